@@ -1,0 +1,56 @@
+"""The `gate` command: one module for each subcommand, loaded on use, and one error boundary."""
+
+from __future__ import annotations
+
+import io
+import sys
+from importlib import import_module
+
+import click
+
+from gate.errors import GateError
+from gate.text import printable
+
+COMMANDS = ("check", "init", "explain")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        found: click.Command = getattr(import_module(f"gate.cli.{cmd_name}"), cmd_name)
+        return found
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except GateError as error:
+            _explain(str(error), error.help)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            _explain(str(error), "")
+        ctx.exit(2)
+
+
+def _explain(cause: str, remedy: str) -> None:
+    # The bar keeps a continuation line from starting with `::`, which a CI runner would obey.
+    click.echo("error: " + "\n     | ".join(map(printable, cause.splitlines())), err=True)
+    if remedy:
+        click.echo(f" help: {printable(remedy)}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="quarantine-gate", prog_name="gate")
+def cli() -> None:
+    """Treat a quarantined test as a loan, and refuse patches that hide behind one."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="gate")

@@ -1,0 +1,61 @@
+"""What the gate concludes, as data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. `path` and `ledger` are relative to the repository root, and `test` is as its ledger spells it."""
+
+    rule: str
+    severity: Severity
+    test: str | None
+    path: str
+    line: int | None
+    message: str
+    help: str
+    ledger: str
+    context: tuple[tuple[str, str], ...] = ()
+    """Labelled lines about the entry, for people to read."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The findings on one range.
+
+    `base` is a commit id, or None when there was no range. `head` is a commit id, "worktree" or "index".
+    """
+
+    base: str | None
+    head: str
+    summary: str
+    findings: tuple[Finding, ...]
+    blocked: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of a check: one judgement for each range, of which a push can have several or none."""
+
+    ranges: tuple[Judgement, ...]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        if len(self.ranges) == 1:
+            return self.ranges[0].findings
+        return tuple(dict.fromkeys(finding for judged in self.ranges for finding in judged.findings))
+
+    @property
+    def ok(self) -> bool:
+        """No finding is an error."""
+        return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def blocked(self) -> bool:
+        """There is an error, and warn mode does not let it through."""
+        return any(judged.blocked for judged in self.ranges)

@@ -1,0 +1,1 @@
+"""The ledger: its model, how it is read, and what its guards match."""

@@ -1,0 +1,1 @@
+"""Findings and reports as text, JSON, Markdown and CI annotations."""

@@ -1,0 +1,1 @@
+"""What source files say, read without running them: definitions, tests and marks."""

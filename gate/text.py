@@ -1,0 +1,29 @@
+"""Small pieces of wording, and the one place where a user's text is made safe to print."""
+
+import shlex
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Spell out control characters and undecodable bytes, so that text stays on its line and moves no cursor.
+
+    CI runners obey `##[` and `##vso[` anywhere in a line of a log, so those are broken too.
+    """
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return text.replace("##[", "## [").replace("##vso[", "## vso[")
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(items: Sequence[str], shown: int = 3) -> str:
+    """The first few items, and how many more there are."""
+    rest = f" and {len(items) - shown:,} more" if len(items) > shown else ""
+    return ", ".join(items[:shown]) + rest
+
+
+def command(*words: str) -> str:
+    """A shell command to quote in a message."""
+    return f"`{shlex.join(words)}`"

@@ -1,0 +1,1 @@
+"""Which range is judged, its changed paths, and files at a revision."""

@@ -1,0 +1,92 @@
+"""Running git. Only GitPython's command runner is used: its object API misreads several kinds of repository."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gate.errors import GateError
+
+# No index refresh, and no local replacement refs that the remote would not see.
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+class GitFailed(GateError):
+    def __init__(self, subcommand: str, status: int, stderr: str) -> None:
+        super().__init__(f"git {subcommand} failed: {stderr.strip()}", "mend what git reports, then try again")
+        self.status = status
+        self.stderr = stderr
+
+
+class Repo:
+    """The repository that holds a folder. `root` is the top of its working tree."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            from git import Git  # slow, and raises when there is no git to run
+        except ImportError as error:
+            raise GateError("git was not found", "install git and put it on PATH") from error
+        if not folder.is_dir():
+            raise GateError(f"{folder} is not a folder", "name a folder inside a git repository")
+        self._git = Git
+        self.root = folder.resolve()
+        self._env = _READ_ONLY | _hook_location(self.root)
+        try:
+            answer = self.text("rev-parse", "--is-shallow-repository", "--show-cdup", "--absolute-git-dir")
+        except GitFailed as error:
+            if "not a git repository" in error.stderr:
+                raise GateError(f"{self.root} is not in a git repository", "run this inside one") from error
+            raise
+        shallow, *up, git_dir = answer.split("\n", 2)
+        self.shallow = shallow == "true"
+        self.root = self.root.joinpath(*up).resolve()
+        self.git_dir = Path(git_dir)
+
+    def start(self, *args: str, env: Mapping[str, str] | None = None) -> Any:
+        """Start git with pipes on all three streams. The process is ended when the result is dropped."""
+        return self._git(self.root).execute(
+            [self._git.GIT_PYTHON_GIT_EXECUTABLE or "git", *args],
+            as_process=True,
+            istream=subprocess.PIPE,
+            env={**self._env, **(env or {})},
+        )  # type: ignore[call-overload]
+
+    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """Git's whole output. Names that are not UTF-8 survive as surrogates."""
+        process = self.start(*args, env=env)
+        out, err = process.communicate(stdin)
+        if process.returncode:
+            raise GitFailed(args[0], process.returncode, os.fsdecode(err))
+        return str(out, "utf-8", "surrogateescape")
+
+    def text(self, *args: str) -> str:
+        return self.run(*args).removesuffix("\n")
+
+    def ask(self, *args: str) -> str | None:
+        """The answer to a query whose exit status 1 means "there is none"."""
+        try:
+            return self.text(*args)
+        except GitFailed as error:
+            if error.status == 1:
+                return None
+            raise
+
+    def relative(self, path: Path) -> str:
+        """A path on disk, as git names it."""
+        try:
+            return (path.parent.resolve() / path.name).relative_to(self.root).as_posix()
+        except ValueError:
+            raise GateError(f"{path} is outside the repository {self.root}", "name a path inside it") from None
+
+
+def _hook_location(folder: Path) -> dict[str, str]:
+    """Hooks in a linked worktree get GIT_DIR alone, which makes git take any current folder for the top."""
+    if "GIT_DIR" not in os.environ:
+        return {}
+    top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    work_tree = os.environ.get("GIT_WORK_TREE") or top
+    location = {"GIT_DIR": os.path.abspath(os.environ["GIT_DIR"])}
+    return location | ({"GIT_WORK_TREE": os.path.abspath(work_tree)} if work_tree else {})

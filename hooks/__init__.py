@@ -1,0 +1,1 @@
+"""The git hooks that `gate init --hook` installs, shipped as `gate.hooks`."""
