@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: test lint demo bench install
+
+test: $(INSTALLED)
+# The tests start `gate` hundreds of times, so it must not be compiled anew where Python is told to cache nothing.
+	$(BIN)/python -m compileall -q gate
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: $(INSTALLED)
+	@$(BIN)/python examples/demo.py
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.check
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
+	touch $@
