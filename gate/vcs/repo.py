@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from gate.errors import GateError
+from gate.vcs.objects import Objects
 
 # No index refresh, and no local replacement refs that the remote would not see.
 _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
@@ -44,15 +46,23 @@ class Repo:
         self.shallow = shallow == "true"
         self.root = self.root.joinpath(*up).resolve()
         self.git_dir = Path(git_dir)
+        self.objects = Objects(partial(_start, Git(self.root), self._env, "cat-file", "--batch"))
+        self.listings: dict[str, Mapping[str, str]] = {}  # see tree.tree_at
+
+    @cached_property
+    def config(self) -> Mapping[str, str]:
+        """The last value of each of git's settings."""
+        settings = (setting.partition("\n") for setting in self.fields("config", "--list", "-z"))
+        return {key: value if has_value else "true" for key, has_value, value in settings}
+
+    def set_environment(self, env: Mapping[str, str]) -> None:
+        """Give variables to every later git process."""
+        self._env.update(env)
+        self.objects.close()
 
     def start(self, *args: str, env: Mapping[str, str] | None = None) -> Any:
         """Start git with pipes on all three streams. The process is ended when the result is dropped."""
-        return self._git(self.root).execute(
-            [self._git.GIT_PYTHON_GIT_EXECUTABLE or "git", *args],
-            as_process=True,
-            istream=subprocess.PIPE,
-            env={**self._env, **(env or {})},
-        )  # type: ignore[call-overload]
+        return _start(self._git(self.root), {**self._env, **(env or {})}, *args)
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         """Git's whole output. Names that are not UTF-8 survive as surrogates."""
@@ -64,6 +74,10 @@ class Repo:
 
     def text(self, *args: str) -> str:
         return self.run(*args).removesuffix("\n")
+
+    def fields(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return self.run(*args).split("\0")[:-1]
 
     def ask(self, *args: str) -> str | None:
         """The answer to a query whose exit status 1 means "there is none"."""
@@ -80,6 +94,11 @@ class Repo:
             return (path.parent.resolve() / path.name).relative_to(self.root).as_posix()
         except ValueError:
             raise GateError(f"{path} is outside the repository {self.root}", "name a path inside it") from None
+
+
+def _start(runner: Any, env: Mapping[str, str], *args: str) -> Any:
+    program = runner.GIT_PYTHON_GIT_EXECUTABLE or "git"
+    return runner.execute([program, *args], as_process=True, istream=subprocess.PIPE, env=env)
 
 
 def _hook_location(folder: Path) -> dict[str, str]:

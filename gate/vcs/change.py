@@ -1,0 +1,102 @@
+"""A range, and the change that it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from gate.vcs.repo import Repo
+from gate.vcs.tree import TooLarge, Tree, tree_at
+from gate.vcs.worktree import empty_tree, index_tree, working_tree
+
+WORKTREE = "worktree"
+INDEX = "index"
+
+
+@dataclass(frozen=True)
+class Range:
+    base: str | None  # None: there is no range, and `label` says why
+    target: str | None  # the commit whose ledger is in force
+    head: str  # a commit, WORKTREE or INDEX
+    label: str
+    note: str = ""
+    merging: tuple[str, ...] = ()  # the other parents of the merge that the index holds
+
+
+@dataclass(frozen=True)
+class Change:
+    """`merged` is what merging would give: the target, with the changed paths as the head has them."""
+
+    range: Range
+    base: Tree
+    target: Tree
+    head: Tree
+    merged: Tree
+    paths: Sequence[str]
+
+    def first_lines(self, paths: Iterable[str]) -> dict[str, int]:
+        """The first changed line in the head, for each of these paths that is text and whose content changed."""
+        lines = {}
+        for path in paths:
+            try:
+                old, new = self.base.read(path), self.head.read(path)
+            except TooLarge:
+                continue
+            if new and b"\0" not in new and (line := _first_difference(old or b"", new)):
+                lines[path] = line
+        return lines
+
+    def moved_to(self, path: str) -> str | None:
+        """The target's new name for a file that this change edits under its old one."""
+        if path in self.base.files and path not in self.target.files:
+            return self._target_renames.get(path)
+        return None
+
+    @cached_property
+    def _target_renames(self) -> dict[str, str]:
+        base, target = self.range.base, self.range.target
+        if base is None or target is None:
+            return {}
+        fields = self.base.repo.fields(
+            "diff-tree", "-r", "-z", "-M", "-l10000", "--name-status", "--diff-filter=R", base, target, "--"
+        )
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
+
+def read_change(repo: Repo, range: Range) -> Change:
+    if range.base is None or range.target is None:
+        head = _head_tree(repo, range.head, None, Tree(repo, {}))
+        return Change(range, head, head, head, head, ())
+    target, base = tree_at(repo, range.target), tree_at(repo, range.base)
+    head = _head_tree(repo, range.head, range.base, target)
+    # Where the head agrees with the target, merging changes nothing.
+    settled = [target, *(tree_at(repo, parent) for parent in range.merging)]
+    differing = {path for path, version in head.files.items() if base.files.get(path) != version}
+    paths = sorted(
+        path
+        for path in differing.union(base.files.keys() - head.files.keys())
+        if all(tree.files.get(path) != head.files.get(path) for tree in settled)
+    )
+    if range.merging:
+        # The index is the merge already. A file taken whole from either parent is no part of the change.
+        return Change(range, head.taking(paths, base), head.taking(paths, target), head, head, paths)
+    merged = head if range.target == range.base else target.taking(paths, head)
+    return Change(range, base, target, head, merged, paths)
+
+
+def _head_tree(repo: Repo, head: str, base: str | None, target: Tree) -> Tree:
+    if head == WORKTREE:
+        return working_tree(repo, base or empty_tree(repo), target)
+    if head == INDEX:
+        return index_tree(repo, base or empty_tree(repo))
+    return tree_at(repo, head)
+
+
+def _first_difference(old: bytes, new: bytes) -> int | None:
+    # Lines are compared without their ends, which a checkout may have converted.
+    before, after = old.splitlines(), new.splitlines()
+    for number, (was, now) in enumerate(zip(before, after, strict=False), 1):
+        if was != now:
+            return number
+    return None if len(before) == len(after) else min(len(before) + 1, len(after))

@@ -1,0 +1,89 @@
+"""Fetching what a CI checkout lacks. Objects are asked for by id, so no ref moves and FETCH_HEAD stays as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gate.errors import GateError
+from gate.vcs.ancestry import Ancestry
+from gate.vcs.objects import OBJECT_ID
+from gate.vcs.refs import HEADS, Branches, Refs, Tip, ask_remote
+from gate.vcs.repo import GitFailed
+
+_QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap=")
+_FIRST_STEP = 32
+_ALL_HISTORY = 2**31 - 1  # git's own word for it
+_ACCESS = "give the job `contents: read` and its token, or check out with `fetch-depth: 0`"
+
+
+class FetchFailed(GateError):
+    pass
+
+
+class Fetcher(Ancestry):
+    def __init__(self, refs: Refs) -> None:
+        super().__init__(refs)
+        self._step = _FIRST_STEP
+
+    def require(self, tips: Sequence[Tip]) -> None:
+        missing = [tip for tip in tips if not self.repo.objects.commit(tip.commit)]
+        if missing:
+            # A depth would make a full clone shallow.
+            depth = ["--depth=1"] if self.repo.shallow else []
+            self._fetch(", ".join(map(str, missing)), depth, [tip.commit for tip in missing])
+
+    def deepen(self, target: Tip, heads: Sequence[str]) -> None:
+        commits = [target.commit, *heads]
+        had = self._size(commits)
+        # A commit that was made in the job is unknown to the remote, but the ends of its history are not.
+        ends = self.repo.run("rev-list", "--max-parents=0", *commits, "--").split()
+        self._fetch(f"the history of {target.name}", [f"--deepen={self._step}"], ends)
+        self._step = min(self._step * 4, _ALL_HISTORY // 2)
+        if self._size(commits) == had:
+            raise FetchFailed(f"{self.refs.remote} has no more history of {target.name} to give", _ACCESS)
+
+    def branches(self, default: str) -> Branches:
+        """The remote's branches now or, where it cannot be asked, as the checkout fetched them."""
+        try:
+            return ask_remote(self.repo, self.refs.remote, default)
+        except GitFailed as error:
+            tips = self.refs.tracked(self.refs.remote) or ({} if self.refs.remotes else self.refs.local)
+            known = tips.get(default) if default else self.refs.branches(self.refs.remote).default
+            if known is None:
+                raise FetchFailed(f"cannot list the remote's branches: {error.stderr.strip()}", _ACCESS) from error
+            return Branches(known, tips)
+
+    def find(self, name: str, head: Tip) -> Tip:
+        """What a user means by a name, here or on the remote."""
+        tip = self.refs.find(name) or self._find_remote(name)
+        if tip is None and self.repo.shallow and name.startswith(("HEAD~", "HEAD^")):
+            self._fetch(name, [f"--depth={_ALL_HISTORY}"], [head.commit])
+            tip = self.refs.revision(name)
+        if tip is None:
+            raise GateError(
+                f"the base {name} was not found, here or on {self.refs.remote}",
+                "name a branch, a tag or a full commit id",
+            )
+        self.require([tip])
+        return tip
+
+    def _find_remote(self, name: str) -> Tip | None:
+        if OBJECT_ID.fullmatch(name):
+            return Tip(name, name)
+        if not self.refs.remotes:
+            return None
+        short = name.removeprefix("refs/remotes/").removeprefix(self.refs.remote + "/")
+        tag = "refs/tags/" + name.removeprefix("refs/tags/")
+        wanted = (HEADS + short, tag + "^{}", tag, short)
+        listing = self.repo.run("ls-remote", "--", self.refs.remote, *wanted)
+        found = {ref: commit for commit, _, ref in (line.partition("\t") for line in listing.split("\n"))}
+        return next((Tip(name, found[ref]) for ref in wanted if found.get(ref)), None)
+
+    def _size(self, commits: Sequence[str]) -> str:
+        return self.repo.text("rev-list", "--count", "--parents", *commits, "--")
+
+    def _fetch(self, what: str, options: Sequence[str], commits: Sequence[str]) -> None:
+        try:
+            self.repo.run("fetch", *_QUIETLY, *options, "--", self.refs.remote, *commits)
+        except GitFailed as error:
+            raise FetchFailed(f"cannot fetch {what}: {error.stderr.strip()}", _ACCESS) from error
