@@ -1,0 +1,41 @@
+"""What one file declares, in a form that is small enough to keep, and the search for a name in it."""
+
+from gate.source.model import Declared, Mark
+
+Names = tuple[str, ...]
+
+
+class Outline:
+    def __init__(self) -> None:
+        self.tests: dict[Names, Declared] = {}
+        self.helpers: dict[Names, Declared] = {}  # functions that only a setting would make tests
+        self.groups: dict[Names, int] = {}  # classes and describe blocks, with their lines
+        self.doubtful: set[Names] = set()  # classes that may not be collected, such as mixins
+        self.open: dict[Names, tuple[Mark, ...]] = {}  # what may hold tests that do not show, with the marks on them
+        self.stems: set[Names] = set()  # what a decorator may copy under longer names
+        self.exact = True  # whether a name that is not listed is known not to be there
+        self.doctests = False
+
+    def under(self, names: Names) -> list[Declared]:
+        """The test of this name, or the tests inside the group of this name."""
+        if names in self.tests:
+            return [self.tests[names]]
+        return [test for test in self.tests.values() if test.names[: len(names)] == names]
+
+    def stemmed(self, names: Names) -> Names:
+        """The declared name behind a generated one, such as `test_sum` for `test_sum_0_empty`."""
+        found: Names = ()
+        for name in names:
+            stems = [stem for stem in self.stems if stem[:-1] == found and name.startswith(stem[-1])]
+            exact = (*found, name)
+            found = exact if exact in self.groups or not stems else max(stems)
+        return found
+
+    def unseen(self, names: Names) -> tuple[Mark, ...] | None:
+        """The marks that a test of this name would have, if it can exist without being declared."""
+        for length in range(len(names), -1, -1):
+            if names[:length] in self.open:
+                return self.open[names[:length]]
+            if names[:length] in self.groups:
+                break
+        return None if self.exact else ()
