@@ -6,14 +6,14 @@ Names = tuple[str, ...]
 
 
 class Outline:
-    def __init__(self) -> None:
+    def __init__(self, exact: bool = True) -> None:
         self.tests: dict[Names, Declared] = {}
         self.helpers: dict[Names, Declared] = {}  # functions that only a setting would make tests
         self.groups: dict[Names, int] = {}  # classes and describe blocks, with their lines
         self.doubtful: set[Names] = set()  # classes that may not be collected, such as mixins
         self.open: dict[Names, tuple[Mark, ...]] = {}  # what may hold tests that do not show, with the marks on them
         self.stems: set[Names] = set()  # what a decorator may copy under longer names
-        self.exact = True  # whether a name that is not listed is known not to be there
+        self.exact = exact  # whether a name that is not listed is known not to be there
         self.doctests = False
 
     def under(self, names: Names) -> list[Declared]:
@@ -21,6 +21,14 @@ class Outline:
         if names in self.tests:
             return [self.tests[names]]
         return [test for test in self.tests.values() if test.names[: len(names)] == names]
+
+    def is_doubtful(self, names: Names) -> bool:
+        return any(names[:length] in self.doubtful for length in range(1, len(names)))
+
+    def has_doctest(self, path: str, names: Names) -> bool:
+        """pytest names a doctest by its module and its object, joined by dots."""
+        modules = path.removesuffix(".py").split("/")
+        return self.doctests and (not names or names[0].partition(".")[0] in modules or "." in names[0])
 
     def stemmed(self, names: Names) -> Names:
         """The declared name behind a generated one, such as `test_sum` for `test_sum_0_empty`."""
@@ -38,4 +46,8 @@ class Outline:
                 return self.open[names[:length]]
             if names[:length] in self.groups:
                 break
+        # A file or a class may have no tests but those that it imports or assigns.
+        for member, marks in self.open.items():
+            if member and member[:-1] == names and ("Test" in member[-1] or member[-1].startswith("test")):
+                return marks
         return None if self.exact else ()

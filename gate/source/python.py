@@ -19,8 +19,9 @@ def outline(content: bytes) -> Outline:
     # Syntax trees are too large to keep for hundreds of files, so the few that need tokens are parsed again.
     again = cache(partial(_tokens, content))
     reader = _Reader(content, lambda names: again().get(names, ()))
-    if b">>>" in content:
-        reader.outline.doctests = True
+    reader.outline.doctests = b">>>" in content
+    if re.fullmatch(rb"\S+\.py", content):  # It is a link, and this is where it points.
+        reader.outline.exact = False
     return reader.outline
 
 
@@ -39,6 +40,8 @@ class _Reader:
         self.outline = Outline()
         self.functions: dict[Names, tuple[Function, Scope]] = {}
         self.tokens_of = tokens_of
+        self.mixins: dict[ast.AST, Names] = {}
+        self.inherited: set[ast.AST] = set()
         # Most files have no reason to look inside their functions.
         self.may_skip = bool(re.search(rb"[sS]kip|xfail|marker", content))
         try:
@@ -49,6 +52,11 @@ class _Reader:
                 self._group((), [[module]], list(marks.in_body(module)) if self.may_skip else [], bool(self.generates))
         except (RecursionError, ValueError):
             self.outline.exact = False
+        # A mixin's tests are listed under the classes that inherit them.
+        for mixin in (self.mixins[node] for node in self.inherited if node in self.mixins):
+            self.outline.open[mixin] = ()
+            for test in self.outline.under(mixin):
+                del self.outline.tests[test.names]
 
     def _group(self, names: Names, levels: list[list[Scope]], inherited: list[Mark], is_open: bool) -> None:
         """Read a module or a class. `levels` has the module, then each enclosing class with its bases."""
@@ -108,6 +116,10 @@ class _Reader:
         self.outline.groups[names] = node.lineno
         if not (is_case or names[-1].startswith("Test") or classes.is_shown(lineage, ())):
             self.outline.doubtful.add(names)
+            if not unknown:
+                self.mixins[node] = names
+        else:
+            self.inherited.update(base.node for base in lineage[1:])
         is_open = more or bool(unknown) or self.generates or classes.is_handed_on(node, scope)
         self._group(names, [*levels, lineage], found, is_open)
 

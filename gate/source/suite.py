@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from gate.errors import GateError
-from gate.source import params, python
+from gate.source import params, python, search
 from gate.source.ids import split_id
 from gate.source.model import Declared, Files, Located, Presence
 from gate.source.outline import Names, Outline
@@ -13,6 +13,7 @@ from gate.source.outline import Names, Outline
 _TEST_FILE = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|spec|testdata|e2e) /
   | (?: test_[^/]*\.py | tests?\.(?:py|rs) | conftest\.py | [^/]*_tests?\.(?:py|go|rs)
       | [^/]*[.-](?:test|spec|cy)\.[cm]?[jt]sx? | [^/]*[a-z\d](?:Tests?|IT)\.(?:java|kt) ) $ )"""
+_CHECKERS = ("black", "flake8", "isort", "mypy", "pycodestyle", "pydocstyle", "pylint", "ruff")
 _SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
@@ -29,13 +30,9 @@ def scan(path: str, content: bytes) -> tuple[Declared, ...]:
 def _outline(path: str, content: bytes) -> Outline:
     if path.endswith(".py"):
         return python.outline(content)
-    return _unread()
+    from gate.source import others  # Most projects never need it.
 
-
-def _unread() -> Outline:
-    outline = Outline()
-    outline.exact = False
-    return outline
+    return others.outline(path, content)
 
 
 class Suite:
@@ -44,54 +41,126 @@ class Suite:
     def __init__(self, files: Files, cache: dict[Any, Any] | None = None) -> None:
         self._files = files
         self._cache: dict[tuple[str, str], Outline] = {} if cache is None else cache
-        self._customised: dict[str, bool] = {}
+        self._patterns: dict[str, tuple[str, ...]] = {}
 
     def tests(self, path: str) -> tuple[Declared, ...]:
-        return tuple(self._outline(path).tests.values()) if path in self._files.files else ()
+        if path not in self._files.files:
+            return ()
+        outline = self._outline(path)
+        return (*outline.tests.values(), *self._chosen(path, outline.helpers.values()))
 
     def locate(self, test_id: str, folder: str = "") -> Located:
         """A path in `test_id` is relative to the root. A `classname::name` is looked for under `folder`."""
         path, names, param = split_id(test_id)
         if path is None:
-            return Located("unsure")
+            return self._in_class(names, param, folder)
         if path in self._files.files:
-            return self._in_python(path, names, param) if path.endswith(".py") else Located("unsure", path)
+            return self._in_file(path, names, param)
+        if any(parent in self._files.files for parent in _parents(path)):
+            return Located("unsure")  # It is in a submodule, or behind a link.
+        if path.endswith(".py"):
+            return Located("absent")
+        # Other runners give paths from their own root, and a Go package may be called `nats.go`.
+        short = path.removeprefix(f"{folder}/")
+        if paths := self._paths.ending(short, folder):
+            return _merged([self._in_file(each, names, param) for each in paths])
+        if path.endswith(".go") and not path.endswith("_test.go"):
+            return self._in_class((short, *names), param, folder)
         return Located("absent")
+
+    @cached_property
+    def _paths(self) -> search.Paths:
+        return search.Paths(self._files.files)
+
+    def _read(self, path: str) -> bytes | None:
+        try:
+            return self._files.read(path) if path in self._files.files else None
+        except GateError:
+            return None
 
     def _outline(self, path: str) -> Outline:
         key = (self._files.files[path], posixpath.splitext(path)[1])
         if key not in self._cache:
-            try:
-                content = self._files.read(path)
-            except GateError:
-                content = None
-            self._cache[key] = _unread() if content is None else _outline(path, content)
+            content = self._read(path)
+            self._cache[key] = Outline(exact=False) if content is None else _outline(path, content)
         return self._cache[key]
 
-    def _in_python(self, path: str, names: Names, param: str | None) -> Located:
+    def _in_class(self, names: Names, param: str | None, folder: str) -> Located:
+        nearest = Located("unsure")
+        for paths, inner in self._paths.of_class(names, folder):
+            found = _merged([self._in_file(path, inner, param) for path in paths])
+            if found.tests or found.marks:
+                return found
+            nearest = nearest if nearest.path or len(paths) != 1 or paths[0].endswith(".rs") else found
+        return nearest
+
+    def _in_file(self, path: str, names: Names, param: str | None) -> Located:
         outline = self._outline(path)
+        if path.endswith(".py"):
+            return self._in_python(path, outline, names, param)
+        if not names:
+            tests = list(outline.tests.values())
+            return _found("present" if tests else "unsure", path, 1, tests)
+        matches, sure = search.matching(path, outline, names, param)
+        tests = [test for test in outline.tests.values() if any(test.names[: len(each)] == each for each in matches)]
+        if tests:
+            return _found("present" if sure else "unsure", path, outline.groups.get(matches[0], tests[0].line), tests)
+        return Located("unsure", path, None, outline.unseen(names) or ())
+
+    def _in_python(self, path: str, outline: Outline, names: Names, param: str | None) -> Located:
         if tests := outline.under(names):
-            doubted = any(names[:length] in outline.doubtful for length in range(1, len(names) + 1))
+            doubted = all(outline.is_doubtful(test.names) for test in tests)
             sure = outline.exact and not doubted and (param is None or param in tests[0].params)
-            return _found("present" if sure else "unsure", path, outline, names, tests, param)
-        if names in outline.helpers:
-            return (
-                _found("unsure", path, outline, names, [outline.helpers[names]], param)
-                if self._is_customised(posixpath.dirname(path)) or names in outline.stems
-                else Located("absent", path)
-            )
+            line = outline.groups.get(names, tests[0].line if names else 1)
+            return _found("present" if sure else "unsure", path, line, tests, param)
+        helpers = [each for each in outline.helpers.values() if each.names[: len(names)] == names]
+        # A decorator from elsewhere may make a test of any function.
+        if tests := self._chosen(path, helpers) or [each for each in helpers if each.names == names in outline.stems]:
+            return _found("unsure", path, tests[0].line, tests, param)
+        if names in outline.helpers and outline.exact and not outline.has_doctest(path, names):
+            return Located("absent", path)
         if (stem := outline.stemmed(names)) != names and (tests := outline.under(stem)):
-            return _found("unsure", path, outline, stem, tests, None)
-        if (marks := outline.unseen(names)) is not None:
-            return Located("unsure", path, outline.groups.get(names[:1]), marks)
-        return Located("absent", path)
+            return _found("unsure", path, tests[0].line, tests)
+        if (marks := outline.unseen(names)) is not None or outline.has_doctest(path, names):
+            return Located("unsure", path, outline.groups.get(names[:-1]), marks or ())
+        # Plugins add items of their own: `::mypy`, `::flake-8`, or the functions inside a `describe_` function.
+        added = len(names) == 1 and (names[0].lower() in _CHECKERS or not names[0].isidentifier())
+        return Located("unsure" if added or (names and names[0].startswith("describe_")) else "absent", path)
 
-    def _is_customised(self, folder: str) -> bool:
-        return False
+    def _chosen(self, path: str, functions: Iterable[Declared]) -> list[Declared]:
+        """The functions that a `python_functions` setting makes tests of, though their names do not say so."""
+        return [
+            function
+            for function in functions
+            if any(fnmatchcase(function.names[-1], each) for at in _parents(path) for each in self._patterns_in(at))
+        ]
+
+    def _patterns_in(self, folder: str) -> tuple[str, ...]:
+        if folder not in self._patterns:
+            contents = [self._read(posixpath.join(folder, name)) or b"" for name in (*_SETTINGS, "conftest.py")]
+            text = b"\n".join(contents).decode(errors="replace")
+            values = re.findall(r"python_functions\W*?[=:,]((?:.|\n[ \t]+)*)", text)
+            patterns = [f"{word}*" for value in values for word in re.findall(r"[\w*?]+(?:\[\S+\][\w*?]*)?", value)]
+            self._patterns[folder] = ("*",) if "pytest_pycollect_makeitem" in text else tuple(patterns)
+        return self._patterns[folder]
 
 
-def _found(
-    presence: Presence, path: str, outline: Outline, names: Names, tests: list[Declared], param: str | None
-) -> Located:
+def _parents(path: str) -> Iterator[str]:
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def _found(presence: Presence, path: str, line: int, tests: list[Declared], param: str | None = None) -> Located:
     marks = tuple(dict.fromkeys(mark for test in tests for mark in params.applying(test, param)))
-    return Located(presence, path, outline.groups.get(names, tests[0].line if names else 1), marks, tuple(tests))
+    return Located(presence, path, line, marks, tuple(tests))
+
+
+def _merged(found: list[Located]) -> Located:
+    """What several files say of one id. If more than one has the test, a freeze in any of them counts."""
+    likely = [each for each in found if each.tests] or found[: len(found) == 1]
+    if len(likely) == 1 and likely[0].presence != "absent":
+        return likely[0]
+    first = max(likely, key=lambda each: len(each.freezes), default=Located("unsure"))
+    marks = tuple(mark for each in likely for mark in each.marks)
+    return Located("unsure", first.path, first.line, marks, tuple(test for each in likely for test in each.tests))

@@ -1,0 +1,47 @@
+name: quarantine-gate
+description: Refuse changes that hide behind a quarantined test.
+branding:
+  icon: shield
+  color: yellow
+
+inputs:
+  ledger:
+    description: The ledgers to judge, one path a line. By default, every quarantine.toml in the repository.
+    default: ""
+  base:
+    description: The target to judge the change against. By default, the event decides.
+    default: ""
+  warn-only:
+    description: If "true", errors are reported and the step passes. It still fails when the gate cannot tell.
+    default: "false"
+
+outputs:
+  ok:
+    description: '"true" if the gate found no error, whatever warn-only says.'
+    value: ${{ steps.check.outputs.ok }}
+  errors:
+    description: The number of errors. Empty if the gate could not tell.
+    value: ${{ steps.check.outputs.errors }}
+  report:
+    description: The path of the JSON report. Empty if the gate could not tell.
+    value: ${{ steps.check.outputs.report }}
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      name: Install the gate in an environment of its own
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh"
+
+    - id: check
+      name: Judge the change
+      shell: bash
+      env:
+        GATE_PYTHON: ${{ steps.install.outputs.python }}
+        GATE_GITHUB_TOKEN: ${{ github.token }}
+        INPUT_LEDGER: ${{ inputs.ledger }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_WARN_ONLY: ${{ inputs.warn-only }}
+      run: |
+        "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/action/check.py"

@@ -1,0 +1,40 @@
+"""The Action's second step: turn its inputs into flags, run `gate check`, and set its outputs."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def main() -> int:
+    report = Path(tempfile.mkdtemp(prefix="quarantine-report-", dir=os.environ["RUNNER_TEMP"]), "report.json")
+    status = run(report)
+    outputs = {"ok": "false", "errors": "", "report": ""}
+    if report.exists():
+        verdict = json.loads(report.read_bytes())
+        errors = sum(finding["severity"] == "error" for finding in verdict["findings"])
+        outputs = {"ok": json.dumps(verdict["ok"]), "errors": str(errors), "report": str(report)}
+    with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as file:
+        file.writelines(f"{name}={value}\n" for name, value in outputs.items())
+    return status
+
+
+def run(report: Path) -> int:
+    warn_only = os.environ["INPUT_WARN_ONLY"].strip().lower()
+    if warn_only not in ("true", "false", ""):
+        print("::error::The input warn-only must be true or false.")
+        return 2
+    flags = [f"--ledger={line.strip()}" for line in os.environ["INPUT_LEDGER"].splitlines() if line.strip()]
+    if base := os.environ["INPUT_BASE"].strip():
+        flags.append(f"--base={base}")
+    if warn_only == "true":
+        flags.append("--warn-only")
+    # -I keeps the repository's files and the job's PYTHON* variables out of the gate's imports.
+    gate = [sys.executable, "-I", "-X", "utf8", "-m", "gate"]
+    return subprocess.call([*gate, "check", "--format=github", f"--report={report}", *flags])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Installs the gate under $RUNNER_TEMP, and names its interpreter in the step's output `python`.
+set -euo pipefail
+
+# The job's settings are meant for the job's own packages. Those that name an index or a proxy still apply.
+unset "${!PYTHON@}" PIP_CONSTRAINT PIP_NO_DEPS PIP_PREFIX PIP_PYTHON PIP_REQUIRE_HASHES PIP_ROOT PIP_TARGET PIP_USER
+
+# One environment for each copy of the Action, which later uses in the same job share.
+home="$RUNNER_TEMP/quarantine-gate-$(printf %s "$GITHUB_ACTION_PATH" | cksum | cut -d ' ' -f 1)"
+mkdir -p "$home"
+# Away from the repository, so that none of its files can be imported or can choose the interpreter.
+cd "$home"
+
+python="$home/venv/bin/python"
+if [ "${RUNNER_OS:-}" = Windows ]; then python="$home/venv/Scripts/python.exe"; fi
+
+# The job's default Python may be too old, on purpose.
+find_python() {
+    for candidate in python3 python /usr/bin/python3 python3.{14,13,12,11,10} \
+        "${RUNNER_TOOL_CACHE:-$home}"/Python/3.*/*/{bin/python,python.exe}; do
+        if "$candidate" -I -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    echo "::error::quarantine-gate needs Python 3.10 or later, with venv. Run actions/setup-python before it." >&2
+    return 2
+}
+
+if [ ! -e installed ]; then
+    found=$(find_python)
+    "$found" -I -m venv --clear venv
+    # pip builds in the source folder, and the Action's folder may be part of the repository.
+    rm -rf source
+    mkdir source
+    cp -R "$GITHUB_ACTION_PATH"/{pyproject.toml,README.md,LICENSE,gate,hooks} source
+    "$python" -I -m pip install --quiet --disable-pip-version-check --no-input ./source
+    touch installed
+fi
+echo "python=$python" >> "$GITHUB_OUTPUT"

@@ -1,0 +1,1 @@
+"""What `gate init` puts into a repository: a starter ledger, the pre-push hook and the workflows."""

@@ -1,0 +1,123 @@
+"""What a ledger says. Paths and test ids are normalised, and relative to the repository root."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gate.ledger.guards import Guard
+
+NAME = "quarantine.toml"
+VERSION = 1
+MAX_BYTES = 5 * 1024 * 1024
+MAX_ENTRIES = 10_000
+
+
+class Fault(NamedTuple):
+    """Something wrong with the way a ledger is written. `key` is the field that it concerns."""
+
+    key: str
+    line: int
+    message: str
+    help: str
+    warning: bool = False
+
+
+class Replay(NamedTuple):
+    date: datetime.date
+    commit: str
+    runs: int
+    failures: int
+
+
+@dataclass(frozen=True)
+class Policy:
+    mode: str = "block"
+    max_days: int = 30
+    max_entries: int = 10
+    expired_blocks: str = "all"
+    min_replay_runs: int = 20
+    require: tuple[str, ...] = ()
+    trunks: tuple[str, ...] = ()
+    never: tuple[str, ...] = ()
+    wake: bool = False
+
+
+@dataclass(frozen=True)
+class Record:
+    """What entries and exemptions share. A field that could not be read is empty, and has a fault."""
+
+    test: str
+    ledger: str
+    spelled: str = field(compare=False)
+    """The test id relative to the ledger."""
+    line: int = field(compare=False)
+    lines: Mapping[str, int] = field(compare=False)
+    faults: tuple[Fault, ...] = field(compare=False)
+
+    @property
+    def folder(self) -> str:
+        return folder_of(self.ledger)
+
+    def line_of(self, key: str) -> int:
+        return self.lines.get(key, self.line)
+
+
+@dataclass(frozen=True)
+class Exemption(Record):
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Entry(Record):
+    obligation: str = ""
+    attribution: str = ""
+    substitute: tuple[str, ...] = ()
+    guards: tuple[Guard, ...] = ()
+    expires: datetime.date | None = None
+    owner: str = ""
+    issue: str = ""
+    note: str = ""
+    opened: datetime.date | None = None
+    action: str = "mute"
+    platforms: tuple[str, ...] = ()
+    matrix: Mapping[str, object] = field(default_factory=dict)
+    proof: Mapping[str, object] = field(default_factory=dict)
+    replay: tuple[Replay, ...] = ()
+    unknown: Mapping[str, object] = field(default_factory=dict)
+
+    def days_left(self, today: datetime.date) -> int | None:
+        """Zero on the last day that the entry holds."""
+        return None if self.expires is None else (self.expires - today).days
+
+    def faults_under(self, policy: Policy) -> tuple[Fault, ...]:
+        """The entry's own faults, and the fields that the policy requires and it lacks."""
+        own = tuple(fault for fault in self.faults if not (fault.warning and fault.key in policy.require))
+        return own + tuple(
+            Fault(key, self.line, f"`{key}` is missing, and the policy requires it", f"add `{key}` to the entry")
+            for key in policy.require
+            if not vars(self).get(key, self.unknown.get(key)) and all(fault.key != key for fault in own)
+        )
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """`faults` are those outside any entry or exemption, and `lines` are those of the policy's settings."""
+
+    path: str
+    policy: Policy = Policy()
+    entries: tuple[Entry, ...] = ()
+    exemptions: tuple[Exemption, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    lines: Mapping[str, int] = field(default_factory=dict)
+
+
+def folder_of(ledger: str) -> str:
+    """A ledger's folder with its trailing slash, or "" at the root."""
+    return ledger[: ledger.rfind("/") + 1]
+
+
+def utc_today() -> datetime.date:
+    return datetime.datetime.now(datetime.timezone.utc).date()

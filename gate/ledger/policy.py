@@ -1,0 +1,62 @@
+"""Which of two policies is the stricter, and which tests a policy protects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from gate.ledger.guards import make_guard
+from gate.ledger.model import Policy
+from gate.ledger.values import relative_id, test_id
+from gate.source.ids import covers, enclosing, split_id
+
+
+def _either(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    return one + tuple(item for item in other if item not in one)
+
+
+# Each returns its first argument when that is at least as strict as its second.
+_STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
+    "mode": lambda one, other: one if one == "block" else other,
+    "max_days": min,
+    "max_entries": min,
+    "expired_blocks": lambda one, other: one if one == "all" else other,
+    "min_replay_runs": max,
+    "require": _either,
+    "trunks": lambda one, other: tuple(item for item in one if item in other),
+    "never": _either,
+    "wake": min,
+}
+
+
+def stricter(one: Policy, other: Policy) -> Policy:
+    return Policy(**{key: pick(getattr(one, key), getattr(other, key)) for key, pick in _STRICTER.items()})
+
+
+def loosened(before: Policy, after: Policy) -> list[str]:
+    kept = stricter(after, before)
+    return [key for key in _STRICTER if getattr(kept, key) != getattr(after, key)]
+
+
+def protecting(policy: Policy, folder: str, test: str) -> str | None:
+    """The `never` pattern that a root-relative id falls under. As with guards, the last match wins."""
+    found = None
+    for pattern in policy.never:
+        if _protects(pattern.removeprefix("!").removeprefix("./"), folder, test):
+            found = None if pattern.startswith("!") else pattern
+    return found
+
+
+def _protects(pattern: str, folder: str, test: str) -> bool:
+    path, names, _ = split_id(test)
+    if covers(test, test_id(pattern, folder)):
+        return True
+    if path and "::" not in pattern and make_guard(pattern, folder).matches(path):
+        return True
+    if path and not path.startswith(folder) and not pattern.startswith("../"):
+        return False
+    # Brackets hold parameters here, and `**/` may stand for no folder at all.
+    globs = {reading.replace("[", "[[]") for reading in (pattern, pattern.replace("**/", ""))}
+    spellings = (*enclosing(relative_id(test, folder)), *names)
+    return any(fnmatchcase(spelling, glob) for glob in globs for spelling in spellings)
