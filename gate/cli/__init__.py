@@ -33,7 +33,7 @@ class _Commands(click.Group):
             raise
         except OSError as error:
             _explain(str(error), "")
-        ctx.exit(2)
+        raise click.exceptions.Exit(2)
 
 
 def _explain(cause: str, remedy: str) -> None:

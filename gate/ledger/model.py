@@ -13,6 +13,7 @@ NAME = "quarantine.toml"
 VERSION = 1
 MAX_BYTES = 5 * 1024 * 1024
 MAX_ENTRIES = 10_000
+EVIDENCE_DAYS = 14
 
 
 class Fault(NamedTuple):
@@ -91,6 +92,11 @@ class Entry(Record):
     def days_left(self, today: datetime.date) -> int | None:
         """Zero on the last day that the entry holds."""
         return None if self.expires is None else (self.expires - today).days
+
+    def fresh_replay(self, policy: Policy, today: datetime.date) -> Replay | None:
+        """The latest row that is recent enough, and has runs enough, to back an extension."""
+        rows = (row for row in self.replay if row.runs >= policy.min_replay_runs)
+        return max((row for row in rows if 0 <= (today - row.date).days <= EVIDENCE_DAYS), default=None)
 
     def faults_under(self, policy: Policy) -> tuple[Fault, ...]:
         """The entry's own faults, and the fields that the policy requires and it lacks."""

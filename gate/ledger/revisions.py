@@ -81,7 +81,9 @@ class Shelf:
                 target = base if isinstance(base, Ledger) else _stand_in(head)
             if isinstance(head, Unreadable):
                 raise head
-            for side, ledger in zip(found, (target if isinstance(base, Unreadable) else base, target, head), strict=True):
+            for side, ledger in zip(
+                found, (target if isinstance(base, Unreadable) else base, target, head), strict=True
+            ):
                 if ledger:
                     side[path] = ledger
         return Sides(found[0], found[1], found[2], passed_over)

@@ -66,7 +66,9 @@ class Table:
             remedy = f"did you mean `{likely}`?" if likely else "the known ones are " + ", ".join(known)
             if likely in missing:
                 missing.remove(likely)
-                self.faults.append(Fault(likely, self.line(key), f"`{likely}` is missing, but there is `{key}`", remedy))
+                self.faults.append(
+                    Fault(likely, self.line(key), f"`{likely}` is missing, but there is `{key}`", remedy)
+                )
             else:
                 kind = "table" if _is_table(others[key]) else "key"
                 self.fault(key, f"unknown {kind} `{key}`", remedy, warning=kept)

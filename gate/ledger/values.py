@@ -7,12 +7,14 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Callable
+from typing import Any
 
 from gate.source.ids import is_source_path
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[Tt ]\s*\d.*)?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
 _NON_ANSWERS = {"flaky", "flakey", "flake", "flakiness", "unknown", "todo", "to do", "tbd", "fixme", "n/a", ""}
+_PROMISES = {"todo", "tbd", "fixme", "later", "soon", "none", "pending", "test"}
 
 
 class Mistyped(Exception):
@@ -37,7 +39,7 @@ def label(value: object) -> str:
 
 
 def texts(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list) else [value]
+    items: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise Mistyped("must be text or a list of texts", "write it as ['first', 'second']")
     return tuple(item.strip() for item in items if item.strip())
@@ -128,6 +130,18 @@ def test_id(written: str, folder: str) -> str:
     if "://" in first or not is_source_path(first):
         return written
     return posixpath.normpath(folder + path_text(first).lstrip("/")) + separator + rest.strip()
+
+
+def unlike_a_test(written: str) -> str | None:
+    """The end of a sentence about something that was given in place of a test id."""
+    first = written.partition("::")[0]
+    if "://" in first or first.startswith("www."):
+        return "is a link, not a test"
+    if is_source_path(first) or ("::" in written and not set(re.findall(r"\w+", written.lower())) <= _PROMISES):
+        return None
+    if re.search(r"#\d|\b[A-Za-z]+-\d+\b", written):
+        return "is a ticket, not a test"
+    return "is not a test id, such as path/to/test_file.py::test_name or classname::name"
 
 
 def relative_id(test: str, folder: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 _EXTENSIONS = frozenset(
     "py pyx rst txt md ipynb yml yaml feature robot js jsx mjs cjs ts tsx mts cts vue svelte java kt kts scala groovy "
-    "go rs rb php cs fs swift dart ex exs c cc cpp cxx lua pl sh bats".split()  # noqa: SIM905
+    "go rs rb php cs fs swift dart ex exs c cc cpp cxx lua pl sh bats".split()
 )
 
 

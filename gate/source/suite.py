@@ -2,6 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from gate.errors import GateError
@@ -13,6 +16,8 @@ from gate.source.outline import Names, Outline
 _TEST_FILE = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|spec|testdata|e2e) /
   | (?: test_[^/]*\.py | tests?\.(?:py|rs) | conftest\.py | [^/]*_tests?\.(?:py|go|rs)
       | [^/]*[.-](?:test|spec|cy)\.[cm]?[jt]sx? | [^/]*[a-z\d](?:Tests?|IT)\.(?:java|kt) ) $ )"""
+_OTHER_SOURCES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".java", ".kt", ".go")
+_DOCUMENTS = (".md", ".rst", ".txt")
 _CHECKERS = ("black", "flake8", "isort", "mypy", "pycodestyle", "pydocstyle", "pylint", "ruff")
 _SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
@@ -20,6 +25,14 @@ _SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproj
 def is_test_file(path: str) -> bool:
     """Whether a path is, by the usual conventions, a test or something that only tests use."""
     return bool(re.search(_TEST_FILE, path))
+
+
+def may_hold_tests(path: str) -> bool:
+    """Whether a runner with the usual settings, in a language that we read, might find tests in this file."""
+    if path.endswith(".py"):
+        return ("test" in path or "spec" in path or "e2e" in path) and is_test_file(path)
+    # Rust keeps its tests beside the code.
+    return path.endswith(".rs") or (path.endswith(_OTHER_SOURCES) and is_test_file(path))
 
 
 def scan(path: str, content: bytes) -> tuple[Declared, ...]:
@@ -52,6 +65,7 @@ class Suite:
     def locate(self, test_id: str, folder: str = "") -> Located:
         """A path in `test_id` is relative to the root. A `classname::name` is looked for under `folder`."""
         path, names, param = split_id(test_id)
+        folder = folder.rstrip("/")
         if path is None:
             return self._in_class(names, param, folder)
         if path in self._files.files:
@@ -99,6 +113,8 @@ class Suite:
         if path.endswith(".py"):
             return self._in_python(path, outline, names, param)
         if not names:
+            if path.endswith(_DOCUMENTS) and not re.search(rb">>>|```", self._read(path) or b">>>"):
+                return Located("absent", path)  # It holds no example that a runner could try.
             tests = list(outline.tests.values())
             return _found("present" if tests else "unsure", path, 1, tests)
         matches, sure = search.matching(path, outline, names, param)

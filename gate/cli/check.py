@@ -1,0 +1,114 @@
+"""`gate check`."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from gate.cli.options import format_option, show, today_option
+from gate.errors import GateError
+from gate.findings import Verdict
+from gate.judge import judge, shelf_of
+from gate.ledger.revisions import Shelf
+from gate.output.verdict import as_json, as_text
+from gate.vcs.change import Range
+from gate.vcs.ranges import local_range
+from gate.vcs.repo import Repo
+
+
+@click.command()
+@click.option("--base", metavar="REF", help="The target. By default, the trunk with the nearest merge base.")
+@click.option("--head", metavar="REF", help="Judge this commit, not the working tree.")
+@click.option("--staged", is_flag=True, help="Judge what is staged.")
+@click.option("--pre-push", is_flag=True, help="Judge each branch that git lists on standard input.")
+@click.option(
+    "--ledger",
+    "ledgers",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Judge only this ledger. May be repeated.",
+)
+@click.option("--warn-only", is_flag=True, help="Report errors, and exit 0.")
+@today_option
+@format_option("markdown", "github")
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write the JSON to this file.")
+@click.argument("remote", nargs=-1, metavar="[REMOTE [URL]]")
+def check(
+    base: str | None,
+    head: str | None,
+    staged: bool,
+    pre_push: bool,
+    ledgers: tuple[Path, ...],
+    warn_only: bool,
+    today: datetime.date,
+    form: str,
+    report: Path | None,
+    remote: tuple[str, ...],
+) -> None:
+    """Judge a change against the ledger.
+
+    Exits 0 if it passes, 1 if it has errors, and 2 if the gate cannot tell. REMOTE and URL are the arguments that
+    git gives a pre-push hook.
+    """
+    if sum((head is not None, staged, pre_push)) > 1:
+        raise click.UsageError("--head, --staged and --pre-push exclude each other.")
+    if len(remote) > 2 * pre_push:
+        raise click.UsageError(f"Unexpected argument {remote[-1]!r}. To name the target, use --base.")
+    if "" in (base, head):  # An unset variable in a CI script must not pass for "use the default".
+        raise click.UsageError("--base and --head must not be empty.")
+    try:
+        repo = Repo(Path.cwd())
+        shelf = shelf_of(repo, ledgers)
+        ranges = _pushed(repo, shelf, base, remote) if pre_push else _ranges(repo, shelf, base, head, staged)
+        verdict = judge(repo, shelf, ranges, today)
+    except GateError as error:
+        if form == "github":
+            from gate.output.github import annotation
+
+            show(
+                annotation("error", [*str(error).splitlines(), f"help: {error.help}"], title="the gate could not tell")
+            )
+        raise
+    if warn_only:
+        verdict = Verdict(tuple(replace(judged, blocked=False) for judged in verdict.ranges))
+    if report:
+        report.write_text(as_json(verdict) + "\n", "utf-8")
+    show(_render(verdict, form))
+    sys.exit(verdict.blocked * 1)
+
+
+def _pushed(repo: Repo, shelf: Shelf, base: str | None, remote: tuple[str, ...]) -> list[Range]:
+    from gate.vcs.push import push_ranges
+
+    def lines() -> str:
+        if sys.stdin.isatty():
+            raise GateError("--pre-push reads the list that git gives a hook", "by hand, run `gate check --head HEAD`")
+        return os.fsdecode(sys.stdin.buffer.read())
+
+    return push_ranges(repo, shelf.trunks, remote=next(iter(remote), None), base=base, stdin=lines, env=os.environ)
+
+
+def _ranges(repo: Repo, shelf: Shelf, base: str | None, head: str | None, staged: bool) -> list[Range]:
+    if os.environ.get("GITHUB_ACTIONS") == "true" and not head and not staged:
+        from gate.vcs.github import github_ranges
+
+        return github_ranges(repo, shelf.trunks, base=base, env=os.environ)
+    return [local_range(repo, shelf.trunks, base=base, head=head, staged=staged)]
+
+
+def _render(verdict: Verdict, form: str) -> str:
+    if form == "markdown":
+        from gate.output.markdown import as_markdown
+
+        return as_markdown(verdict)
+    if form == "github":
+        from gate.output.github import annotate, write_summary
+
+        write_summary(verdict)
+        return "\n".join([*annotate(verdict), as_text(verdict)])
+    return as_json(verdict) if form == "json" else as_text(verdict)

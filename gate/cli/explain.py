@@ -1,0 +1,30 @@
+"""`gate explain`."""
+
+import textwrap
+
+import click
+
+from gate.rules.catalog import CATALOG
+
+
+@click.command()
+@click.argument("rule", type=click.Choice(list(CATALOG), case_sensitive=False), required=False, metavar="[RULE]")
+def explain(rule: str | None) -> None:
+    """Say why a rule exists and how to satisfy it.
+
+    With no RULE, lists them all.
+    """
+    if rule is None:
+        for name, about in CATALOG.items():
+            click.echo(_wrapped(f"{name:<19} {about.level:<8}", about.fires.partition(". ")[0].rstrip(".") + "."))
+        return
+    about = CATALOG[rule]
+    click.echo(f"{rule} ({about.level})")
+    for label, text in (("When", about.fires), ("Why", about.why), ("What to do", about.remedy)):
+        click.echo("\n" + _wrapped(f"{label:<11}", text))
+
+
+def _wrapped(label: str, text: str) -> str:
+    return textwrap.fill(
+        text, 100, initial_indent=f"{label} ", subsequent_indent=" " * (len(label) + 1), break_on_hyphens=False
+    )

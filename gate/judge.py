@@ -1,0 +1,73 @@
+"""The main job: from a range of history to a verdict."""
+
+from __future__ import annotations
+
+import datetime
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from gate.findings import Finding, Judgement, Verdict
+from gate.ledger.model import NAME, utc_today
+from gate.ledger.revisions import Shelf
+from gate.rules.case import Case
+from gate.rules.terms import Terms
+from gate.rules.verdict import blocks, findings_of
+from gate.text import count
+from gate.vcs.change import Range, read_change
+from gate.vcs.ranges import local_range
+from gate.vcs.repo import Repo
+
+# A second look at a case's findings, which `--wake` takes.
+Review = Callable[[Case, list[Finding]], list[Finding]]
+
+
+def check(
+    repo: str | os.PathLike[str] = ".",
+    *,
+    base: str | None = None,
+    head: str | None = None,
+    staged: bool = False,
+    ledgers: Iterable[str | os.PathLike[str]] = (),
+    today: datetime.date | None = None,
+) -> Verdict:
+    """Judge a change as `gate check` does. Raises `GateError` where that exits 2.
+
+    `repo` is any folder in the repository, and `ledgers` are relative to it. The other arguments mean what the flags
+    of the same names mean. No CI event is looked for.
+    """
+    if staged and head:
+        raise ValueError("`staged` and `head` exclude each other")
+    folder = Path(repo)
+    opened = Repo(folder)
+    shelf = shelf_of(opened, (folder / ledger for ledger in ledgers))
+    return judge(opened, shelf, [local_range(opened, shelf.trunks, base=base, head=head, staged=staged)], today)
+
+
+def shelf_of(repo: Repo, ledgers: Iterable[Path]) -> Shelf:
+    return Shelf([repo.relative(path / NAME if path.is_dir() else path) for path in ledgers])
+
+
+def judge(
+    repo: Repo, shelf: Shelf, ranges: Sequence[Range], today: datetime.date | None, review: Review | None = None
+) -> Verdict:
+    cache: dict[Any, Any] = {}
+    judged = []
+    for each in ranges:
+        change = read_change(repo, each)
+        terms = Terms(shelf.sides(change, shelf.paths(change)))
+        case = Case(change, terms, today or utc_today(), shelf.is_ledger, cache)
+        findings = findings_of(case)
+        if review:
+            findings = review(case, findings)
+        judged.append(Judgement(each.base, each.head, _summary(case), tuple(findings), blocks(case, findings)))
+    return Verdict(tuple(judged))
+
+
+def _summary(case: Case) -> str:
+    judged, entries = case.change.range, count(len(case.terms.entries), "entry", "entries")
+    if not case.ranged:
+        return f"Judged only the ledger's own rules, on {entries}: {judged.label}."
+    files = count(len(case.change.paths), "changed file")
+    return f"Judged {files}, {judged.label}, against {entries}. {judged.note}".rstrip()

@@ -1,0 +1,73 @@
+"""A verdict as text for a terminal, and as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+
+import click
+
+from gate.findings import Finding, Verdict
+from gate.text import count, printable
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "green"}
+_PATHS_SHOWN = 20
+
+
+def as_json(verdict: Verdict) -> str:
+    keys = ("rule", "severity", "test", "path", "line", "message", "help", "ledger")
+    report = {
+        "version": 1,
+        "ok": verdict.ok,
+        "blocked": verdict.blocked,
+        "ranges": [{"base": each.base, "head": each.head, "summary": each.summary} for each in verdict.ranges],
+        "findings": [{key: getattr(finding, key) for key in keys} for finding in verdict.findings],
+    }
+    return json.dumps(report, indent=2)
+
+
+def as_text(verdict: Verdict) -> str:
+    """With colour codes, which `click.echo` strips where they are not wanted."""
+    blocks = []
+    for judged in verdict.ranges:
+        blocks += ["\n".join(_block(group)) for group in grouped(judged.findings)]
+        blocks.append(click.style(tally(judged.findings), bold=True) + " " + printable(judged.summary))
+    return "\n\n".join([*blocks, *remarks(verdict)])
+
+
+def remarks(verdict: Verdict) -> list[str]:
+    if not verdict.ranges:
+        return ["Nothing to judge: no branch is being updated."]
+    return [] if verdict.ok or verdict.blocked else ["Warn mode: these errors do not block."]
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    levels = [finding.severity for finding in findings]
+    parts = [count(levels.count(level), level) for level in ("error", "warning", "note") if level in levels]
+    return ("" if "error" in levels else "Passed, with " if parts else "Passed") + ", ".join(parts) + "."
+
+
+def grouped(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """The paths that one entry stops are told together, so that its terms are given once."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        together = finding.rule == "guard-touched" and (finding.severity, finding.context, finding.help)
+        groups.setdefault(together or finding, []).append(finding)
+    return list(groups.values())
+
+
+def place(finding: Finding) -> str:
+    return finding.path + (f":{finding.line}" if finding.line else "")
+
+
+def _block(group: Sequence[Finding]) -> Iterator[str]:
+    first = group[0]
+    title = click.style(f"{first.severity}[{first.rule}]", fg=_COLOURS[first.severity], bold=True)
+    for finding in group[:_PATHS_SHOWN]:
+        yield f"{title}: {printable(finding.message)}"
+        yield f"  {click.style('-->', fg='blue')} {printable(place(finding))}"
+    if len(group) > _PATHS_SHOWN:
+        yield f"{title}: and {count(len(group) - _PATHS_SHOWN, 'more file')}, which --format json lists"
+    for label, value in first.context:
+        yield f"   {click.style(f'{label:<10}', dim=True)}  {printable(value)}"
+    yield f"   {click.style('help:', fg='cyan')} " + printable(first.help).replace("`, or ", "`,\n         or ")

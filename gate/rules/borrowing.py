@@ -1,0 +1,52 @@
+"""The rules on taking a loan and on extending one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from gate.findings import Finding
+from gate.ledger.model import EVIDENCE_DAYS
+from gate.rules import remedies
+from gate.rules.case import Case
+from gate.text import count
+
+
+def long_loan(case: Case) -> Iterator[Finding]:
+    for loan in case.terms.loans:
+        entry, was = loan.after, loan.before.expires if loan.before else None
+        if entry and entry.expires and (was is None or entry.expires > was):
+            days, limit = (entry.expires - case.today).days, case.policy(entry).max_days
+            if days > limit:
+                message = f"the loan would run for {count(days, 'day')}, and `max_days` is {limit}"
+                last = case.today.fromordinal(case.today.toordinal() + limit)
+                yield case.finding(
+                    "long-loan", "error", entry, message, f"set `expires` to {last} or earlier", key="expires"
+                )
+
+
+def unbacked_extension(case: Case) -> Iterator[Finding]:
+    for loan in case.terms.loans:
+        entry, was = loan.after, loan.before.expires if loan.before else None
+        if entry and entry.expires and was and entry.expires > was:
+            policy = case.policy(entry)
+            if not entry.fresh_replay(policy, case.today):
+                message = (
+                    f"`expires` moves from {was} to {entry.expires} with no replay of"
+                    f" {count(policy.min_replay_runs, 'run')} or more in the last {EVIDENCE_DAYS} days"
+                )
+                days = max(1, min(policy.max_days, (entry.expires - case.today).days))
+                yield case.finding(
+                    "unbacked-extension", "error", entry, message, remedies.extend(entry, days), key="expires"
+                )
+
+
+def over_budget(case: Case) -> Iterator[Finding]:
+    held = Counter(entry.ledger for entry in case.terms.entries)
+    for loan in reversed(case.terms.loans):
+        entry = loan.after
+        if entry and loan.before is None and held[entry.ledger] > (limit := case.policy(entry).max_entries):
+            message = f"this would be entry {held[entry.ledger]} of {entry.ledger}, and `max_entries` is {limit}"
+            held[entry.ledger] -= 1
+            remedy = "release another entry first, or raise `max_entries` in a change of its own"
+            yield case.finding("over-budget", "error", entry, message, remedy)

@@ -1,0 +1,105 @@
+"""The marks that a change adds to tests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gate.rules.sleep import Sources
+from gate.source.model import Declared, Mark
+from gate.source.suite import may_hold_tests
+from gate.vcs.change import Change
+from gate.vcs.tree import TooLarge, Tree
+
+# Every spelling of a mark has one of these in it, so a file without any needs no parsing.
+SIGNS = re.compile(
+    rb"skip|xfail|fail(?:s|ing|ure)\b|\.fail\b|tofail|flak|retr[yi]|rerun|abled|ignore|assum|abort|fixme|todo|only"
+    rb"|runif|repeatedif|\b[xf](?:it|test|describe|context|specify)\b|\bci\b|github_actions"
+)
+PYTHON_SIGNS = re.compile(rb"skip|xfail|expected_?failure|flak|retr[yi]|rerun|\bci\b|_ci\b|github_actions")
+_STRENGTH = {"sometimes": 0, "retry": 1, "always": 2}
+
+
+class Marking(NamedTuple):
+    path: str
+    declared: Declared
+    mark: Mark
+    new_test: bool
+
+    @property
+    def function(self) -> str:
+        return "::".join((self.path, *self.declared.names))
+
+    @property
+    def test(self) -> str:
+        param = self.mark.param
+        return self.function + (f"[{param}]" if param is not None and not param.startswith("<") else "")
+
+
+def new_marks(change: Change, sources: Sources) -> Iterator[Marking]:
+    """For each test and parameter, the gravest of its new marks."""
+    paths = [path for path in change.paths if may_hold_tests(path) and path in change.head.files]
+    change.head.prefetch(paths)
+    for path in paths:
+        if not may_have_marks(path, _read(change.head, path)):
+            continue
+        marked = [test for test in sources.merged.tests(path) if test.marks]
+        origins = sources.origins(path, marked)
+        landed = {test.names: test for test in sources.target.tests(path)} if marked else {}
+        for test in marked:
+            earlier = [origins[test.names][1]] if test.names in origins else []
+            earlier += [landed[test.names]] if test.names in landed else []
+            gravest: dict[str | None, Marking] = {}
+            for mark in sorted(test.marks, key=lambda mark: (not mark.freeze, mark.param is not None)):
+                new_test = not earlier or _is_new_param(mark, test, earlier[0])
+                if mark.flaky if new_test else not any(_had(was, mark) for was in earlier):
+                    gravest.setdefault(mark.param, Marking(path, test, mark, new_test))
+            whole = gravest.get(None)
+            yield from [whole] if whole and whole.mark.freeze else gravest.values()
+
+
+def may_have_marks(path: str, content: bytes) -> bool:
+    return bool((PYTHON_SIGNS if path.endswith(".py") else SIGNS).search(content.lower()))
+
+
+def _is_new_param(mark: Mark, test: Declared, was: Declared) -> bool:
+    """A row that is added already marked freezes nothing, unless it takes the place of one that ran."""
+    return (
+        mark.param is not None
+        and mark.param not in was.params
+        and bool(was.params)
+        and set(was.params) <= set(test.params)
+    )
+
+
+def _had(test: Declared, mark: Mark) -> bool:
+    """Whether the test had this mark, or a freeze that took away as much."""
+    return any(
+        old.key == mark.key
+        or (old.freeze and old.param in (None, mark.param) and old.effect == "always")
+        or (
+            old.freeze
+            and mark.freeze
+            and old.param in (None, mark.param)
+            and _STRENGTH[old.effect] >= _STRENGTH[mark.effect]
+        )
+        for old in test.marks
+    )
+
+
+def only_marks_changed(change: Change, sources: Sources, path: str) -> bool:
+    marks: Sequence[Mark] = [mark for test in sources.merged.tests(path) for mark in test.marks]
+    if not marks:
+        return False
+    old, new = _read(change.base, path).splitlines(), _read(change.head, path).splitlines()
+    marked = {mark.line for mark in marks}
+    unmarked = [line for number, line in enumerate(new, 1) if number not in marked or line in old]
+    return unmarked == old
+
+
+def _read(tree: Tree, path: str) -> bytes:
+    try:
+        return tree.read(path) or b""
+    except TooLarge:
+        return b""

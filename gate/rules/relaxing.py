@@ -1,0 +1,114 @@
+"""Every way in which a change makes the ledger ask for less, put in front of its reviewer."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+
+from gate.findings import Finding
+from gate.ledger.matching import PathIndex
+from gate.ledger.model import Entry, Exemption
+from gate.ledger.policy import loosened
+from gate.ledger.values import relative_id
+from gate.rules.case import Case
+from gate.rules.terms import Passage
+from gate.rules.touching import as_wide
+from gate.source.ids import covers
+from gate.text import some
+
+_REVIEW = "have the ledger's owner confirm that this is meant"
+
+
+def ledger_relaxed(case: Case) -> Iterator[Finding]:
+    yield from _policies(case)
+    for loan in case.terms.loans:
+        for key, message in _entry(case, loan):
+            yield case.finding("ledger-relaxed", "warning", loan.latest, message, _REVIEW, key=key)
+    for passage in case.terms.exemptions:
+        if text := _exemption(passage):
+            yield case.finding("ledger-relaxed", "warning", passage.latest, text, _REVIEW)
+
+
+def _policies(case: Case) -> Iterator[Finding]:
+    sides = case.terms.sides
+    for path, proposed in case.terms.proposed.items():
+        if path in sides.base and path not in sides.head:
+            moved = any(loan.after and loan.before and loan.before.ledger == path for loan in case.terms.loans)
+            if not moved:
+                yield Finding("ledger-relaxed", "warning", None, path, None, "the ledger is deleted", _REVIEW, path)
+            continue
+        in_force = case.terms.policies[path]
+        for key in loosened(in_force, proposed):
+            was, now = (json.dumps(getattr(policy, key), ensure_ascii=False) for policy in (in_force, proposed))
+            line = sides.head[path].lines.get(key) if path in sides.head else None
+            remedy = "the stricter value judges this change; land the new one in a change of its own"
+            message = f"the policy is loosened: `{key}` goes from {was} to {now}"
+            yield Finding("ledger-relaxed", "warning", None, path, line, message, remedy, path)
+
+
+def _exemption(passage: Passage[Exemption]) -> str | None:
+    before, after = passage.before, passage.after
+    if after and not before:
+        return f"an exemption is added for {after.spelled}" + (f": {after.reason}" if after.reason else "")
+    return None
+
+
+def _entry(case: Case, loan: Passage[Entry]) -> Iterator[tuple[str, str]]:
+    before, after = loan.before, loan.after
+    if before is None:
+        return
+    if after is None:
+        yield "", f"the entry is released, and its test {_fate(case, loan)}"
+        return
+    if before.proof:
+        yield from (("substitute", message) for message in _proof_outdated(case, before, after))
+    if not loan.edited:
+        return
+    if after.test != before.test and covers(after.test, before.test):
+        yield "test", f"the id is widened from {before.spelled} to {after.spelled}"
+    elif after.test != before.test and not covers(before.test, after.test):
+        old = case.sources.after(before.test, before.folder)
+        if old.presence == "present":
+            yield "test", f"the entry passes from {before.spelled} to another test"
+    if after.guards != before.guards and (lost := _unguarded(case, before, after)):
+        yield "guards", f"the guards are narrowed: they no longer cover all of {some(lost)}"
+    if after.action == "skip" != before.action:
+        yield "action", "the test is now skipped, so it yields no more evidence"
+    if before.platforms and not (after.platforms and set(after.platforms) <= set(before.platforms)):
+        yield "platforms", "the test is now muted on more platforms"
+
+
+def _fate(case: Case, loan: Passage[Entry]) -> str:
+    if why := case.not_woken(loan):
+        return why
+    test, folder = loan.latest.test, loan.latest.folder
+    before, after = case.sources.before(test, folder), case.sources.after(test, folder)
+    if not after.tests:
+        return "cannot be seen in the source"
+    return "is awake and was edited" if before.body != after.body else "is awake and unchanged"
+
+
+def _proof_outdated(case: Case, before: Entry, after: Entry) -> Iterator[str]:
+    for test in before.substitute:
+        name = relative_id(test, after.folder)
+        if test not in after.substitute:
+            yield f"the proven substitute {name} is replaced"
+            continue
+        now = case.sources.after(test, after.folder)
+        if now.path and now.tests and case.change.base.files.get(now.path) != case.change.head.files.get(now.path):
+            was = case.sources.base.locate(test, after.folder)
+            if was.tests and was.body != now.body:
+                yield f"the proven substitute {name} is edited, and may no longer be able to fail"
+
+
+def _unguarded(case: Case, before: Entry, after: Entry) -> list[str]:
+    was, now = case.files.guarded(before.guards), case.files.guarded(after.guards)
+    remaining = [path for path in was if path in case.change.merged.files]
+    if lost := sorted(path for path in remaining if not as_wide(now.get(path, ()), was[path])):
+        return lost
+    # A pattern also covers the files that are not written yet.
+    patterns = {guard.text: re.sub(r"\*+", "\x01", guard.whole) for path in remaining for guard in was[path]}
+    future = {text: path.replace("\x01/", "", 1) if path[0] == "\x01" else path for text, path in patterns.items()}
+    probes = PathIndex(future.values())
+    return [text for text, path in future.items() if "\x01" in path and path not in probes.guarded(after.guards)]

@@ -1,0 +1,74 @@
+"""The ledger's own rules, which hold whatever the change is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gate.findings import Finding
+from gate.ledger.model import Fault, Record, folder_of
+from gate.ledger.policy import protecting
+from gate.rules import remedies
+from gate.rules.case import Case, time_left
+from gate.rules.terms import Passage
+
+_NOTICE_DAYS = 7
+_USUAL_EXTENSION = 14
+
+
+def invalid_entry(case: Case) -> Iterator[Finding]:
+    for path, error in case.terms.sides.passed_over.items():
+        message = f"the target's ledger cannot be read, so its terms were not applied: {error}"
+        yield Finding("invalid-entry", "warning", None, path, error.line, message, error.help, path)
+    for path, fault, new in case.terms.faults:
+        yield Finding("invalid-entry", case.level(new), None, path, fault.line, fault.message, fault.help, path)
+    for loan in case.terms.loans:
+        if loan.after:
+            yield from _faults(case, loan.after, loan.after.faults_under(case.policy(loan.after)), loan.edited)
+    for passage in case.terms.exemptions:
+        if passage.after:
+            yield from _faults(case, passage.after, passage.after.faults, passage.edited)
+
+
+def _faults(case: Case, record: Record, faults: tuple[Fault, ...], edited: bool) -> Iterator[Finding]:
+    for fault in faults:
+        level = "warning" if fault.warning else case.level(edited)
+        yield case.finding("invalid-entry", level, record, fault.message, fault.help, at=(record.ledger, fault.line))
+
+
+def expiry(case: Case) -> Iterator[Finding]:
+    for loan in case.terms.loans:
+        entry = loan.after
+        if entry is None or (left := entry.days_left(case.today)) is None or left > _NOTICE_DAYS:
+            continue
+        policy = case.policy(entry)
+        remedy = f"{remedies.release(entry)}, or {remedies.extend(entry, min(policy.max_days, _USUAL_EXTENSION))}"
+        if left >= 0:
+            message = f"the loan holds through {entry.expires} ({time_left(left)})"
+            yield case.finding("expiring", "warning", entry, message, remedy, key="expires")
+        else:
+            concerned = policy.expired_blocks == "all" or not case.ranged or loan in case.touches or loan.edited
+            level = case.level(loan.edited) if concerned else "warning"
+            yield case.finding("expired", level, entry, f"the loan ended on {entry.expires}", remedy, key="expires")
+
+
+def protected_test(case: Case) -> Iterator[Finding]:
+    policies = [(path, policy) for path, policy in case.terms.policies.items() if policy.never]
+    if not policies:
+        return
+    # A new exemption would freeze the test just as well as an entry.
+    added = [passage for passage in case.terms.exemptions if passage.after and not passage.before]
+    passages: list[Passage[Any]] = [*case.terms.loans, *added]
+    for passage in passages:
+        record = passage.after
+        if record is None or not record.test:
+            continue
+        found = case.sources.after(record.test, record.folder)
+        inner = ("::".join((found.path or "", *test.names)) for test in found.tests)
+        for test in (record.test, *inner):
+            hits = [(path, hit) for path, policy in policies if (hit := protecting(policy, folder_of(path), test))]
+            if hits:
+                message = f"{test} may not be quarantined: it matches '{hits[0][1]}' under `never` in {hits[0][0]}"
+                remedy = "fix the test and take it out of the ledger, or change `never` in a change of its own"
+                yield case.finding("protected-test", case.level(passage.edited), record, message, remedy, key="test")
+                break

@@ -1,0 +1,55 @@
+"""Runs every rule over a case, and settles which of the findings may block it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from gate.findings import Finding
+from gate.ledger.model import folder_of
+from gate.rules import backing, borrowing, freezing, guarding, relaxing, standing
+from gate.rules.case import Case
+
+RULES: Sequence[Callable[[Case], Iterable[Finding]]] = (
+    standing.invalid_entry,
+    guarding.guard_touched,
+    standing.expiry,
+    backing.weak_substitute,
+    backing.stale_entry,
+    borrowing.long_loan,
+    borrowing.unbacked_extension,
+    borrowing.over_budget,
+    standing.protected_test,
+    freezing.unlisted_freeze,
+    freezing.mixed_freeze,
+    relaxing.ledger_relaxed,
+)
+
+
+def findings_of(case: Case) -> list[Finding]:
+    """Errors first."""
+    bystanders = _bystanders(case)
+    found = [
+        replace(finding, severity="warning") if finding.ledger in bystanders else finding
+        for rule in RULES
+        for finding in rule(case)
+    ]
+    return sorted(dict.fromkeys(found), key=lambda finding: finding.severity != "error")
+
+
+def blocks(case: Case, findings: Iterable[Finding]) -> bool:
+    policies = case.terms.policies
+    return any(finding.severity == "error" and policies[finding.ledger].mode == "block" for finding in findings)
+
+
+def _bystanders(case: Case) -> set[str]:
+    """The ledgers in subfolders that the change keeps away from."""
+    paths = case.change.paths
+    below = [ledger for ledger in case.terms.policies if folder_of(ledger)]
+    if not paths or not below:
+        return set()
+    touched = {record.ledger for loan in case.touches for record in (loan.before, loan.after) if record}
+    folders = {
+        path[: at + 1] for path in {folder_of(path) for path in paths} for at, char in enumerate(path) if char == "/"
+    }
+    return {ledger for ledger in below if ledger not in touched and folder_of(ledger) not in folders}
