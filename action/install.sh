@@ -3,7 +3,8 @@
 set -euo pipefail
 
 # The job's settings are meant for the job's own packages. Those that name an index or a proxy still apply.
-unset "${!PYTHON@}" PIP_CONSTRAINT PIP_NO_DEPS PIP_PREFIX PIP_PYTHON PIP_REQUIRE_HASHES PIP_ROOT PIP_TARGET PIP_USER
+unset "${!PYTHON@}" PIP_{CONSTRAINT,BUILD_CONSTRAINT,REQUIREMENT,EDITABLE,REQUIRE_HASHES,NO_DEPS,NO_BUILD_ISOLATION}
+unset PIP_{PREFIX,PYTHON,ROOT,TARGET,USER}
 
 # One environment for each copy of the Action, which later uses in the same job share.
 home="$RUNNER_TEMP/quarantine-gate-$(printf %s "$GITHUB_ACTION_PATH" | cksum | cut -d ' ' -f 1)"
@@ -29,12 +30,14 @@ find_python() {
 
 if [ ! -e installed ]; then
     found=$(find_python)
+    # Exit 2, like the gate when it cannot tell: 1 would look like a finding.
+    trap 'echo "::error::quarantine-gate could not be installed, so nothing was judged. The log has the cause."; exit 2' ERR
     "$found" -I -m venv --clear venv
     # pip builds in the source folder, and the Action's folder may be part of the repository.
     rm -rf source
     mkdir source
     cp -R "$GITHUB_ACTION_PATH"/{pyproject.toml,README.md,LICENSE,gate,hooks} source
-    "$python" -I -m pip install --quiet --disable-pip-version-check --no-input ./source
+    "$python" -I -m pip install --quiet --disable-pip-version-check --no-input --no-user ./source
     touch installed
 fi
 echo "python=$python" >> "$GITHUB_OUTPUT"

@@ -36,7 +36,11 @@ def install_hook(repo: Repo) -> Step:
         # pre-commit runs this file first, with git's input, and leaves it alone when it is installed again.
         hook = folder / "pre-push.legacy"
 
-    shared = _is_shared(repo)
+    if hook.is_dir():
+        raise GateError(f"{_shown(repo, hook)} exists but is not a file", "move it away, then run this again")
+
+    git_dir = (repo.root / repo.text("rev-parse", "--git-common-dir")).resolve()
+    shared = _is_shared(repo, folder, git_dir)
     before = _content(hook)
     ours = _OURS in before
     # Only the settings of an installed hook are renewed, so that a user's own edits to it survive.
@@ -52,7 +56,8 @@ def install_hook(repo: Repo) -> Step:
                 f"delete {kept_name} if it is out of date, or merge it into {name}; then run this again",
             )
         hook.replace(kept)
-        done = f"Installed the hook {name}. The hook that was there is now {kept_name}, and runs after the gate."
+        fate = "runs after the gate" if os.access(kept, os.X_OK) else "is not executable, so it still does not run"
+        done = f"Installed the hook {name}. The hook that was there is now {kept_name}, and {fate}."
     else:
         done = f"Installed the hook {name}."
     try:
@@ -66,8 +71,13 @@ def install_hook(repo: Repo) -> Step:
 
     if shared:
         repo.run("config", "--local", "gate.hook", "true")
-        done += " All your repositories share that folder, so the gate runs only in those where you run this command."
-    return Step(done, (_HUSKY,) if folder.name == "_" and (folder / "husky.sh").exists() else ())
+        done += " Other repositories may share that folder, so the gate runs only in those where you run this command."
+    if folder.name == "_" and (folder / "husky.sh").exists():
+        return Step(done, (_HUSKY,))
+    if not ours and folder.is_relative_to(repo.root) and not folder.is_relative_to(git_dir):
+        names = f"{name} and {kept_name}" if os.path.lexists(kept) else name
+        return Step(done, (f"Commit {names}, or other worktrees will push without the gate.",))
+    return Step(done)
 
 
 def _shown(repo: Repo, path: Path) -> str:
@@ -78,8 +88,11 @@ def _content(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
-def _is_shared(repo: Repo) -> bool:
-    """Whether the user's other repositories run the same hooks."""
+def _is_shared(repo: Repo, folder: Path, git_dir: Path) -> bool:
+    """Whether the user's other repositories may run the same hooks."""
+    main_worktree = git_dir.parent if git_dir.name == ".git" else git_dir
+    if not folder.is_relative_to(repo.root) and not folder.is_relative_to(main_worktree):
+        return True
     scope, _, value = (repo.ask("config", "--show-scope", "--type=path", "core.hooksPath") or "").partition("\t")
     return scope in ("global", "system") and Path(value).is_absolute()
 

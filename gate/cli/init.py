@@ -8,6 +8,7 @@ import click
 from gate.adoption.files import WORKFLOWS, write_ledger, write_workflow
 from gate.adoption.hook import install_hook
 from gate.adoption.step import Step
+from gate.errors import GateError
 from gate.text import printable
 from gate.vcs.repo import Repo
 
@@ -34,6 +35,8 @@ def init(hook: bool, github: bool) -> None:
 
 
 def _steps(repo: Repo, hook: bool, github: bool) -> Iterator[Step]:
+    if repo.text("rev-parse", "--is-inside-work-tree") != "true":
+        raise GateError(f"{repo.root} is not in a working tree", "run this among the files of a clone")
     yield write_ledger(repo)
     if hook:
         yield install_hook(repo)

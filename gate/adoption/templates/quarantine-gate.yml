@@ -2,8 +2,8 @@ name: quarantine-gate
 
 on:
   pull_request:
-    # The last two make the check run again when the override label comes or goes.
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    # The last three make the check run again when the base branch changes, or the override label comes or goes.
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
   push:
     # Add the branches that the ledger lists under `trunks`.
     branches: [@BRANCH@]
