@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from gate.findings import Finding
-from gate.ledger.model import Record, folder_of
+from gate.ledger.model import Entry, Record, folder_of
 from gate.ledger.values import relative_id
 from gate.rules.case import Case
 from gate.rules.marking import Marking, new_marks, only_marks_changed
-from gate.rules.sleep import Listing, why_asleep
+from gate.rules.sleep import Listing
 from gate.rules.terms import Passage
-from gate.source.ids import covers
+from gate.source.ids import covers, split_id
+from gate.source.model import Declared
+from gate.source.params import applying
 from gate.source.suite import is_test_file
 from gate.text import command, some
 
@@ -24,30 +26,41 @@ _PROSE = r"""(?xi) \.(?:md|mdx|markdown|rst|adoc|asciidoc)$
 
 
 def unlisted_freeze(case: Case) -> Iterator[Finding]:
-    records: list[Record] = [*case.terms.entries, *(each.after for each in case.terms.exemptions if each.after)]
+    records = _records(case)
     ledgers = sorted(case.terms.policies, key=lambda path: -len(folder_of(path)))
     listed: Listing[Record] | None = None
     for marking in new_marks(case.change, case.sources):
         ledger = next((path for path in ledgers if marking.path.startswith(folder_of(path))), None)
         listed = listed or Listing(records)
-        if ledger and not listed.covering(marking.test) and not _listed_otherwise(case, records, marking):
+        if ledger and not listed.covering(marking.test) and not any(_stands_for(case, r, marking) for r in records):
             yield _unlisted(marking, ledger)
 
 
-def _listed_otherwise(case: Case, records: list[Record], marking: Marking) -> bool:
-    """By an id that only the source can match: another runner's, or one with parameters that cannot be told."""
-    for record in records:
-        if record.test.partition("::")[0].endswith(".py"):
-            untold = marking.mark.param is not None and covers(marking.function, record.test)
-            if untold and marking.mark in case.sources.after(record.test, record.folder).marks:
-                return True
-        elif record.test:
-            found = case.sources.after(record.test, record.folder)
-            # Where the id leads to the file but to no test in it, the file has to do.
-            names = [test.names for test in found.tests]
-            if found.path == marking.path and (not names or marking.declared.names in names):
-                return True
-    return False
+def _records(case: Case) -> list[Record]:
+    return [*case.terms.entries, *(each.after for each in case.terms.exemptions if each.after)]
+
+
+def _stands_for(case: Case, record: Record, marking: Marking) -> bool:
+    """Whether an id that is spelt otherwise names the marked test, as only the source can tell."""
+    path, names, _ = split_id(record.test)
+    declared = marking.declared.names
+    if not _is_pytest_id(record.test):
+        found = case.sources.after(record.test, record.folder)
+        # Where the id leads to the file but to no test in it, the file has to do.
+        tests = [test.names for test in found.tests]
+        return found.path == marking.path and (not tests or declared in tests)
+    if path != marking.path and names[-1:] != declared[-1:]:
+        return False
+    found = case.sources.after(record.test, record.folder)
+    if covers(marking.function, record.test):  # A parameter whose id cannot be told.
+        return marking.mark.param is not None and marking.mark in found.marks
+    if found.tests:  # A name that a decorator generates, such as `test_sum_0` from `test_sum`.
+        return path == marking.path and marking.declared in found.tests
+    return found.presence == "unsure" and names[-1:] == declared[-1:] and len(declared) > 1  # An inherited test.
+
+
+def _is_pytest_id(test: str) -> bool:
+    return test.partition("::")[0].endswith(".py")
 
 
 def _unlisted(marking: Marking, ledger: str) -> Finding:
@@ -71,8 +84,8 @@ def _unlisted(marking: Marking, ledger: str) -> Finding:
 def mixed_freeze(case: Case) -> Iterator[Finding]:
     terms = case.terms
     passages: list[Passage[Any]] = [*terms.loans, *terms.exemptions]
-    added = [each.latest for each in passages if each.after and each.edited and each.after.test]
-    added = [record for record in added if terms.forerunners(record.ledger) and _was_awake(case, record)]
+    edited = [each for each in passages if each.after and each.edited and each.after.test]
+    added = [each.latest for each in edited if terms.forerunners(each.latest.ledger) and _was_awake(case, each)]
     if not added:
         return
     code = [
@@ -87,33 +100,41 @@ def mixed_freeze(case: Case) -> Iterator[Finding]:
         yield case.finding("mixed-freeze", "error", record, message, remedy, key="test")
 
 
-def _was_awake(case: Case, record: Record) -> bool:
-    """Whether the record newly covers a test that ran before the change, under this id or another."""
-    exempted = Listing(each.before for each in case.terms.exemptions if each.before)
-    if case.listed_before.covering(record.test) or (not hasattr(record, "guards") and exempted.covering(record.test)):
+def _was_awake(case: Case, passage: Passage[Any]) -> bool:
+    """Whether a record newly covers a test that ran before the change, under this id or another."""
+    record, sources = passage.latest, case.sources
+    earlier: list[Record] = [loan.before for loan in case.terms.loans if loan.before]
+    if not isinstance(record, Entry):
+        earlier += [each.before for each in case.terms.exemptions if each.before]
+    if any(covers(each.test, record.test) for each in earlier):
         return False
-    before, after = case.sources.before(record.test, record.folder), case.sources.after(record.test, record.folder)
-    if len(before.tests) == 1 and len(after.tests) <= 1:
-        return not why_asleep(record.test, before, case.listed_before)
-    if after.tests and after.path:
-        origins = case.sources.origins(after.path, after.tests)
-        return any(
-            not test.freezes and not case.listed_before.overlapping("::".join((path, *test.names)))
-            for path, test in origins.values()
-        ) and not any(
-            # Another runner's id cannot be compared as text, so its entry stands for its tests.
-            loan.before and loan.after is record and not record.test.partition("::")[0].endswith(".py")
-            for loan in case.terms.loans
-        )
-    if any(loan.before and loan.after is record for loan in case.terms.loans):
+    before, after = sources.before(record.test, record.folder), sources.after(record.test, record.folder)
+    if not before.tests and not after.tests:
+        # The source does not show it, so it ran unless there is a sign that it did not.
+        return not passage.before and before.presence != "absent" and not before.freezes
+    known = {test.names for test in before.tests}
+    origins = [(before.path or "", test) for test in before.tests]
+    origins += sources.origins(after.path or "", [test for test in after.tests if test.names not in known]).values()
+    return any(_ran(case, earlier, path, test, split_id(record.test)[2]) for path, test in origins)
+
+
+def _ran(case: Case, earlier: list[Record], path: str, test: Declared, param: str | None) -> bool:
+    """Whether this parameter of a test, or any if none is given, had no freeze and no record."""
+    if any(mark.freeze and (param is not None or mark.param is None) for mark in applying(test, param)):
         return False
-    return before.presence != "absent" and not before.freezes
+    spelt = "::".join((path, *test.names)) + ("" if param is None else f"[{param}]")
+    others = (case.sources.before(each.test, each.folder) for each in earlier if not _is_pytest_id(each.test))
+    return not any(covers(each.test, spelt) for each in earlier) and not any(
+        found.path == path and test.names in [each.names for each in found.tests] for found in others
+    )
 
 
 def _holds_only_tests(case: Case, path: str) -> bool:
-    """A test file under an unusual name, or one like Rust's whose only edit is a mark."""
-    if path.endswith(".py"):
-        return any(record.test.startswith(f"{path}::") for record in case.terms.entries) and bool(
-            case.sources.merged.tests(path)
-        )
-    return only_marks_changed(case.change, case.sources, path)
+    """A test file under an unusual name, or one with tests beside the code whose only edit is a mark."""
+    target = case.sources.target  # The change's own settings could call anything a test file.
+    if not path.endswith(".py"):
+        return path.endswith(".rs") and only_marks_changed(case.change, case.sources, path)
+    if target.settings.names_file(path) and not target.settings.names_every_file(path):
+        return True
+    listed = any(covers(path, record.test) for record in _records(case))
+    return listed and only_marks_changed(case.change, case.sources, path)

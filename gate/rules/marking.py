@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gate.rules.sleep import Sources
 from gate.source.model import Declared, Mark
-from gate.source.suite import may_hold_tests
+from gate.source.suite import Suite
 from gate.vcs.change import Change
 from gate.vcs.tree import TooLarge, Tree
 
@@ -39,24 +39,38 @@ class Marking(NamedTuple):
 
 def new_marks(change: Change, sources: Sources) -> Iterator[Marking]:
     """For each test and parameter, the gravest of its new marks."""
-    paths = [path for path in change.paths if may_hold_tests(path) and path in change.head.files]
+    paths = [path for path in sources.test_files if path in change.head.files]
     change.head.prefetch(paths)
     for path in paths:
         if not may_have_marks(path, _read(change.head, path)):
             continue
-        marked = [test for test in sources.merged.tests(path) if test.marks]
+        marked = [test for test in sources.merged.markable(path) if test.marks]
         origins = sources.origins(path, marked)
-        landed = {test.names: test for test in sources.target.tests(path)} if marked else {}
+        landed = {test.names: test for test in sources.target.markable(path)} if marked else {}
         for test in marked:
             earlier = [origins[test.names][1]] if test.names in origins else []
             earlier += [landed[test.names]] if test.names in landed else []
-            gravest: dict[str | None, Marking] = {}
-            for mark in sorted(test.marks, key=lambda mark: (not mark.freeze, mark.param is not None)):
-                new_test = not earlier or _is_new_param(mark, test, earlier[0])
-                if mark.flaky if new_test else not any(_had(was, mark) for was in earlier):
-                    gravest.setdefault(mark.param, Marking(path, test, mark, new_test))
-            whole = gravest.get(None)
-            yield from [whole] if whole and whole.mark.freeze else gravest.values()
+            yield from _gravest(path, test, earlier or _overridden(sources.base, path, test))
+
+
+def _gravest(path: str, test: Declared, earlier: list[Declared]) -> list[Marking]:
+    gravest: dict[str | None, Marking] = {}
+    for mark in sorted(test.marks, key=lambda mark: (not mark.freeze, mark.param is not None)):
+        new_test = not earlier or _is_new_param(mark, test, earlier[0])
+        if mark.flaky if new_test else not any(_had(was, test, mark) for was in earlier):
+            gravest.setdefault(mark.param, Marking(path, test, mark, new_test))
+    whole = gravest.get(None)
+    return [whole] if whole and whole.mark.freeze else list(gravest.values())
+
+
+def _overridden(base: Suite, path: str, test: Declared) -> list[Declared]:
+    """A method that is empty or calls `super()` is there to mark a test that its class inherits from another file."""
+    if not path.endswith(".py") or len(test.names) < 2:
+        return []
+    was = base.locate("::".join((path, *test.names)))
+    if was.presence == "unsure" and was.line and (not test.tokens() or {"super", test.names[-1]} <= set(test.tokens())):
+        return [Declared(test.names, was.line, was.marks)]
+    return []
 
 
 def may_have_marks(path: str, content: bytes) -> bool:
@@ -73,29 +87,29 @@ def _is_new_param(mark: Mark, test: Declared, was: Declared) -> bool:
     )
 
 
-def _had(test: Declared, mark: Mark) -> bool:
+def _had(was: Declared, test: Declared, mark: Mark) -> bool:
     """Whether the test had this mark, or a freeze that took away as much."""
-    return any(
-        old.key == mark.key
-        or (old.freeze and old.param in (None, mark.param) and old.effect == "always")
-        or (
-            old.freeze
-            and mark.freeze
-            and old.param in (None, mark.param)
-            and _STRENGTH[old.effect] >= _STRENGTH[mark.effect]
-        )
-        for old in test.marks
-    )
+    kept = {each.key for each in test.marks}
+    for old in was.marks:
+        if old.key == mark.key:
+            return True
+        relabelled = mark.param is not None and mark.param not in was.params and old.param not in test.params
+        if old.freeze and (old.param in (None, mark.param) or relabelled):
+            # A partial freeze excuses one that takes its place, but not a second one beside it.
+            replaced = old.key not in kept and _STRENGTH[old.effect] >= _STRENGTH[mark.effect]
+            if old.effect == "always" or replaced:
+                return True
+    return False
 
 
 def only_marks_changed(change: Change, sources: Sources, path: str) -> bool:
-    marks: Sequence[Mark] = [mark for test in sources.merged.tests(path) for mark in test.marks]
-    if not marks:
-        return False
-    old, new = _read(change.base, path).splitlines(), _read(change.head, path).splitlines()
-    marked = {mark.line for mark in marks}
-    unmarked = [line for number, line in enumerate(new, 1) if number not in marked or line in old]
-    return unmarked == old
+    def unmarked(tree: Tree, suite: Suite) -> list[bytes]:
+        marked = {mark.line for test in suite.tests(path) for mark in test.marks}
+        lines = enumerate(_read(tree, path).splitlines(), 1)
+        return [line for number, line in lines if number not in marked and line not in (b"", b"import pytest")]
+
+    has_marks = any(test.marks for test in sources.merged.tests(path))
+    return has_marks and unmarked(change.base, sources.base) == unmarked(change.head, sources.merged)
 
 
 def _read(tree: Tree, path: str) -> bytes:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from operator import itemgetter
 from typing import Any, Generic
 
 from gate.ledger.model import Entry
 from gate.rules.terms import R
 from gate.source.ids import enclosing, split_id
 from gate.source.model import Declared, Located
-from gate.source.suite import Suite, may_hold_tests
+from gate.source.suite import Suite
 from gate.vcs.change import Change
 
 _ALIKE = 0.7
+
+Origin = tuple[str, Declared]
 
 
 class Listing(Generic[R]):
@@ -55,27 +57,42 @@ class Sources:
                 return theirs
         return found
 
-    def origins(self, path: str, tests: Sequence[Declared]) -> dict[tuple[str, ...], tuple[str, Declared]]:
+    @cached_property
+    def test_files(self) -> list[str]:
+        """The changed files that may hold tests. Dropping a setting in the same change hides none."""
+        paths = self._change.paths
+        return [path for path in paths if self.merged.may_hold_tests(path) or self.target.may_hold_tests(path)]
+
+    def origins(self, path: str, tests: Sequence[Declared]) -> dict[tuple[str, ...], Origin]:
         """Where each of a file's tests was before the change, and what it was like. A new test has no origin."""
-        here = {test.names: test for test in self.base.tests(path)} if tests else {}
-        found = {}
-        for test in tests:
-            if test.names in here:
-                found[test.names] = path, here[test.names]
-            elif self._departed:
-                likeness, origin = max(((_likeness(test, was[1]), was) for was in self._departed), key=itemgetter(0))
-                if likeness >= _ALIKE:
-                    found[test.names] = origin
-        return found
+        here = {test.names: (path, test) for test in self.base.markable(path)} if tests else {}
+        found = {test.names: here.get(test.names) or self._moved(path, test) for test in tests}
+        return {names: origin for names, origin in found.items() if origin}
+
+    def _moved(self, path: str, test: Declared) -> Origin | None:
+        """Keeping a name is enough. Otherwise most of the code has to be the same."""
+
+        def likeness(origin: Origin) -> tuple[float, bool, int]:
+            marks = {mark.key for mark in origin[1].marks} & {mark.key for mark in test.marks}
+            same_file = origin[0].rpartition("/")[2] == path.rpartition("/")[2]
+            return test.similarity(origin[1]) + (origin[1].names == test.names), same_file, len(marks)
+
+        if namesakes := self._departed.get(test.names[-1]):
+            return max(namesakes, key=likeness) if namesakes[1:] else namesakes[0]
+        best = max((origin for origins in self._departed.values() for origin in origins), key=likeness, default=None)
+        return best if best and test.similarity(best[1]) >= _ALIKE else None
 
     @cached_property
-    def _departed(self) -> list[tuple[str, Declared]]:
-        """The tests that the change renames, moves or deletes."""
-        departed = []
-        for path in filter(may_hold_tests, self._change.paths):
-            if tests := self.base.tests(path):
-                remaining = {test.names for test in self.merged.tests(path)}
-                departed += [(path, test) for test in tests if test.names not in remaining]
+    def _departed(self) -> dict[str, list[Origin]]:
+        """The tests that the change renames, moves or deletes, by their last names."""
+        departed = defaultdict(list)
+        self._change.base.prefetch(self.test_files)
+        for path in self.test_files:
+            if tests := self.base.markable(path):
+                remaining = {test.names for test in self.merged.markable(path)}
+                for test in tests:
+                    if test.names not in remaining:
+                        departed[test.names[-1]].append((path, test))
         return departed
 
     def lost(self, test: str, folder: str) -> bool:
@@ -87,11 +104,6 @@ class Sources:
         if param is not None and before.presence == "present" and after.presence != "present":
             return all(each.params for each in after.tests)
         return bool({each.names for each in before.tests} - {each.names for each in after.tests})
-
-
-def _likeness(test: Declared, was: Declared) -> float:
-    """Keeping a name is enough. Otherwise most of the code has to be the same."""
-    return test.similarity(was) + (test.names[-1] == was.names[-1])
 
 
 def _state(found: Located) -> object:

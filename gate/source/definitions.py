@@ -65,7 +65,9 @@ def _differ(old: Sequence[Part], new: Sequence[Part]) -> Difference | None:
 
 def _tokens(parts: Sequence[Part]) -> Iterator[tuple[object, int]]:
     """A tree as a stream, each piece with its line. No recursion: generated code nests deeply."""
-    pending: list[tuple[object, int]] = [(item, 0) for part in reversed(parts) for item in (part.node, part.role)]
+    pending: list[tuple[object, int]] = [
+        (item, getattr(part.node, "lineno", 0)) for part in reversed(parts) for item in (part.node, part.role)
+    ]
     while pending:
         item, line = pending.pop()
         if isinstance(item, ast.AST):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from gate.source import freezes
 from gate.source.model import Mark
-from gate.source.scope import Condition, Function, Scope
+from gate.source.scope import Binding, Condition, Function, Scope
 
 Conditions = tuple[Condition, ...]
 
@@ -73,6 +73,13 @@ def in_statement(node: ast.AST, scope: Scope, when: Conditions = (), seen: tuple
                 yield from in_statement(raised, scope, when, seen)
         case ast.Call():
             yield from _called(node, scope, when, seen)
+
+
+def in_flags(bindings: list[Binding]) -> Iterator[Mark]:
+    """`__unittest_skip__ = True` is what `unittest.skip` does to a class."""
+    for value, scope, _, when in bindings:
+        if isinstance(value, ast.expr):
+            yield from _mark("skip", value.lineno, "__unittest_skip__", (*when, Condition(value, True, scope)), "")
 
 
 def conditional_definition(line: int, when: Conditions) -> Iterator[Mark]:

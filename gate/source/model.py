@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, Protocol
 
@@ -57,8 +58,12 @@ class Declared:
 
     def similarity(self, other: "Declared") -> float:
         """From 0 to 1: the share of neighbouring pairs of tokens that two tests have in common."""
-        ours, theirs = (Counter(pairwise(("", *test.tokens(), ""))) for test in (self, other))
-        return 2 * (ours & theirs).total() / (ours.total() + theirs.total())
+        ours, theirs = self._pairs, other._pairs
+        return 2 * (ours & theirs).total() / (ours.total() + theirs.total()) if self.tokens() else 0
+
+    @cached_property
+    def _pairs(self) -> Counter[tuple[str, str]]:
+        return Counter(pairwise(("", *self.tokens(), "")))
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ class _Reader:
         group = levels[-1]
         values = [binding for scope in group for binding in classes.attribute(scope, "pytestmark")]
         shared = [*inherited, *(m for b in values if isinstance(b.value, ast.AST) for m in _stored_marks(b))]
+        shared += (m for scope in group for m in marks.in_flags(classes.attribute(scope, "__unittest_skip__")))
         if is_open or "*" in group[0].bindings:
             self.outline.open[names] = tuple(shared)
         uses = fixtures.Fixtures(levels, self.may_skip)

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -12,14 +11,15 @@ from gate.source import params, python, search
 from gate.source.ids import split_id
 from gate.source.model import Declared, Files, Located, Presence
 from gate.source.outline import Names, Outline
+from gate.source.settings import Settings
 
 _TEST_FILE = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|spec|testdata|e2e) /
   | (?: test_[^/]*\.py | tests?\.(?:py|rs) | conftest\.py | [^/]*_tests?\.(?:py|go|rs)
       | [^/]*[.-](?:test|spec|cy)\.[cm]?[jt]sx? | [^/]*[a-z\d](?:Tests?|IT)\.(?:java|kt) ) $ )"""
-_OTHER_SOURCES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".java", ".kt", ".go")
+_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
+_OTHER_SOURCES = (*_SCRIPTS, ".java", ".kt", ".go")
 _DOCUMENTS = (".md", ".rst", ".txt")
 _CHECKERS = ("black", "flake8", "isort", "mypy", "pycodestyle", "pydocstyle", "pylint", "ruff")
-_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 def is_test_file(path: str) -> bool:
@@ -54,13 +54,26 @@ class Suite:
     def __init__(self, files: Files, cache: dict[Any, Any] | None = None) -> None:
         self._files = files
         self._cache: dict[tuple[str, str], Outline] = {} if cache is None else cache
-        self._patterns: dict[str, tuple[str, ...]] = {}
+        self.settings = Settings(files.files, self._read)
+
+    def may_hold_tests(self, path: str) -> bool:
+        """By the usual conventions, or by a `python_files` setting. The file itself is not read."""
+        return may_hold_tests(path) or (path.endswith(".py") and self.settings.names_file(path))
 
     def tests(self, path: str) -> tuple[Declared, ...]:
         if path not in self._files.files:
             return ()
         outline = self._outline(path)
         return (*outline.tests.values(), *self._chosen(path, outline.helpers.values()))
+
+    def markable(self, path: str) -> tuple[Declared, ...]:
+        """The tests, and each class that shows none but may inherit some: it stands for them."""
+        if path not in self._files.files:
+            return ()
+        outline, tests = self._outline(path), self.tests(path)
+        filled = {test.names[:length] for test in tests for length in range(len(test.names))}
+        heirs = [names for names in outline.groups if names in outline.open and names not in filled]
+        return (*tests, *(Declared(names, outline.groups[names], outline.open[names]) for names in heirs))
 
     def locate(self, test_id: str, folder: str = "") -> Located:
         """A path in `test_id` is relative to the root. A `classname::name` is looked for under `folder`."""
@@ -106,7 +119,25 @@ class Suite:
             if found.tests or found.marks:
                 return found
             nearest = nearest if nearest.path or len(paths) != 1 or paths[0].endswith(".rs") else found
-        return nearest
+        return nearest if nearest.path or not names[1:] else self._by_title(names, param, folder)
+
+    @cached_property
+    def _scripts(self) -> dict[str, bytes]:
+        paths = (path for path in self._files.files if path.endswith(_SCRIPTS) and is_test_file(path))
+        return {path: self._read(path) or b"" for path in paths}
+
+    def _by_title(self, names: Names, param: str | None, folder: str) -> Located:
+        """The classnames of Jest, Mocha and node:test name no file, so the title has to lead to it."""
+        words = [word.encode() for word in re.findall(r"\w+", names[-1])]
+        paths = [
+            path
+            for path, content in self._scripts.items()
+            if path.startswith(folder and f"{folder}/") and all(word in content for word in words)
+        ]
+        for wanted in (names, names[1:]):
+            if found := [each for path in paths if (each := self._in_file(path, wanted, param)).tests]:
+                return _merged(found)
+        return Located("unsure")
 
     def _in_file(self, path: str, names: Names, param: str | None) -> Located:
         outline = self._outline(path)
@@ -145,20 +176,7 @@ class Suite:
 
     def _chosen(self, path: str, functions: Iterable[Declared]) -> list[Declared]:
         """The functions that a `python_functions` setting makes tests of, though their names do not say so."""
-        return [
-            function
-            for function in functions
-            if any(fnmatchcase(function.names[-1], each) for at in _parents(path) for each in self._patterns_in(at))
-        ]
-
-    def _patterns_in(self, folder: str) -> tuple[str, ...]:
-        if folder not in self._patterns:
-            contents = [self._read(posixpath.join(folder, name)) or b"" for name in (*_SETTINGS, "conftest.py")]
-            text = b"\n".join(contents).decode(errors="replace")
-            values = re.findall(r"python_functions\W*?[=:,]((?:.|\n[ \t]+)*)", text)
-            patterns = [f"{word}*" for value in values for word in re.findall(r"[\w*?]+(?:\[\S+\][\w*?]*)?", value)]
-            self._patterns[folder] = ("*",) if "pytest_pycollect_makeitem" in text else tuple(patterns)
-        return self._patterns[folder]
+        return [function for function in functions if self.settings.names_function(path, function.names[-1])]
 
 
 def _parents(path: str) -> Iterator[str]:

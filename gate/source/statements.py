@@ -1,0 +1,113 @@
+"""What one Python statement binds, alters and reads."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+ANY = "*"  # It may bind any name, as `import *` and `globals()` do.
+_DYNAMIC = {"globals", "locals", "vars", "exec", "eval"}
+
+
+def executed(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that run when a statement does, in its own scope."""
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, Definition):
+            pending += node.decorator_list
+        elif not isinstance(node, ast.Lambda):
+            pending += ast.iter_child_nodes(node)
+
+
+def bound(statement: ast.AST) -> Iterator[str]:
+    comprehended: set[ast.AST] = set()  # A comprehension keeps its variables to itself.
+    for node in executed(statement):
+        match node:
+            case ast.comprehension(target):
+                comprehended.update(ast.walk(target))
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.MatchAs(_, str(name)) if node not in comprehended:
+                yield name
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                yield name
+            case ast.alias(name, asname):
+                yield asname or name.partition(".")[0]
+
+
+def altered(statement: ast.AST) -> Iterator[str]:
+    """The names whose values a statement may change in place."""
+    for node in executed(statement):
+        match node:
+            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+                yield _root(node)
+            case ast.Call(ast.Name(name)) if name in _DYNAMIC:
+                yield ANY
+            case ast.Expr(ast.Call(callee, arguments)):
+                # A call made for its effect may alter its receiver or its arguments.
+                yield from map(_root, [callee, *arguments] if isinstance(callee, ast.Attribute) else arguments)
+            case ast.Call(ast.Attribute(owner, "pop" | "popitem" | "setdefault")):
+                yield _root(owner)
+            case ast.Attribute(owner, "register"):  # `@area.register` adds a case to `area`.
+                yield _root(owner)
+
+
+def _root(node: ast.AST) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        if isinstance(node, ast.Attribute) and node.attr == "modules":
+            return ANY
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def sets(statement: ast.AST, attribute: str | None = None) -> bool:
+    """Whether a statement assigns to an attribute of this name, or of any name."""
+    for node in executed(statement):
+        match node:
+            case ast.Attribute(_, name, ast.Store() | ast.Del()) if attribute in (None, name):
+                return True
+            case ast.Call(ast.Name("setattr" | "delattr"), [_, given, *_]):
+                if attribute is None or not isinstance(given, ast.Constant) or given.value == attribute:
+                    return True
+    return False
+
+
+def only_hands_on(statement: ast.stmt, name: str) -> bool:
+    """Whether a statement does no more with a name than pass it, as `atexit.register(close)` does."""
+    match statement:
+        case ast.Expr(ast.Call(callee)):
+            return _root(callee) != name and not sets(statement)
+    return False
+
+
+def global_stores(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
+    """Each name that a function declares global, with each of the function's statements that binds it."""
+    for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
+        if shared := _globals(function):
+            for statement in function.body:
+                yield from ((name, statement) for name in shared.intersection(bound(statement)))
+
+
+def reads(top: ast.AST) -> Iterator[str]:
+    """The names that code takes from outside itself, and as `.name` the attributes that it reads of anything."""
+    pending: list[tuple[ast.AST, frozenset[str]]] = [(top, frozenset())]
+    while pending:
+        node, hidden = pending.pop()
+        match node:
+            case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)) if name not in hidden:
+                yield name
+            case ast.Attribute(_, name) | ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]):
+                yield f".{name}"
+        if isinstance(node, Function):
+            # Its own names hide the module's in its body, but not in its defaults and decorators.
+            own = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+            inside = hidden.union(own, *map(bound, node.body)) - _globals(node)
+            pending += ((each, inside if isinstance(each, ast.stmt) else hidden) for each in ast.iter_child_nodes(node))
+        else:
+            pending += ((each, hidden) for each in ast.iter_child_nodes(node))
+
+
+def _globals(function: Function) -> set[str]:
+    nodes = (node for statement in function.body for node in executed(statement))
+    return {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
