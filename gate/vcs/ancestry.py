@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from gate.errors import GateError
 from gate.text import command
 from gate.vcs.refs import Refs, Tip
-from gate.vcs.repo import Repo
 
 
 class Ancestry:
@@ -38,7 +37,7 @@ class Ancestry:
             return target.commit
         while True:
             base = self.repo.ask("merge-base", target.commit, *heads)
-            if base == target.commit or not _hides_history(self.repo, [target.commit, *heads], base):
+            if base == target.commit or not self.cut_off([target.commit, *heads], base):
                 return base
             self.deepen(target, heads)
 
@@ -57,14 +56,13 @@ class Ancestry:
                 break
         return min(counts, key=counts.__getitem__)
 
+    def cut_off(self, commits: Sequence[str], base: str | None = None) -> set[str]:
+        """The commits above the base whose parents a shallow clone hides. A nearer base could lie behind them."""
+        if not self.repo.shallow:
+            return set()
+        ends = self.repo.run("rev-list", "--max-parents=0", *commits, *([f"^{base}"] if base else []), "--").split()
+        return {commit for commit in ends if self.repo.objects.parents(commit)}
+
     def _lacking(self, targets: Sequence[Tip], heads: Sequence[str]) -> int:
         revisions = "\n".join([*heads, *(f"^{target.commit}" for target in targets)]) + "\n"
         return int(self.repo.run("rev-list", "--count", "--stdin", stdin=revisions.encode()))
-
-
-def _hides_history(repo: Repo, commits: Sequence[str], base: str | None) -> bool:
-    """Whether a shallow clone's history is cut off above the base, where a nearer base could hide."""
-    if not repo.shallow:
-        return False
-    ends = repo.run("rev-list", "--max-parents=0", *commits, *([f"^{base}"] if base else []), "--").split()
-    return any(repo.objects.parents(commit) for commit in ends)

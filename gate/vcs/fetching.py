@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from gate.errors import GateError
 from gate.vcs.ancestry import Ancestry
 from gate.vcs.objects import OBJECT_ID
-from gate.vcs.refs import HEADS, Branches, Refs, Tip, ask_remote
+from gate.vcs.refs import HEADS, Branches, Refs, Tip, ask_remote, split_steps
 from gate.vcs.repo import GitFailed
 
 _QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap=")
 _FIRST_STEP = 32
-_ALL_HISTORY = 2**31 - 1  # git's own word for it
+_LONGEST_STEP = 2**30  # git holds a depth in 32 bits
 _ACCESS = "give the job `contents: read` and its token, or check out with `fetch-depth: 0`"
 
 
@@ -34,12 +34,12 @@ class Fetcher(Ancestry):
 
     def deepen(self, target: Tip, heads: Sequence[str]) -> None:
         commits = [target.commit, *heads]
-        had = self._size(commits)
         # A commit that was made in the job is unknown to the remote, but the ends of its history are not.
-        ends = self.repo.run("rev-list", "--max-parents=0", *commits, "--").split()
-        self._fetch(f"the history of {target.name}", [f"--deepen={self._step}"], ends)
-        self._step = min(self._step * 4, _ALL_HISTORY // 2)
-        if self._size(commits) == had:
+        ends = self.cut_off(commits)
+        self._fetch(f"the history of {target.name}", [f"--deepen={self._step}"], sorted(ends))
+        self._step = min(self._step * 4, _LONGEST_STEP)
+        # Counting commits would miss a fetch that only joins up those that were here already.
+        if self.cut_off(commits) == ends:
             raise FetchFailed(f"{self.refs.remote} has no more history of {target.name} to give", _ACCESS)
 
     def branches(self, default: str) -> Branches:
@@ -53,12 +53,12 @@ class Fetcher(Ancestry):
                 raise FetchFailed(f"cannot list the remote's branches: {error.stderr.strip()}", _ACCESS) from error
             return Branches(known, tips)
 
-    def find(self, name: str, head: Tip) -> Tip:
+    def find(self, name: str) -> Tip:
         """What a user means by a name, here or on the remote."""
-        tip = self.refs.find(name) or self._find_remote(name)
-        if tip is None and self.repo.shallow and name.startswith(("HEAD~", "HEAD^")):
-            self._fetch(name, [f"--depth={_ALL_HISTORY}"], [head.commit])
-            tip = self.refs.revision(name)
+        root, steps = split_steps(name)
+        tip = self.refs.find(name) or (
+            self._find_ancestor(self.find(root), steps) if steps else self._find_remote(name)
+        )
         if tip is None:
             raise GateError(
                 f"the base {name} was not found, here or on {self.refs.remote}",
@@ -67,20 +67,23 @@ class Fetcher(Ancestry):
         self.require([tip])
         return tip
 
+    def _find_ancestor(self, root: Tip, steps: str) -> Tip | None:
+        while not (found := self.refs.revision(root.commit + steps)) and self.cut_off([root.commit]):
+            self.deepen(root, [])
+        return Tip(root.name + steps, found.commit) if found else None
+
     def _find_remote(self, name: str) -> Tip | None:
         if OBJECT_ID.fullmatch(name):
             return Tip(name, name)
         if not self.refs.remotes:
             return None
-        short = name.removeprefix("refs/remotes/").removeprefix(self.refs.remote + "/")
+        short = name.removeprefix("refs/remotes/").removeprefix(self.refs.remote + "/").removeprefix(HEADS)
         tag = "refs/tags/" + name.removeprefix("refs/tags/")
         wanted = (HEADS + short, tag + "^{}", tag, short)
         listing = self.repo.run("ls-remote", "--", self.refs.remote, *wanted)
         found = {ref: commit for commit, _, ref in (line.partition("\t") for line in listing.split("\n"))}
-        return next((Tip(name, found[ref]) for ref in wanted if found.get(ref)), None)
-
-    def _size(self, commits: Sequence[str]) -> str:
-        return self.repo.text("rev-list", "--count", "--parents", *commits, "--")
+        tips = (Tip(name, found[ref], short if ref == HEADS + short else "") for ref in wanted if found.get(ref))
+        return next(tips, None)
 
     def _fetch(self, what: str, options: Sequence[str], commits: Sequence[str]) -> None:
         try:

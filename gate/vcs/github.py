@@ -49,7 +49,12 @@ def github_ranges(repo: Repo, trunks: Trunks, *, base: str | None, env: Mapping[
     if base:
         # That event checks out the base branch, which holds nothing of the pull request.
         head = _proposed(fetcher, _event(env)) if name == "pull_request_target" else _checked_out(fetcher)
-        return [_since(fetcher, fetcher.find(base, head), head)]
+        target = fetcher.find(base)
+        if name == "push" and target.branch:
+            event = _event(env)
+            if target.is_branch(fetcher.refs.remote, event.get("ref", "GITHUB_REF").removeprefix(HEADS)):
+                return _push(fetcher, event, trunks, target)
+        return [_since(fetcher, target, head)]
     if name.startswith("pull_request"):
         return [_pull_request(fetcher, _event(env))]
     if name == "push":
@@ -89,7 +94,7 @@ def _test_merge(fetcher: Fetcher, event: _Event) -> Tip | None:
     return None
 
 
-def _push(fetcher: Fetcher, event: _Event, trunks: Trunks) -> list[Range]:
+def _push(fetcher: Fetcher, event: _Event, trunks: Trunks, named: Tip | None = None) -> list[Range]:
     ref = event.get("ref", "GITHUB_REF")
     if not ref:
         raise GateError("the push event names no ref", _NAME_A_BASE)
@@ -103,7 +108,10 @@ def _push(fetcher: Fetcher, event: _Event, trunks: Trunks) -> list[Range]:
     if branch != default:
         targets = Targets(fetcher, fetcher.branches(default), trunks)
         if not targets.is_trunk(branch):
-            return [_since(fetcher, named_target(fetcher.refs, None) or targets.nearest([after.commit]), after)]
+            named = named or named_target(fetcher.refs, None)
+            # A branch that is named as the target counts as a trunk: measured against itself, it would always pass.
+            if not (named and named.is_branch(fetcher.refs.remote, branch)):
+                return [_since(fetcher, named or targets.nearest([after.commit]), after)]
         default = targets.branches.default.branch if targets.branches.default else ""
     before = event.tip(f"{branch} before the push", "before")
     if not is_null(before.commit):

@@ -87,8 +87,10 @@ class _Push:
         if self.targets.is_trunk(branch):
             return self._to_trunk(update, tip)
         named = named_target(self.refs, self.base)
-        if named and named.branch == branch and update.before:  # measured against itself, it would always pass
-            return self._to_trunk(update, tip)
+        if named and named.is_branch(self.remote, branch):  # measured against itself, it would always pass
+            if update.before:
+                return self._to_trunk(update, tip)
+            named = None
         if not named and self.targets.branches.default is None:
             # Nothing in this clone says which branch is the default, but the remote is within reach.
             branches = ask_remote(self.refs.repo, self.remote)
@@ -117,5 +119,6 @@ class _Push:
         return direct_range(Tip(name, before), tip)
 
     def _to_branch(self, tip: Tip, target: Tip | None) -> Range:
-        target = target or self.targets.nearest([tip.commit])
+        if target is None or target.is_branch(self.remote, tip.name):
+            target = self.targets.nearest([tip.commit], besides=tip.name)
         return branch_range(self.ancestry, target, [tip.commit], tip.commit, str(tip))

@@ -24,6 +24,10 @@ class Tip:
     branch: str = ""
     remote: str = ""
 
+    def is_branch(self, remote: str, branch: str) -> bool:
+        """Whether this is that branch of the remote, or this clone's copy of it."""
+        return self.branch == branch and self.remote in ("", remote)
+
     def __str__(self) -> str:
         return self.commit[:7] if self.commit.startswith(self.name) else f"{self.name} ({self.commit[:7]})"
 
@@ -73,6 +77,11 @@ class Refs:
 
     def find(self, name: str) -> Tip | None:
         """What a user means by a name. Unlike git, this puts a branch before a tag of the same name."""
+        root, steps = split_steps(name)
+        if steps:
+            tip = self.find(root)
+            found = tip and self.revision(tip.commit + steps)
+            return Tip(name, found.commit) if found else None
         if tip := self.local.get(name.removeprefix(HEADS)):
             return tip
         for remote in self.remotes:
@@ -103,6 +112,12 @@ class Refs:
         listing = self.repo.run("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, "refs/remotes/")
         rows = (line.split(" ") for line in listing.split("\n")[:-1])
         return {name: (commit, pointer) for name, commit, pointer in rows}
+
+
+def split_steps(name: str) -> tuple[str, str]:
+    """`main~2^` as `main` and `~2^`."""
+    match = re.fullmatch(r"([^~^:]+)([~^][~^0-9]*)", name)
+    return (match[1], match[2]) if match else (name, "")
 
 
 def first_of(tips: Mapping[str, Tip], *names: str) -> Tip | None:

@@ -14,6 +14,7 @@ from gate.vcs.objects import Objects
 
 # No index refresh, and no local replacement refs that the remote would not see.
 _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+_NO_GIT = ("git was not found", "install git and put it on PATH")
 
 
 class GitFailed(GateError):
@@ -28,9 +29,9 @@ class Repo:
 
     def __init__(self, folder: Path) -> None:
         try:
-            from git import Git  # slow, and raises when there is no git to run
+            from git import Git, GitCommandNotFound  # slow, and raises when there is no git to run
         except ImportError as error:
-            raise GateError("git was not found", "install git and put it on PATH") from error
+            raise GateError(*_NO_GIT) from error
         if not folder.is_dir():
             raise GateError(f"{folder} is not a folder", "name a folder inside a git repository")
         self._git = Git
@@ -38,6 +39,8 @@ class Repo:
         self._env = _READ_ONLY | _hook_location(self.root)
         try:
             answer = self.text("rev-parse", "--is-shallow-repository", "--show-cdup", "--absolute-git-dir")
+        except GitCommandNotFound as error:  # GIT_PYTHON_REFRESH lets the import pass
+            raise GateError(*_NO_GIT) from error
         except GitFailed as error:
             if "not a git repository" in error.stderr:
                 raise GateError(f"{self.root} is not in a git repository", "run this inside one") from error

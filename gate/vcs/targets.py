@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -11,13 +12,14 @@ from gate.text import command
 from gate.vcs.ancestry import Ancestry
 from gate.vcs.change import Range
 from gate.vcs.objects import OBJECT_ID
-from gate.vcs.refs import HEADS, Branches, Refs, Tip
+from gate.vcs.refs import HEADS, USUAL_DEFAULTS, Branches, Refs, Tip, split_steps
 from gate.vcs.tree import Tree, tree_at
 
 # Given the default branch's files, the ledger's `trunks`. A change must not choose its own.
 Trunks = Callable[[Tree], Sequence[str]]
 
 NAME_A_TARGET = "name the target with --base or the git setting gate.base"
+_NOT_A_REF = re.compile(r"^-|\.\.|@\{|[\s~^:?*\[\\]")
 
 
 class Targets:
@@ -86,27 +88,40 @@ def _fetch(refs: Refs, remote: str, *refspecs: str) -> str:
     return command("git", "fetch", *(["--unshallow"] if refs.repo.shallow else []), remote, *refspecs)
 
 
+def _every_branch(remote: str) -> str:
+    return f"+{HEADS}*:refs/remotes/{remote}/*"
+
+
 def _how_to_fetch(refs: Refs, name: str) -> str:
-    if not refs.remotes or name.startswith("-"):
+    root, steps = split_steps(name)
+    rooted = bool(steps and refs.find(root))
+    if not refs.remotes or _NOT_A_REF.search(root) or (rooted and not refs.repo.shallow):
         return f"name a branch or commit that exists; {command('git', 'branch', '--all')} lists the branches"
-    short = name.removeprefix("refs/remotes/").removeprefix(HEADS)
+    short = root.removeprefix("refs/remotes/").removeprefix(HEADS)
     remote = next((remote for remote in refs.remotes if short.startswith(remote + "/")), refs.remote)
     branch = short.removeprefix(remote + "/")
-    if OBJECT_ID.fullmatch(name):
-        refspecs = [name]
-    elif name.startswith("refs/tags/"):
-        refspecs = [f"{name}:{name}"]
-    elif set(name) & set("~^:@ "):  # a revision such as HEAD~3, not a branch
-        refspecs = []
-    else:
-        refspecs = [f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}"]
-    return f"check the spelling, or run {_fetch(refs, remote, *refspecs)}"
+    if rooted:
+        wanted = []
+    elif branch == "HEAD":
+        return _how_to_learn_the_default(refs, remote)
+    elif OBJECT_ID.fullmatch(root):
+        wanted = [root]
+    elif branch.startswith("refs/"):
+        wanted = [f"{branch}:{branch}"]
+    elif branch != root or branch in USUAL_DEFAULTS:
+        wanted = [f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}"]
+    else:  # it could be a branch, a tag or a short commit id
+        wanted = ["--tags", _every_branch(remote)]
+    return f"check the spelling, or run {_fetch(refs, remote, *wanted)}"
+
+
+def _how_to_learn_the_default(refs: Refs, remote: str) -> str:
+    set_head = command("git", "remote", "set-head", remote, "--auto")
+    return f"run {_fetch(refs, remote, _every_branch(remote))} and then {set_head}"
 
 
 def _no_default(refs: Refs) -> GateError:
     cause = "no target was found: there is no default branch, main or master"
     if not refs.remotes:
         return GateError(cause, NAME_A_TARGET)
-    fetch = _fetch(refs, refs.remote, f"+{HEADS}*:refs/remotes/{refs.remote}/*")
-    set_head = command("git", "remote", "set-head", refs.remote, "--auto")
-    return GateError(cause, f"run {fetch} and then {set_head}, or {NAME_A_TARGET}")
+    return GateError(cause, f"{_how_to_learn_the_default(refs, refs.remote)}, or {NAME_A_TARGET}")

@@ -50,6 +50,9 @@ def working_tree(repo: Repo, base: str, target: Tree) -> Tree:
     for path, mode in modes.items():
         if mode == SYMLINK and (link := repo.root / path).is_symlink():
             ids[path] = object_id("blob", os.fsencode(os.readlink(link)), sha256=len(base) == 64)
+        # A submodule that differs from the index can equal the base or target only if the index does not.
+        elif mode == SUBMODULE and len({tree.files.get(path) for tree in (before, target, index)}) > 1:
+            ids[path] = _submodule_commit(repo, path)
     edits = {
         path: None if mode == _ABSENT else f"{mode} {ids.get(path) or f'unhashed-{number}'}"
         for number, (path, mode) in enumerate(modes.items())
@@ -88,6 +91,14 @@ def _untracked_mode(repo: Repo, path: str) -> str:
         return SYMLINK
     executable = mode & stat.S_IXUSR and repo.config.get("core.filemode", "true").lower() not in _FALSE
     return "100755" if executable else "100644"
+
+
+def _submodule_commit(repo: Repo, path: str) -> str:
+    """Empty if it has no commit checked out."""
+    git_dir = repo.root / path / ".git"
+    if not git_dir.exists():
+        return ""
+    return repo.run("rev-parse", "--revs-only", "HEAD", env={"GIT_DIR": str(git_dir)}).strip()
 
 
 def _hash_files(repo: Repo, paths: Sequence[str]) -> list[str]:
