@@ -70,6 +70,8 @@ def make_guard(text: str, folder: str) -> Guard:
         pattern = "**"
     else:
         pattern = ("" if anchored else "**/") + pattern + ("/" if path.endswith("/") else "")
+    if f"/{pattern}".endswith("/**/"):  # To git this means the folders inside, and to pathspec the files too.
+        pattern += "*/"
     definition = definition.strip().removesuffix("()").replace("::", ".")
     return Guard(base, pattern, text, base + pattern, negated, definition or None)
 

@@ -1,0 +1,22 @@
+"""The gate in this process, which is several times quicker than its command."""
+
+import gate
+from tests.project import TODAY
+
+
+def verdict(project, **options):
+    return gate.check(project.root, **{"today": TODAY, **options})
+
+
+def judged(project, **options):
+    """The rules that fire, with a `?` after those that only warn."""
+    findings = verdict(project, **options).findings
+    return sorted(finding.rule + "?" * (finding.severity != "error") for finding in findings)
+
+
+def said(project, rule):
+    return "\n".join(finding.message for finding in verdict(project).findings if finding.rule == rule)
+
+
+def replay(date, runs=40):
+    return f"[[quarantine.replay]]\ndate = {date}\ncommit = 'abc1234'\nruns = {runs}\nfailures = 1\n"
