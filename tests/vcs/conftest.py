@@ -6,12 +6,6 @@ from tests.project import Project
 from tests.vcs.support import TRUNKS
 
 
-@pytest.fixture(autouse=True)
-def cached_bytecode(monkeypatch):
-    """These tests start the gate well over a hundred times, and compiling it is much of each start."""
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-
-
 @pytest.fixture(scope="session")
 def template(tmp_path_factory):
     return Project(tmp_path_factory.mktemp("template") / "project").start(TRUNKS, init=["--template="])

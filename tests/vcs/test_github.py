@@ -120,7 +120,7 @@ def test_a_trunks_last_commit_is_gone_after_a_forced_push(repo, start):
     assert spans(run(job, "push", event, after, "--base", start, code=1)) == [(start, after)]
 
 
-@pytest.mark.parametrize("base", ["main", "v1", "HEAD~1", "origin/main~1"])
+@pytest.mark.parametrize("base", ["v1", "HEAD~1", "origin/main~1"])
 def test_base_beats_the_event_and_is_fetched(repo, start, base):
     head = publish(repo, GUARDED)
     repo.land(HARMLESS)

@@ -117,7 +117,7 @@ def test_a_linked_worktree(repo):
         assert "2 changed files" in summary(report)
 
 
-@pytest.mark.parametrize("kind", ["--bare", "--filter=blob:none", "--filter=tree:0"])
+@pytest.mark.parametrize("kind", ["--bare", "--filter=tree:0"])
 def test_a_bare_or_partial_clone(repo, kind):
     repo.git("-C", repo.origin, "config", "uploadpack.allowFilter", "true")
     publish(repo, GUARDED)

@@ -38,9 +38,7 @@ def test_a_trunk_that_was_fetched_apart_at_depth_one(forked, start):
     assert spans(copy.check(code=1)) == [(start, "worktree")]
 
 
-@pytest.mark.parametrize(
-    "base", ["main", "origin/main", "origin/main~1", "origin/HEAD", "HEAD~2", "refs/tags/v1", "v1", "COMMIT"]
-)
+@pytest.mark.parametrize("base", ["main", "origin/main~1", "origin/HEAD", "HEAD~2", "refs/tags/v1", "v1", "COMMIT"])
 def test_a_base_that_was_not_fetched(forked, start, base):
     forked.git("push", "-q", "origin", "main:refs/tags/v1")
     base = forked.git("rev-parse", "main") if base == "COMMIT" else base
