@@ -97,7 +97,9 @@ class Source:
             if opener <= start:
                 break
             if self.bare[opener] == "{":
-                heads.append(self._head(opener, start))
+                head = self._head(opener, start)
+                # Go's loop over a table of subtests is no condition: a skip inside takes every row.
+                heads.append("" if head.startswith("for ") and ".Run(" in self.bare[opener:at] else head)
         return [head for head in reversed(heads) if head]
 
     def _head(self, end: int, limit: int) -> str:

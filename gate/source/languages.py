@@ -12,6 +12,7 @@ class Spelling(NamedTuple):
     place: Literal["around", "next", "option"] = "around"
     # It holds `always`; `if` or `unless` its first argument is true; or depending on the `setting` that it names.
     when: Literal["always", "if", "unless", "setting"] = "always"
+    given: str = ""  # It counts only after this, in the same block: Vitest's `skip` is one of a test's arguments.
 
 
 class Language(NamedTuple):
@@ -51,6 +52,7 @@ LANGUAGES = (
             Spelling(_CHAIN + r"(?:fails?|failing)\b", "xfail", when="if"),
             Spelling(_CHAIN + r"only\b|(?<![\w$.])f(?:it|describe)\b(?=\s*\(\s*['\"`])", "only"),
             Spelling(_CONTEXT + r"(?:skip|fixme|todo)(?=\s*\()", "skip", when="if"),
+            Spelling(r"(?<![\w$.])skip(?=\s*\()", "skip", when="if", given=r"\(\s*\{[^{}]*\bskip\b[^{}]*\}\s*\)\s*=>"),
             Spelling(r"\b(?:jest\s*\.\s*retryTimes|this\s*\.\s*retries)(?=\s*\()", "retry", when="if"),
             Spelling(r"\b(?:skip|todo)\s*:", "skip", "option", "if"),
             Spelling(r"\b(?:fails|expectFailure)\s*:", "xfail", "option", "if"),
@@ -83,7 +85,7 @@ LANGUAGES = (
         function=r"(?m)^func\s+(?:\([^()]*\)\s*)?(?P<name>\w+)",
         test=r"\s(?:Test(?!Main$)|Fuzz|Example)(?![a-z])\w*$",
         titled=r"\b[ts]\.Run\b",
-        spellings=(Spelling(r"(?:(?<![\w.])(?:t|tt|tb|b|f|c)|\.T\(\))\s*\.\s*Skip(?:f|Now)?(?=\s*\()", "skip"),),
+        spellings=(Spelling(r"(?:(?<![\w.])(?:t|tt|tb|test|b|f|c)|\.T\(\))\s*\.\s*Skip(?:f|Now)?(?=\s*\()", "skip"),),
     ),
     Language(
         (".rs",),

@@ -90,6 +90,8 @@ def conditional_definition(line: int, when: Conditions) -> Iterator[Mark]:
 
 def _called(call: ast.Call, scope: Scope, when: Conditions, seen: tuple[ast.AST, ...]) -> Iterator[Mark]:
     name = scope.dotted(call.func)
+    if name in ("skip", "xfail") and any(each.value == "pytest.*" for each in scope.module.bindings.get("*", ())):
+        name = f"pytest.{name}"
     if name in _CALLS or name.endswith((".skipTest", ".skip_test")):
         if name == "pytest.importorskip":
             when = (*when, Condition(f"no {' '.join(_strings(arg, scope) for arg in call.args[:1])}", True, scope))
@@ -146,7 +148,8 @@ def _applied(
             when = (*when, Condition(last, True, scope), *(test for test in tests if scope.truth(test.test) is None))  # type: ignore[arg-type]
             kind = "skip" if "skip" in spelt else "xfail"
             yield from _mark(kind, callee.lineno, text, when, f"{last} {_strings(call, scope) if call else ''}")
-    elif freezes.names_retry(last):
+    # A bare `@pytest.mark.retry` only labels the tests of some retrying code.
+    elif freezes.names_retry(last) and (call or "flak" in last or not name.startswith("pytest.mark.")):
         options = {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
         if all(scope.truth(options[option]) is not False for option in ("reruns", "condition") if option in options):
             yield from _mark("retry", callee.lineno, text, when, "")

@@ -84,6 +84,8 @@ class _Reader:
     def _read(self, spelling: Spelling, found: re.Match[str]) -> None:
         source, (at, end) = self.source, found.span()
         block, arguments = self._around(at), source.arguments(end)
+        if spelling.given and not re.compile(spelling.given).search(source.bare, block.body, at):
+            return
         if spelling.place == "next":
             block = next((block for block in self.blocks if block.start >= at), self.file)
             if block is self.file:

@@ -49,6 +49,7 @@ DECORATORS = {
     ],
     "plain": [
         "pytest.mark.slow",
+        "pytest.mark.retry_policy",
         "pytest.mark.skipif(False, reason='flaky')",
         "pytest.mark.flaky(reruns=0)",
         "pytest.mark.parametrize('skip', ['flaky'])",
@@ -81,6 +82,7 @@ def test_decorators(expected, mark):
         ("frozen", f"pytest.skip('', allow_module_level=True)\n{TEST}"),
         ("frozen", f"if not os.getenv('CI'):\n    {TEST}"),
         ("frozen", "def test_a(): pytest.skip()"),
+        ("frozen", "from pytest import *\ndef test_a(): skip()"),
         ("frozen", "from pytest import xfail as x\ndef test_a(): x('')"),
         ("frozen", "def test_a(): raise unittest.SkipTest"),
         ("frozen", "async def test_a():\n    if os.getenv('CI'): pytest.skip()"),
