@@ -1,6 +1,8 @@
 """quarantine-gate refuses patches that hide behind a quarantined test.
 
 The names below are the public API. Every submodule is private.
+
+PYTEST_DONT_REWRITE: pytest would otherwise warn whenever this package is imported before it starts.
 """
 
 from __future__ import annotations

@@ -18,6 +18,14 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def time_left(days: int | None) -> str:
+    if days is None:
+        return ""
+    if days < 0:
+        return f"expired {count(-days, 'day')} ago"
+    return f"{count(days, 'day')} left" if days else "ends today"
+
+
 def some(items: Sequence[str], shown: int = 3) -> str:
     """The first few items, and how many more there are."""
     rest = f" and {len(items) - shown:,} more" if len(items) > shown else ""

@@ -11,7 +11,7 @@ import click
 from gate.errors import GateError
 from gate.text import printable
 
-COMMANDS = ("check", "init", "explain")
+COMMANDS = ("check", "init", "explain", "audit", "results")
 
 
 class _Commands(click.Group):

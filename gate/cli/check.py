@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from gate.cli.options import format_option, show, today_option
+from gate.cli.options import format_option, ledgers_option, show, today_option
 from gate.errors import GateError
 from gate.findings import Verdict
 from gate.judge import judge, shelf_of
@@ -26,13 +26,7 @@ from gate.vcs.repo import Repo
 @click.option("--head", metavar="REF", help="Judge this commit, not the working tree.")
 @click.option("--staged", is_flag=True, help="Judge what is staged.")
 @click.option("--pre-push", is_flag=True, help="Judge each branch that git lists on standard input.")
-@click.option(
-    "--ledger",
-    "ledgers",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="Judge only this ledger. May be repeated.",
-)
+@ledgers_option
 @click.option("--warn-only", is_flag=True, help="Report errors, and exit 0.")
 @today_option
 @format_option("markdown", "github")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -33,6 +35,20 @@ def today_option(command: F) -> F:
 def format_option(*formats: str) -> Callable[[F], F]:
     choices = click.Choice(("text", "json", *formats))
     return click.option("--format", "form", type=choices, default="text", help="How to print the result.")
+
+
+def ledger_option(command: F) -> F:
+    help = "The ledger to use. By default, the nearest one."
+    return click.option("--ledger", type=click.Path(path_type=Path), help=help)(command)
+
+
+def ledgers_option(command: F) -> F:
+    help = "Use only this ledger, not every one in the repository. May be repeated."
+    return click.option("--ledger", "ledgers", multiple=True, type=click.Path(path_type=Path), help=help)(command)
+
+
+def show_json(report: Mapping[str, object]) -> None:
+    click.echo(json.dumps({"version": 1, **report}, indent=2, default=str))
 
 
 def show(text: str) -> None:

@@ -13,7 +13,7 @@ from gate.ledger.model import Entry, Policy, Record
 from gate.rules.sleep import Listing, Sources, why_asleep
 from gate.rules.terms import Passage, Terms
 from gate.rules.touching import Touch, Touches
-from gate.text import count
+from gate.text import time_left
 from gate.vcs.change import Change
 from gate.vcs.tree import SUBMODULE
 
@@ -104,11 +104,3 @@ class Case:
                 ("issue", record.issue),
             ]
         return tuple(row for row in rows if row[1])
-
-
-def time_left(days: int | None) -> str:
-    if days is None:
-        return ""
-    if days < 0:
-        return f"expired {count(-days, 'day')} ago"
-    return f"{count(days, 'day')} left" if days else "ends today"

@@ -9,8 +9,9 @@ from gate.findings import Finding
 from gate.ledger.model import Fault, Record, folder_of
 from gate.ledger.policy import protecting
 from gate.rules import remedies
-from gate.rules.case import Case, time_left
+from gate.rules.case import Case
 from gate.rules.terms import Passage
+from gate.text import time_left
 
 _NOTICE_DAYS = 7
 _USUAL_EXTENSION = 14

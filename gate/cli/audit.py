@@ -1,0 +1,49 @@
+"""`gate audit`."""
+
+from __future__ import annotations
+
+import datetime
+from pathlib import Path
+
+import click
+
+from gate.cli.options import Date, format_option, ledgers_option, show, show_json
+from gate.history import audit as history
+from gate.history.today import ledgers_on_disk
+from gate.judge import shelf_of
+from gate.output.audit import as_data, as_text
+from gate.text import printable
+from gate.vcs.log import RECENT, first_parents
+from gate.vcs.repo import Repo
+
+
+@click.command()
+@click.option(
+    "--last", type=click.IntRange(1), metavar="N", help=f"The last N commits. {RECENT} unless --since is given."
+)
+@click.option("--since", type=Date(), help="The commits from this day on, in UTC.")
+@click.option("--what-if", is_flag=True, help="Apply the guards in the working tree's ledger, not those of the day.")
+@ledgers_option
+@format_option()
+def audit(last: int | None, since: datetime.date | None, what_if: bool, ledgers: tuple[Path, ...], form: str) -> None:
+    """Count the past commits that the gate would have stopped.
+
+    Follows first parents from HEAD, and judges each commit by the ledger of its day. Exits 0 whatever it counts.
+    """
+    repo = Repo(Path.cwd())
+    shelf = shelf_of(repo, ledgers)
+    commits = first_parents(repo, last or (None if since else RECENT), since)
+    if what_if:
+        today = ledgers_on_disk(repo, shelf)
+        entries = [entry for ledger in today for entry in ledger.entries]
+        faults = [(ledger.path, fault) for ledger in today for fault in ledger.faults]
+        faults += [(entry.ledger, fault) for entry in entries for fault in entry.faults if fault.key == "guards"]
+        for path, fault in faults:
+            click.echo(printable(f"warning: {path}:{fault.line}: {fault.message}; {fault.help}"), err=True)
+        result = history.what_if(repo, commits, entries, shelf)
+    else:
+        result = history.audit(repo, commits, shelf)
+    if form == "json":
+        show_json(as_data(result))
+    else:
+        show(as_text(result, what_if=what_if, shallow=repo.shallow and len(commits) != (last or RECENT)))

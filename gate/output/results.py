@@ -1,0 +1,39 @@
+"""A test run's verdict."""
+
+from __future__ import annotations
+
+import click
+
+from gate.results.verdict import Run
+from gate.text import count, printable, time_left
+
+_SHOWN = 50
+
+
+def as_data(run: Run) -> dict[str, object]:
+    return {
+        "ok": run.ok,
+        "tests": run.tests,
+        "verifying": run.verifying,
+        "skipped": run.skipped,
+        "failed": run.failed,
+        "failures": [failure._asdict() for failure in run.failures],
+        "quarantined": [sleeper._asdict() for sleeper in run.quarantined],
+        "errors": run.errors,
+        "warnings": run.warnings,
+    }
+
+
+def as_text(run: Run) -> str:
+    error, warning = click.style("error:", fg="red", bold=True), click.style("warning:", fg="yellow", bold=True)
+    tally = f"{count(run.tests, 'test')}, {run.verifying:,} verifying, {run.asleep:,} quarantined"
+    lines = [tally + (f", {run.skipped:,} skipped" if run.skipped else "")]
+    lines += [printable(f"  {each.outcome}: {each.test} ({time_left(each.days_left)})") for each in run.quarantined]
+    lines += [f"{warning} {printable(text)}" for text in run.warnings]
+    for test, message in run.failures[:_SHOWN]:
+        first = message.strip().partition("\n")[0]
+        lines.append(f"{error} {printable(test)} failed" + (f": {printable(first)}" if first else ""))
+    if run.failed > _SHOWN:
+        lines.append(f"{error} and {count(run.failed - _SHOWN, 'more test')} failed")
+    lines += [f"{error} {printable(text)}" for text in run.errors]
+    return "\n".join([*lines, "Passed." if run.ok else "Failed."])

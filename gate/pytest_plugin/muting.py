@@ -1,0 +1,134 @@
+"""Marks the collected tests that a ledger lists, and labels their reports and those of their substitutes."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from collections import defaultdict
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from gate.errors import GateError
+from gate.ledger import disk
+from gate.ledger.effect import applies_on, why_void
+from gate.ledger.model import Entry, Policy, utc_today
+from gate.ledger.policy import protecting
+from gate.ledger.values import relative_id
+from gate.source.collected import names_of
+from gate.source.ids import enclosing, overlaps
+from gate.text import time_left
+
+_LABELS = pytest.StashKey[dict[str, Any]]()
+
+
+class Muting:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._today = utc_today()
+        self.notices: dict[str, None] = {}
+        self._ledgers: dict[Path, Path | None] = {}
+        self._opened: set[Path] = set()
+        # By file, and then by the id as the ledger's model has it.
+        self._listed: dict[Path, dict[str, tuple[Entry, Policy, Path]]] = defaultdict(dict)
+        self._standing_in: dict[Path, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+
+    def apply(self, files: Mapping[Path, Sequence[pytest.Item]]) -> None:
+        ledgers = {path: self._open_nearest(path.parent) for path in files}
+        for path, items in files.items():
+            listed = {test: terms for test, terms in self._listed.get(path, {}).items() if terms[2] == ledgers[path]}
+            standing_in = self._standing_in.get(path, {})
+            for file in {test.partition("::")[0] for test in (*listed, *standing_in)}:
+                for item in items:
+                    self._mark(item, f"{file}::{names_of(item)}", listed, standing_in)
+        if not self._config.pluginmanager.is_registered(self):
+            self._config.pluginmanager.register(self, "quarantine-muting")
+
+    def _mark(
+        self,
+        item: pytest.Item,
+        test: str,
+        listed: Mapping[str, tuple[Entry, Policy, Path]],
+        standing_in: Mapping[str, list[Entry]],
+    ) -> None:
+        ids = list(enclosing(test))
+        entry, policy, _ = next((listed[each] for each in ids if each in listed), (None, None, None))
+        if entry and policy and not protecting(policy, entry.folder, test):
+            left = time_left(entry.days_left(self._today))
+            reason = f"quarantined: {entry.attribution}, {left}"
+            item.stash.setdefault(_LABELS, {})["quarantine_loan"] = [entry.spelled, left]
+            if entry.action == "skip":
+                item.add_marker(pytest.mark.skip(reason=reason))
+            else:
+                item.add_marker(pytest.mark.xfail(reason=reason, strict=False), append=False)
+        if owed := [entry for each in ids for entry in standing_in.get(each, ())]:
+            labels = [[relative_id(test, entry.folder), entry.spelled] for entry in owed]
+            item.stash.setdefault(_LABELS, {})["quarantine_stands_in"] = labels
+
+    def substitutes_in(self, collector: pytest.Collector) -> list[list[str]]:
+        """The substitutes that were skipped with a whole file or folder, unless the user may have left them out."""
+        self._open_nearest(collector.path if collector.path.is_dir() else collector.path.parent)
+        return [
+            [relative_id(test, entry.folder), entry.spelled]
+            for path, tests in self._standing_in.items()
+            if collector.path in (path, *path.parents)
+            for test, entries in tests.items()
+            if self._is_selected(path, test)
+            for entry in entries
+        ]
+
+    def _is_selected(self, path: Path, test: str) -> bool:
+        option = self._config.option
+        if option.keyword or (option.markexpr and not option.markexpr.startswith("not ")):
+            return False
+        file, _, names = test.partition("::")
+        node = disk.relative(path, self._config.rootpath) + (f"::{names}" if names else "")
+        if node.startswith(tuple(option.deselect or ())):
+            return False
+        asked = [argument.partition("::") for argument in self._config.args]
+        narrow = [rest for given, _, rest in asked if Path(self._config.invocation_params.dir, given) == path]
+        return not narrow or any(not rest or overlaps(f"{file}::{rest}", test) for rest in narrow)
+
+    def _open_nearest(self, folder: Path) -> Path | None:
+        if folder not in self._ledgers:
+            self._ledgers[folder] = file = disk.nearest(folder)
+            if file and file not in self._opened:
+                self._opened.add(file)
+                try:
+                    self._index(disk.load(file))
+                except (GateError, OSError) as error:
+                    self.notices[f"nothing is muted: {error}"] = None
+        return self._ledgers[folder]
+
+    def _index(self, book: disk.Book) -> None:
+        ledger = book.ledger
+        for fault in ledger.faults:
+            self.notices[f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}"] = None
+        for entry in ledger.entries:
+            if why := why_void(entry, ledger.policy, self._today):
+                self.notices[f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}"] = None
+            elif applies_on(entry, sys.platform):
+                self._listed[book.root / entry.test.partition("::")[0]][entry.test] = entry, ledger.policy, book.file
+                for test in entry.substitute:
+                    self._standing_in[book.root / test.partition("::")[0]][test].append(entry)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        outcome = yield
+        if _LABELS in item.stash:
+            report, labels = outcome.get_result(), item.stash[_LABELS]
+            report.__dict__.update(labels)
+            muted = "quarantine_loan" in labels and hasattr(report, "wasxfail")
+            if muted and call.when == "teardown" and call.excinfo and not _is_the_tests_own(call.excinfo.value):
+                report.outcome = "failed"
+                del report.wasxfail
+
+
+def _is_the_tests_own(error: BaseException) -> bool:
+    """A shared fixture is torn down after whichever test comes last, and its error is not that test's."""
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+    scopes = {getattr(owner, "scope", None) for owner in owners if type(owner).__name__ == "FixtureDef"}
+    grouped = getattr(error, "exceptions", ())
+    return scopes == {"function"} if scopes else bool(grouped) and all(map(_is_the_tests_own, grouped))

@@ -1,0 +1,1 @@
+"""Any runner's JUnit reports, judged against the ledger."""

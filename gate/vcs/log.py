@@ -1,0 +1,75 @@
+"""The commits on the first-parent line, each with its changed paths, from one git process."""
+
+from __future__ import annotations
+
+import datetime
+from typing import NamedTuple
+
+from gate.vcs.change import Change, Range
+from gate.vcs.repo import Repo
+from gate.vcs.tree import RAW_DIFF, Tree
+
+RECENT = 200
+_EPOCH = datetime.date(1970, 1, 1).toordinal()
+_LAST_DAY = datetime.date.max.toordinal()
+
+
+class Commit(NamedTuple):
+    id: str
+    parent: str | None
+    date: datetime.date
+    subject: str
+    rows: dict[str, str]
+    """Each changed path with git's raw line, which ends in A, D, M or T. Most are never taken apart."""
+
+    def versions(self, path: str) -> tuple[str | None, str | None]:
+        """The path's "MODE OID" before and after."""
+        old_mode, new_mode, old, new, status = self.rows[path].lstrip("\n:").split(" ")
+        return None if status == "A" else f"{old_mode} {old}", None if status == "D" else f"{new_mode} {new}"
+
+    def change(self, before: Tree, after: Tree) -> Change:
+        if self.parent is None:
+            return Change(Range(None, None, self.id, "the first commit has no range"), after, after, after, after, ())
+        return Change(
+            Range(self.parent, self.parent, self.id, self.id[:7]), before, before, after, after, sorted(self.rows)
+        )
+
+    def bare_change(self, repo: Repo) -> Change:
+        """Its trees hold the changed paths alone."""
+        versions = {path: self.versions(path) for path in self.rows}
+        before, after = (
+            Tree(repo, {p: found for p, pair in versions.items() if (found := pair[side])}) for side in (0, 1)
+        )
+        return self.change(before, after)
+
+
+def first_parents(repo: Repo, last: int | None, since: datetime.date | None) -> list[Commit]:
+    """Oldest first. A shallow clone's oldest commit is left out, because its change cannot be known."""
+    if not repo.ask("rev-parse", "--verify", "--quiet", "HEAD"):
+        return []
+    limits = [f"--max-count={min(last, 2**31 - 1)}"] if last is not None else []
+    limits += [f"--max-age={max(since.toordinal() - _EPOCH, 0) * 86400}"] if since else []
+    plainly = (
+        "--no-show-signature",
+        "--no-color",
+        "--no-notes",
+        "--root",
+        "--encoding=UTF-8",
+        "--diff-merges=first-parent",
+    )
+    fields = iter(
+        repo.fields("log", "--first-parent", *plainly, *RAW_DIFF, "--format=%H %ct %P%x09%s", *limits, "HEAD", "--")
+    )
+    commits = []
+    rows: dict[str, str] = {}
+    for field in fields:
+        if field[0] in "\n:":
+            rows[next(fields)] = field
+        else:
+            header, _, subject = field.partition("\t")
+            commit, seconds, parent, *_ = header.split(" ")
+            date = datetime.date.fromordinal(min(_EPOCH + int(seconds or 0) // 86400, _LAST_DAY))
+            commits.append(Commit(commit, parent or None, date, subject, rows := {}))
+    if commits and repo.shallow and not commits[-1].parent and repo.objects.parents(commits[-1].id):
+        commits.pop()
+    return commits[::-1]
