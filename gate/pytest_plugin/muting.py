@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import os
 import sys
-import traceback
 from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +17,7 @@ from gate.ledger.effect import applies_on, why_void
 from gate.ledger.model import Entry, Policy, utc_today
 from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
+from gate.pytest_plugin import teardown
 from gate.source.collected import names_of
 from gate.source.ids import enclosing, overlaps
 from gate.text import time_left
@@ -63,19 +64,21 @@ class Muting:
                 item.add_marker(pytest.mark.skip(reason=reason))
             else:
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=False), append=False)
+                teardown.watch(item)
         if owed := [entry for each in ids for entry in standing_in.get(each, ())]:
             labels = [[relative_id(test, entry.folder), entry.spelled] for entry in owed]
             item.stash.setdefault(_LABELS, {})["quarantine_stands_in"] = labels
 
     def substitutes_in(self, collector: pytest.Collector) -> list[list[str]]:
-        """The substitutes that were skipped with a whole file or folder, unless the user may have left them out."""
+        """The substitutes that were skipped with a class, file or folder, unless the user may have left them out."""
         self._open_nearest(collector.path if collector.path.is_dir() else collector.path.parent)
+        inside = f"::{names_of(collector)}" if isinstance(collector, pytest.Class) else ""
         return [
             [relative_id(test, entry.folder), entry.spelled]
             for path, tests in self._standing_in.items()
             if collector.path in (path, *path.parents)
             for test, entries in tests.items()
-            if self._is_selected(path, test)
+            if overlaps(test.partition("::")[0] + inside, test) and self._is_selected(path, test)
             for entry in entries
         ]
 
@@ -88,8 +91,11 @@ class Muting:
         if node.startswith(tuple(option.deselect or ())):
             return False
         asked = [argument.partition("::") for argument in self._config.args]
-        narrow = [rest for given, _, rest in asked if Path(self._config.invocation_params.dir, given) == path]
-        return not narrow or any(not rest or overlaps(f"{file}::{rest}", test) for rest in narrow)
+        places = [(Path(os.path.abspath(self._config.invocation_params.dir / given)), rest) for given, _, rest in asked]
+        reaching = [rest for place, rest in places if place in (path, *path.parents)]
+        if not reaching:  # Arguments that are no paths name modules, as with --pyargs.
+            return not all(place.exists() for place, _ in places)
+        return any(not rest or overlaps(f"{file}::{rest}", test) for rest in reaching)
 
     def _open_nearest(self, folder: Path) -> Path | None:
         if folder not in self._ledgers:
@@ -116,19 +122,14 @@ class Muting:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        raised = call.excinfo  # For a unittest class, pytest is about to put another error in its place.
         outcome = yield
         if _LABELS in item.stash:
             report, labels = outcome.get_result(), item.stash[_LABELS]
             report.__dict__.update(labels)
             muted = "quarantine_loan" in labels and hasattr(report, "wasxfail")
-            if muted and call.when == "teardown" and call.excinfo and not _is_the_tests_own(call.excinfo.value):
+            if muted and raised and teardown.is_shared(item, call.when, raised.value):
                 report.outcome = "failed"
                 del report.wasxfail
-
-
-def _is_the_tests_own(error: BaseException) -> bool:
-    """A shared fixture is torn down after whichever test comes last, and its error is not that test's."""
-    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
-    scopes = {getattr(owner, "scope", None) for owner in owners if type(owner).__name__ == "FixtureDef"}
-    grouped = getattr(error, "exceptions", ())
-    return scopes == {"function"} if scopes else bool(grouped) and all(map(_is_the_tests_own, grouped))
+                if raised is not call.excinfo:
+                    report.longrepr = item.repr_failure(raised)

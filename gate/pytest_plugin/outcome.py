@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from gate.pytest_plugin.muting import Muting
 
 _GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+# A test has several reports, and the word that comes last here is its outcome.
+_WORDS = ("unfinished", "passed", "skipped", "failed", "failed (not muted)")
 
 
 class Outcome:
@@ -26,7 +29,9 @@ class Outcome:
         self._tests: set[str] = set()
         self._idle: set[str] = set()
         self._quarantined: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        self._loans: dict[str, tuple[str, str]] = {}
         self._unverified: dict[str, None] = {}
+        self._skipped: list[pytest.Collector] = []
 
     def _muting_at(self, path: Path) -> Muting | None:
         if self._muting is None and self._is_below_a_ledger(path if path.is_dir() else path.parent):
@@ -45,9 +50,8 @@ class Outcome:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        report = (yield).get_result()
-        if report.skipped and (muting := self._muting_at(collector.path)):
-            report.quarantine_stands_in = muting.substitutes_in(collector)
+        if (yield).get_result().skipped:
+            self._skipped.append(collector)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -58,41 +62,51 @@ class Outcome:
             if muting := self._muting_at(path):
                 muting.apply(files)
                 break
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._note_unverified(report, "skipped with its file")
+        # Only now is every ledger open that may have a substitute there.
+        for collector in self._skipped:
+            if muting := self._muting_at(collector.path):
+                self._note_unverified(muting.substitutes_in(collector), "skipped at collection")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._tests.add(report.nodeid)
+        test = report.nodeid
+        self._tests.add(test)
         # A skipped subtest, whose report is of a subclass, skips no test.
-        if report.outcome == "skipped" and (type(report) is pytest.TestReport or hasattr(report, "wasxfail")):
-            self._idle.add(report.nodeid)
-            self._note_unverified(report, "xfailed" if hasattr(report, "wasxfail") else "skipped")
-        if "quarantine_loan" in report.__dict__:
-            outcomes = self._quarantined[tuple(report.quarantine_loan)]  # type: ignore[attr-defined,unused-ignore]
-            if outcomes.get(report.nodeid, "passed") == "passed" or report.failed:
-                outcomes[report.nodeid] = _word(report)
+        xfailed = hasattr(report, "wasxfail")
+        skipped = report.outcome == "skipped" and (xfailed or type(report) is pytest.TestReport)
+        if skipped:
+            self._idle.add(test)
+            self._note_unverified(getattr(report, "quarantine_stands_in", ()), "xfailed" if xfailed else "skipped")
+        if loan := getattr(report, "quarantine_loan", None):
+            self._loans[test] = tuple(loan)
+        if test in self._loans:  # The report of a worker's crash has no label.
+            outcomes = self._quarantined[self._loans[test]]
+            outcomes[test] = max(outcomes.get(test, _WORDS[0]), _word(report, skipped), key=_WORDS.index)
 
-    def _note_unverified(self, report: pytest.TestReport | pytest.CollectReport, how: str) -> None:
-        for substitute, test in getattr(report, "quarantine_stands_in", ()):
+    def _note_unverified(self, pairs: Iterable[Sequence[str]], how: str) -> None:
+        for substitute, test in pairs:
             self._unverified[f"the substitute {substitute} was {how}, so nothing stands in for {test}"] = None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        notices = getattr(node, "workeroutput", {}).get("quarantine")
-        if notices is not None:
-            self._notices = (self._notices or {}) | dict.fromkeys(notices)
+        if said := getattr(node, "workeroutput", {}).get("quarantine"):
+            self._notices = (self._notices or {}) | said["notices"]
+            self._unverified |= said["unverified"]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput["quarantine"] = None if self._notices is None else list(self._notices)
-        elif self._unverified and session.exitstatus in _GREEN and not self._config.option.collectonly:
+            if self._notices is not None:
+                self._config.workeroutput["quarantine"] = {"notices": self._notices, "unverified": self._unverified}
+        elif self._unverified and session.exitstatus in _GREEN and self._runs_tests():
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            if self._config.getoption("no_summary", True):  # A red run must still say why.
+                print("", *(printable(f"error: {fault}") for fault in self._unverified), sep="\n", file=sys.stderr)
+
+    def _runs_tests(self) -> bool:
+        listings = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+        return not any(self._config.getoption(name, False) for name in listings)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._config.option.collectonly or (
-            self._notices is None and not self._quarantined and not self._unverified
-        ):
+        if not self._runs_tests() or (self._notices is None and not self._quarantined and not self._unverified):
             return
         asleep = {test for outcomes in self._quarantined.values() for test in outcomes}
         idle = len(self._idle - asleep)
@@ -111,9 +125,9 @@ class Outcome:
             terminalreporter.line(printable(f"error: {fault}"), red=True, bold=True)
 
 
-def _word(report: pytest.TestReport) -> str:
+def _word(report: pytest.TestReport, skipped: bool) -> str:
     if report.failed:
         return "failed (not muted)"
-    if report.skipped:
+    if skipped:
         return "failed" if hasattr(report, "wasxfail") else "skipped"
-    return "passed"
+    return "passed" if report.when == "call" and report.passed and type(report) is pytest.TestReport else "unfinished"

@@ -19,6 +19,7 @@ from gate.source.collected import names_of
 
 _LINES = 40
 _WIDTH = 500
+_START = pytest.StashKey[list[Any]]()
 
 
 class Recorder:
@@ -30,6 +31,8 @@ class Recorder:
         self._root = top_of(config.rootpath) or config.rootpath
         self._process = getattr(config, "workerinput", {}).get("workerid", "main")
         self._orders: dict[str, list[str]] = defaultdict(list)
+        self._starts: dict[str, list[Any]] = {}
+        self._places: dict[str, dict[str, Any]] = {}
         self._failures: list[dict[str, Any]] = []
         if self._process == "main":
             try:
@@ -42,10 +45,13 @@ class Recorder:
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if call.when == "setup":
-            report.quarantine_start = [self._process, f"{relative(item.path, self._root)}::{names_of(item)}"]
+            item.stash[_START] = [self._process, f"{relative(item.path, self._root)}::{names_of(item)}", call.start]
         muted = report.skipped and getattr(report, "wasxfail", "").startswith("quarantined")
         if report.failed or muted:
-            report.quarantine_failure = {"process": self._process, **self._conditions(call.start)}
+            report.quarantine_failure = self._conditions(call.start)
+        # A rerun plugin holds back the report of the setup, so that a subtest's may come first.
+        if call.when == "setup" or report.failed or muted:
+            report.quarantine_start = item.stash.get(_START, None)
 
     def _conditions(self, moment: float) -> dict[str, object]:
         seed = getattr(self._config.option, "randomly_seed", None)
@@ -62,24 +68,33 @@ class Recorder:
         }
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if start := getattr(report, "quarantine_start", None):
-            self._orders[start[0]].append(start[1])
-        if failure := getattr(report, "quarantine_failure", None):
-            order = self._orders[failure["process"]]
-            lines = [
-                line for text in (report.capstdout, report.capstderr, report.longreprtext) for line in text.splitlines()
-            ]
+        start = getattr(report, "quarantine_start", None)
+        if start and start != self._starts.get(report.nodeid):
+            process, test, _ = self._starts[report.nodeid] = start
+            position = len(self._orders[process])
+            self._places[report.nodeid] = {
+                "test": test,
+                "nodeid": report.nodeid,
+                "position": position,
+                "process": process,
+            }
+            self._orders[process].append(test)
+        conditions = getattr(report, "quarantine_failure", None)
+        if report.failed and report.when not in ("setup", "call", "teardown"):  # xdist's word of a crashed worker
+            conditions = self._conditions(time.time())
+        if conditions and report.nodeid in self._places:
+            texts = (report.capstdout, report.capstderr, report.longreprtext)
+            lines = [line for text in texts for line in text.splitlines()]
             output = [line[:_WIDTH] for line in lines[-_LINES:]]
-            self._failures.append(
-                {"test": order[-1], "nodeid": report.nodeid, "position": len(order) - 1, **failure, "output": output}
-            )
+            self._failures.append({**self._places[report.nodeid], **conditions, "output": output})
 
     def pytest_sessionfinish(self) -> None:
         if self._process == "main":
             self._save()
 
     def _save(self) -> None:
-        ends = {failure["process"]: failure["position"] + 1 for failure in self._failures}
+        latest_last = sorted(self._failures, key=lambda failure: failure["position"])
+        ends = {failure["process"]: failure["position"] + 1 for failure in latest_last}
         orders = {process: self._orders[process][:end] for process, end in ends.items()}
         self._file.write_text(
             json.dumps({"version": 1, "failures": self._failures, "orders": orders}, indent=1), "utf-8"
