@@ -10,8 +10,10 @@ import click
 
 from gate.cli.options import format_option, ledger_option, show, show_json, today_option
 from gate.ledger import disk
+from gate.output import timeline as drawing
 from gate.output.results import as_data, as_text
-from gate.results.junit import cases_of, reports_in
+from gate.results.junit import cases_in
+from gate.results.timeline import Recorder
 from gate.results.verdict import judge_run
 
 
@@ -20,19 +22,25 @@ from gate.results.verdict import judge_run
 @click.option(
     "--platform", default=sys.platform, help="Where the tests ran, as `platforms` spells it. By default, here."
 )
+@click.option("--timeline", is_flag=True, help="Also lay the suites out in time. `--format html` implies it.")
 @ledger_option
 @today_option
-@format_option()
-def results(reports: tuple[Path, ...], platform: str, ledger: Path | None, today: datetime.date, form: str) -> None:
+@format_option("html")
+def results(
+    reports: tuple[Path, ...], platform: str, timeline: bool, ledger: Path | None, today: datetime.date, form: str
+) -> None:
     """Judge any runner's JUnit reports against the ledger.
 
     Exits 0 if only quarantined tests failed and their substitutes passed, 1 otherwise, and 2 if a report is missing,
     empty or cut off. A folder stands for the reports in it.
     """
-    cases = (case for report in reports_in(reports) for case in cases_of(report))
-    run = judge_run(disk.find(Path.cwd(), ledger), cases, today, platform)
+    recorder, cases = Recorder(), cases_in(reports)
+    watched = recorder.watching(cases) if timeline or form == "html" else cases
+    run = judge_run(disk.find(Path.cwd(), ledger), watched, today, platform)
     if form == "json":
-        show_json(as_data(run))
+        show_json(as_data(run) | ({"timeline": drawing.as_data(recorder.timeline())} if timeline else {}))
+    elif form == "html":
+        show(drawing.as_html(recorder.timeline(), click.unstyle(as_text(run))))
     else:
-        show(as_text(run))
+        show((f"{drawing.as_text(recorder.timeline())}\n\n" if timeline else "") + as_text(run))
     sys.exit(0 if run.ok else 1)

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.results.junit import Case
+from gate.results.cases import Case
+from gate.results.files import Files
 from gate.source.ids import is_source_path, split_id
 
 _BY_CLASS = (".py", ".java", ".kt", ".scala", ".groovy")
 _SEPARATOR = re.compile(" [>\u203a] |::")
+_QUALIFIED = re.compile(r"[\w$]+(\.[\w$]+)+")
+# What may follow a function's name: Java's argument types, parameters, an xdist group.
+_VARIANT = re.compile(r"([({][\w\s,.\[\]<>$]*[)}])?(\[.*\])?(@\S+)?", re.DOTALL)
+_GO_TEST = re.compile(r"(Test|Fuzz|Example|Benchmark)\S*")
 
 
 class Match(NamedTuple):
@@ -24,7 +30,7 @@ class Match(NamedTuple):
 
 class _Wanted(NamedTuple):
     test: str
-    titles: tuple[str, ...]
+    title: str
     """What is left of the id once the case's classname or file is accounted for."""
     by_title: bool = False
 
@@ -33,67 +39,109 @@ class Matcher:
     """Ids are relative to `root`. `folder` is the ledger's, where a runner is likely to have been started."""
 
     def __init__(self, tests: Iterable[str], root: Path, folder: str) -> None:
-        self._ids = {test: split_id(test) for test in tests if test}
-        self._spellings = {path: list(_spellings(path, root, folder)) for path, _, _ in self._ids.values() if path}
-        self._wanted = lru_cache(4096)(self._wanted_in)
+        self._by_class: dict[str, list[str]] = defaultdict(list)
+        self._by_path: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+        for test in dict.fromkeys(filter(None, tests)):
+            path, names, params = split_id(test)
+            if path is None:
+                self._by_class[_stem(test)].append(test)
+            else:
+                self._by_path[path][test] = names if params is None else (*names[:-1], f"{names[-1]}[{params}]")
+        self.files = Files(self._by_path, root, folder)
+        self._in_files = lru_cache(4096)(self._wanted_in_files)
 
     def matches(self, case: Case) -> list[Match]:
-        wanted = self._wanted(case.classname, case.file.replace("\\", "/"))
-        return [Match(each.test, each.by_title) for each in wanted if _is_named(case, each)]
+        if not case.classname and case.message == "collection skipped":  # pytest skipped a whole module
+            return [Match(test, False) for test in self._in_module(case)]
+        owner = "" if _has_no_class(case) else case.classname
+        wanted = (*self._in_classes(case), *self._in_files(owner, _file_of(case), case.suite.report))
+        return [Match(each.test, each.by_title) for each in wanted if _is_titled(case, each)]
 
-    def _wanted_in(self, classname: str, file: str) -> list[_Wanted]:
-        found = []
-        for test, (path, names, params) in self._ids.items():
-            if params is not None:
-                names = (*names[:-1], f"{names[-1]}[{params}]")
-            if path is None:
-                if test == classname or test.startswith(f"{classname}::") or classname.startswith(f"{test}$"):
-                    found.append(_Wanted(test, (test[len(classname) + 2 :],) if test[len(classname) :] else ()))
-            elif path.endswith(_BY_CLASS):
-                found += self._in_class(test, path, names, classname)
-            elif is_source_path(place := file or classname.replace("\\", "/")) and " " not in place.rpartition("/")[2]:
-                place = place.removeprefix("./")
-                if place in self._spellings[path] or (re.match("/|.:|file:", place) and place.endswith(f"/{path}")):
-                    found.append(_Wanted(test, names))
-            elif names and (
-                not path.endswith(".go") or f"/{classname}".endswith(posixpath.dirname(f"/{path}").rstrip("/"))
-            ):
-                found.append(_Wanted(test, names, by_title=True))
+    def _in_classes(self, case: Case) -> Iterator[_Wanted]:
+        """For `classname::name` ids."""
+        for test in self._by_class.get(_stem(case.classname), ()):
+            if test.startswith(f"{case.classname}::"):
+                yield _Wanted(test, test[len(case.classname) + 2 :], _has_no_class(case))
+            elif f"{case.classname}$".startswith(f"{test}$") and not case.by_node:
+                yield _Wanted(test, "", _has_no_class(case))
+
+    def _wanted_in_files(self, classname: str, file: str, report: Path) -> list[_Wanted]:
+        """For `path::name` ids."""
+        found: list[_Wanted] = []
+        for path, tests in self._by_path.items():
+            if path.endswith(_BY_CLASS):
+                classes = self._classes_in(path, classname, report)
+                found += [] if classes is None else _below(path, classes, tests)
+            elif file:
+                if self.files.means(file, report, path):
+                    found += [_Wanted(test, "::".join(names)) for test, names in tests.items()]
+            elif _may_hold(path, classname):
+                found += [_Wanted(test, "::".join(names), True) for test, names in tests.items() if names]
         return found
 
-    def _in_class(self, test: str, path: str, names: tuple[str, ...], classname: str) -> Iterator[_Wanted]:
-        for spelling in self._spellings[path]:
-            module = posixpath.splitext(spelling)[0].replace("/", ".")
+    def _classes_in(self, path: str, classname: str, report: Path) -> tuple[str, ...] | None:
+        """What follows the file in a dotted classname, if the classname starts with that file."""
+        steps = path.split("/")
+        for given in ("/".join(steps[start:]) for start in range(len(steps))):
+            module = posixpath.splitext(given)[0].replace("/", ".")
             if classname == module or classname.startswith((f"{module}.", f"{module}$")):
                 classes = tuple(filter(None, re.split(r"[.$]", classname[len(module) :])))
-                own = names[1:] if not path.endswith(".py") and names[:1] == (module.rpartition(".")[2],) else names
-                if own[: len(classes)] == classes[: len(own)]:
-                    yield _Wanted(test, own[len(classes) :])
-                return
+                return classes if self.files.means(given, report, path) else None
+        return None
+
+    def _in_module(self, case: Case) -> Iterator[str]:
+        for path, tests in self._by_path.items():
+            if self._classes_in(path, case.name, case.suite.report) == ():
+                yield from tests
+        yield from self._by_class.get(case.name, ())
 
 
-def _spellings(path: str, root: Path, folder: str) -> Iterator[str]:
-    """The path from each folder that a runner may have taken for its root, unless that names another file."""
-    steps = path.split("/")
-    for start in range(len(steps)):
-        short = "/".join(steps[start:])
-        if path == folder + short or not start or not any((root / at / short).exists() for at in ("", folder)):
-            yield short
+def _below(path: str, classes: tuple[str, ...], tests: dict[str, tuple[str, ...]]) -> Iterator[_Wanted]:
+    for test, names in tests.items():
+        # On the JVM the file is the outer class, which an id may or may not repeat.
+        own = names[1:] if not path.endswith(".py") and names[:1] == (Path(path).stem,) else names
+        # `orders.test_api` is a module in a folder called orders, and no class of orders.py.
+        in_package = not own and classes and classes[0][0].islower()
+        if own[: len(classes)] == classes[: len(own)] and not in_package:
+            yield _Wanted(test, "::".join(own[len(classes) :]))
 
 
-def _is_named(case: Case, wanted: _Wanted) -> bool:
-    if not wanted.titles:
+def _stem(classname: str) -> str:
+    return classname.partition("::")[0].partition("$")[0]
+
+
+def _flat(title: str) -> str:
+    """Jest joins describe blocks with spaces, so titles are compared that way."""
+    return _SEPARATOR.sub(" ", title)
+
+
+def _has_no_class(case: Case) -> bool:
+    """Node has one classname for all cases, and Jest repeats the title."""
+    return case.by_node or case.classname == case.name
+
+
+def _file_of(case: Case) -> str:
+    """Vitest and Playwright give the file as the classname, where others may give a title such as `reads a.js`."""
+    name = case.classname
+    is_file = not case.file and is_source_path(name) and (name in case.suite.names or name != case.name)
+    return (name if is_file else case.file).replace("\\", "/").removeprefix("./")
+
+
+def _may_hold(path: str, classname: str) -> bool:
+    """Whether a case that names no file could come from this one."""
+    if path.endswith(".go"):
+        return f"/{classname}".endswith(posixpath.dirname(f"/{path}").rstrip("/"))
+    return not _QUALIFIED.fullmatch(classname) or Path(path).stem in classname.split(".")
+
+
+def _is_titled(case: Case, wanted: _Wanted) -> bool:
+    if not wanted.title or wanted.test == f"{case.classname}::{case.name}":
         return True
-    title = " ".join(_SEPARATOR.split("::".join(wanted.titles)))
-    # node gives the describe blocks as suites, and the other runners put them in the name.
-    chains = [case.name, *(" > ".join((*case.suite.names[at:], case.name)) for at in range(len(case.suite.names)))]
-    for chain in chains if wanted.by_title or not case.classname.count(".") else chains[:1]:
-        parts = _SEPARATOR.split(chain)
-        for end in range(len(parts), 0, -1):
-            name = " ".join(parts[:end])
-            # What follows may be parameters, a Go subtest, Java's argument types or an xdist group.
-            if name.startswith(title) and re.fullmatch(
-                r"(?:\([\w\s,.\[\]<>]*\))?(?:\[.*\])?(?:@\S+)?|/\S+", name[len(title) :], re.DOTALL
-            ):
-                return True
-    return False
+    if _has_no_class(case) or is_source_path(case.classname):
+        # A title is prose, where brackets mean nothing. An id may stop at a describe block.
+        parts = _SEPARATOR.split(case.title)
+        return any(" ".join(parts[:end]) == _flat(wanted.title) for end in range(len(parts), 0, -1))
+    # Parameters are compared to the letter.
+    name, title = (case.name, wanted.title) if "[" in wanted.title else (_flat(case.name), _flat(wanted.title))
+    rest = name.removeprefix(title)
+    return rest != name and bool(_VARIANT.fullmatch(rest) or (rest.startswith("/") and _GO_TEST.fullmatch(title)))

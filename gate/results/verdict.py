@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gate.ledger.disk import Book
 from gate.ledger.effect import applies_on, why_void
-from gate.ledger.model import Entry
+from gate.ledger.model import Entry, Ledger, folder_of
 from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
-from gate.results.junit import Case, Outcome
+from gate.results.cases import Case
+from gate.results.census import Census, State
 from gate.results.matching import Match, Matcher
 from gate.source.ids import split_id
+from gate.text import some
 
 _LISTED = 1000
-_GRAVITY = {"passed": 0, "skipped": 1, "failed": 2}
+_STATES = {"passed": State.PASSED, "skipped": State.SKIPPED, "failed": State.FAILED}
 
 
 class Failure(NamedTuple):
@@ -32,18 +35,18 @@ class Sleeper(NamedTuple):
     days_left: int | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Run:
     """`failures` lists the first thousand of `failed`."""
 
-    tests: int = 0
-    asleep: int = 0
-    skipped: int = 0
-    failed: int = 0
-    failures: list[Failure] = field(default_factory=list)
-    quarantined: list[Sleeper] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    tests: int
+    asleep: int
+    skipped: int
+    failed: int
+    failures: list[Failure]
+    quarantined: list[Sleeper]
+    errors: list[str]
+    warnings: list[str]
 
     @property
     def ok(self) -> bool:
@@ -54,87 +57,116 @@ class Run:
         return self.tests - self.asleep - self.skipped
 
 
+@dataclass
+class _Seen:
+    """What the reports say of one of the ledger's ids."""
+
+    outcomes: set[str] = field(default_factory=set)
+    places: set[Hashable] = field(default_factory=set)
+    """Where cases were found by title alone. Two places mean two tests."""
+
+    def add(self, case: Case, match: Match) -> None:
+        self.outcomes.add("xfailed" if case.xfailed else case.outcome)
+        if case.retried and case.outcome == "passed":
+            self.outcomes.add("passed on a rerun")
+        if match.by_title and len(self.places) < 2:
+            self.places.add(_place(case, match))
+
+    @property
+    def outcome(self) -> str:
+        return next(
+            each for each in ("failed", "xfailed", "skipped", "passed on a rerun", "passed") if each in self.outcomes
+        )
+
+
+def _place(case: Case, match: Match) -> Hashable:
+    """The widest part of a report that is sure to come from one file."""
+    if not case.suite.names:
+        return object()
+    return case.suite if match.test == f"{case.classname}::{case.name}" else case.suite.outermost
+
+
 def judge_run(book: Book, cases: Iterable[Case], today: datetime.date, platform: str) -> Run:
-    run, ledger = Run(), book.ledger
-    run.warnings += [f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}" for fault in ledger.faults]
-    entries: dict[str, Entry] = {}
+    ledger = book.ledger
+    entries, warnings = _in_force(ledger, today, platform)
+    substitutes = [test for entry in entries.values() for test in entry.substitute]
+    matcher = Matcher([*entries, *substitutes], book.root, folder_of(ledger.path))
+    census, failures, seen = Census(), dict[str, str](), defaultdict[str, _Seen](_Seen)
+    for case in cases:
+        state = _STATES[case.outcome]
+        for match in matcher.matches(case):
+            seen[match.test].add(case, match)
+            if match.test in entries and case.own and not _is_protected(case, match.test, ledger):
+                state = State.ASLEEP
+        census.add((case.classname, case.title, case.file), state)
+        if state is State.FAILED and len(failures) < _LISTED:
+            failures.setdefault(case.id, case.message)
+
+    counts = census.counts()
+    warnings += [
+        f"the reports' {given} could be {some(files)}, so no entry applies to it;"
+        " write each report below the folder that its tests ran in"
+        for given, files in matcher.files.doubts.items()
+    ]
+    warnings += [hint for entry in entries.values() if entry.test not in seen for hint in _near_miss(entry, failures)]
+    return Run(
+        tests=counts.total(),
+        asleep=counts[State.ASLEEP],
+        skipped=counts[State.SKIPPED],
+        failed=counts[State.FAILED],
+        failures=[Failure(*each) for each in failures.items()],
+        quarantined=[
+            # The pytest plugin turns a quarantined test's failure into an xfail.
+            Sleeper(entry.spelled, seen[test].outcome.removeprefix("x"), entry.days_left(today))
+            for test, entry in entries.items()
+            if test in seen
+        ],
+        errors=[error for entry in entries.values() for error in _faults(entry, seen)],
+        warnings=warnings,
+    )
+
+
+def _in_force(ledger: Ledger, today: datetime.date, platform: str) -> tuple[dict[str, Entry], list[str]]:
+    entries, warnings = {}, [f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}" for fault in ledger.faults]
     for entry in ledger.entries:
         if why := why_void(entry, ledger.policy, today):
-            run.warnings.append(f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}")
+            warnings.append(f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}")
         elif applies_on(entry, platform):
             entries[entry.test] = entry
-    tally = _Tally(book, entries, run)
-    for case in cases:
-        tally.add(case)
-    tally.finish()
-    for entry in entries.values():
-        outcome = tally.outcomes.get(entry.test)
-        if outcome:
-            run.quarantined.append(Sleeper(entry.spelled, outcome, entry.days_left(today)))
-        run.errors += _unverified(entry, tally.outcomes)
-    return run
+    return entries, warnings
 
 
-def _unverified(entry: Entry, outcomes: dict[str, Outcome]) -> Iterator[str]:
+def _is_protected(case: Case, listed: str, ledger: Ledger) -> bool:
+    """An entry for a file or a class leaves out the tests in it that `never` names, in either style of id."""
+    if not ledger.policy.never:
+        return False
+    name = re.sub(r"^(\w+)[({].*", r"\1", case.name)
+    spellings = {case.id, f"{case.classname}::{name}"}
+    if path := split_id(listed)[0]:
+        classes = re.split(r"[.$]", case.classname)
+        for title in (name, case.title, case.title.replace(" > ", "::")):
+            spellings |= {"::".join((path, *classes[start:], title)) for start in range(len(classes) + 1)}
+    return any(protecting(ledger.policy, folder_of(ledger.path), test) for test in spellings)
+
+
+def _near_miss(entry: Entry, failures: Iterable[str]) -> list[str]:
+    last = split_id(entry.test)[1][-1:]
+    alike = [test for test in failures if last and test.endswith((f"::{last[0]}", f" {last[0]}"))]
+    return [f"no case is {entry.spelled}, though these have a name like it: {some(alike)}"] if alike else []
+
+
+def _faults(entry: Entry, seen: dict[str, _Seen]) -> Iterator[str]:
+    own = seen.get(entry.test)
+    if own and len(own.places) > 1 and own.outcome == "failed":
+        yield (
+            f"several tests have the title of {entry.spelled}, and the reports name no files, so it mutes nothing;"
+            " give it a title of its own, or judge each run's reports separately"
+        )
     for test in entry.substitute:
-        # A report with neither test is another suite's, and a test that passed needs no stand-in.
-        missing = None if outcomes.get(entry.test, "passed") == "passed" else "is not in the reports"
-        how = {"passed": None, "skipped": "was skipped", "failed": "failed", None: missing}[outcomes.get(test)]
+        if test in seen:
+            how = {"failed": "failed", "xfailed": "was xfailed", "skipped": "was skipped"}.get(seen[test].outcome)
+        else:
+            # A report with neither test is another suite's, and a test that passed needs no stand-in.
+            how = "is not in the reports" if own and own.outcome != "passed" else None
         if how:
             yield f"the substitute {relative_id(test, entry.folder)} {how}, so nothing stands in for {entry.spelled}"
-
-
-class _Tally:
-    """Groups cases by id, since a rerun writes a case for each attempt. Only hashes are kept of the ordinary ones."""
-
-    def __init__(self, book: Book, entries: dict[str, Entry], run: Run) -> None:
-        self.outcomes: dict[str, Outcome] = {}
-        self._policy, self._entries, self._run = book.ledger.policy, entries, run
-        folder = book.ledger.path[: book.ledger.path.rfind("/") + 1]
-        self._matcher = Matcher(
-            [*entries, *(test for entry in entries.values() for test in entry.substitute)], book.root, folder
-        )
-        self._seen: dict[int, int] = {}
-        self._asleep: set[int] = set()
-        self._titled: dict[str, dict[int, list[Case]]] = defaultdict(lambda: defaultdict(list))
-
-    def add(self, case: Case) -> None:
-        key = hash((case.suite.names[-1:], case.classname, case.name))
-        matches = self._matcher.matches(case)
-        muting = [match for match in matches if self._mutes(match, case)]
-        for match in matches:
-            outcome = "failed" if case.xfailed and match in muting else case.outcome
-            self.outcomes[match.test] = max(outcome, self.outcomes.get(match.test, "passed"), key=_GRAVITY.__getitem__)
-        for match in muting:
-            self._asleep.add(key)
-            if match.by_title:
-                self._titled[match.test][key].append(case)
-        self._count(key, case, muted=bool(muting) and case.own)
-
-    def _mutes(self, match: Match, case: Case) -> bool:
-        entry = self._entries.get(match.test)
-        if entry is None:
-            return False
-        place = split_id(entry.test)[0] or case.classname
-        return not any(protecting(self._policy, entry.folder, test) for test in (case.id, f"{place}::{case.name}"))
-
-    def _count(self, key: int, case: Case, muted: bool) -> None:
-        before, gravity = self._seen.get(key, 0), 0 if muted else _GRAVITY[case.outcome]
-        self._seen[key] = max(before, gravity)
-        if gravity == _GRAVITY["failed"] > before:
-            self._run.failed += 1
-            if self._run.failed <= _LISTED:
-                self._run.failures.append(Failure(case.id, case.message))
-
-    def finish(self) -> None:
-        for test, groups in self._titled.items():
-            twins = any(
-                sum(case.suite.report == cases[0].suite.report for case in cases) > 1 for cases in groups.values()
-            )
-            if twins and self.outcomes[test] == "failed":
-                self._run.errors.append(
-                    f"several tests have the title of {self._entries[test].spelled}, and the report names no files;"
-                    " give the quarantined one a title of its own"
-                )
-        self._run.tests, self._run.asleep = len(self._seen), len(self._asleep)
-        self._run.skipped = sum(gravity == 1 and key not in self._asleep for key, gravity in self._seen.items())

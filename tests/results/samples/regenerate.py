@@ -17,11 +17,12 @@ MAVEN = (
     "test -d repo || cp -rL /usr/share/maven-repo repo;"
     ' mvn -q -o -Dmaven.repo.local=repo test -Dbroken="${BROKEN:+true}"; mv target/surefire-reports out'
 )
+NODE = "node --test --test-reporter=junit"
 JEST = "npx jest --reporters=jest-junit"
 COMMANDS = {
     "maven": MAVEN,
     "maven4": MAVEN,
-    "node": "mkdir out; node --test --test-reporter=junit --test-reporter-destination=out/junit.xml test/*.mjs",
+    "node": f"mkdir out; {NODE} test/*.mjs > out/junit.xml; {NODE} subtests.mjs > out/subtests.xml",
     "jest": f"export JEST_JUNIT_OUTPUT_DIR=out JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true; {JEST};"
     f" JEST_JUNIT_ADD_FILE_ATTRIBUTE=true JEST_JUNIT_OUTPUT_NAME=files.xml {JEST}",
     "vitest": "npx vitest run --maxWorkers=2 --reporter=junit --outputFile=out/junit.xml",

@@ -1,6 +1,7 @@
 const assert = require("node:assert");
 
 describe("till", () => {
+  afterAll(() => assert.ok(!process.env.BROKEN, "the drawer is stuck"));
   test("settles", () => assert.ok(!process.env.BROKEN, "broken"));
 });
 

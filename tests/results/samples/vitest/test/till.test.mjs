@@ -1,7 +1,8 @@
 import assert from "node:assert";
-import { describe, test } from "vitest";
+import { afterAll, describe, test } from "vitest";
 
 describe("till", () => {
+  afterAll(() => assert.ok(!process.env.BROKEN, "the drawer is stuck"));
   test("settles", () => assert.ok(!process.env.BROKEN, "broken"));
 });
 

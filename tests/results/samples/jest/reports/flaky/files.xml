@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="jest tests" tests="11" failures="1" errors="0" time="0.429">
-  <testsuite name="orders" errors="0" failures="1" skipped="1" timestamp="2026-12-26T04:42:52" time="0.15" tests="8">
-    <testcase classname="orders settles" name="orders settles" time="0.013" file="test/orders.test.js">
+<testsuites name="jest tests" tests="11" failures="1" errors="0" time="0.434">
+  <testsuite name="orders" errors="0" failures="1" skipped="1" timestamp="2026-12-26T04:52:19" time="0.151" tests="8">
+    <testcase classname="orders settles" name="orders settles" time="0.012" file="test/orders.test.js">
       <failure>assert.fail(received, expected)
 
 Message:
@@ -23,9 +23,9 @@ Message:
     at runTestInternal (/shop/node_modules/jest-runner/build/index.js:247:16)
     at runTest (/shop/node_modules/jest-runner/build/index.js:315:7)</failure>
     </testcase>
-    <testcase classname="orders settles twice" name="orders settles twice" time="0.001" file="test/orders.test.js">
+    <testcase classname="orders settles twice" name="orders settles twice" time="0" file="test/orders.test.js">
     </testcase>
-    <testcase classname="orders sums" name="orders sums" time="0.001" file="test/orders.test.js">
+    <testcase classname="orders sums" name="orders sums" time="0" file="test/orders.test.js">
     </testcase>
     <testcase classname="orders reads a card" name="orders reads a card" time="0" file="test/orders.test.js">
       <skipped/>
@@ -34,21 +34,21 @@ Message:
     </testcase>
     <testcase classname="orders rounds 1" name="orders rounds 1" time="0.001" file="test/orders.test.js">
     </testcase>
-    <testcase classname="orders rounds 2" name="orders rounds 2" time="0" file="test/orders.test.js">
+    <testcase classname="orders rounds 2" name="orders rounds 2" time="0.001" file="test/orders.test.js">
     </testcase>
     <testcase classname="orders refunds settles" name="orders refunds settles" time="0" file="test/orders.test.js">
     </testcase>
     <testcase classname=" opens" name=" opens" time="0" file="test/orders.test.js">
     </testcase>
   </testsuite>
-  <testsuite name="stock" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:42:53" time="0.068" tests="1">
-    <testcase classname="stock counts" name="stock counts" time="0.001" file="test/stock.test.js">
-    </testcase>
-  </testsuite>
-  <testsuite name="till" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:42:53" time="0.063" tests="2">
+  <testsuite name="till" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:52:19" time="0.066" tests="2">
     <testcase classname="till settles" name="till settles" time="0.001" file="test/till.test.js">
     </testcase>
-    <testcase classname=" opens" name=" opens" time="0" file="test/till.test.js">
+    <testcase classname=" opens" name=" opens" time="0.001" file="test/till.test.js">
+    </testcase>
+  </testsuite>
+  <testsuite name="stock" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:52:19" time="0.066" tests="1">
+    <testcase classname="stock counts" name="stock counts" time="0.001" file="test/stock.test.js">
     </testcase>
   </testsuite>
 </testsuites>

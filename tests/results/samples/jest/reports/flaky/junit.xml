@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="jest tests" tests="11" failures="1" errors="0" time="0.581">
-  <testsuite name="orders" errors="0" failures="1" skipped="1" timestamp="2026-12-26T04:42:51" time="0.293" tests="8">
-    <testcase classname="orders settles" name="orders settles" time="0.005">
+<testsuites name="jest tests" tests="11" failures="1" errors="0" time="0.644">
+  <testsuite name="orders" errors="0" failures="1" skipped="1" timestamp="2026-12-26T04:52:18" time="0.328" tests="8">
+    <testcase classname="orders settles" name="orders settles" time="0.006">
       <failure>assert.fail(received, expected)
 
 Message:
@@ -23,9 +23,9 @@ Message:
     at runTestInternal (/shop/node_modules/jest-runner/build/index.js:247:16)
     at runTest (/shop/node_modules/jest-runner/build/index.js:315:7)</failure>
     </testcase>
-    <testcase classname="orders settles twice" name="orders settles twice" time="0">
+    <testcase classname="orders settles twice" name="orders settles twice" time="0.001">
     </testcase>
-    <testcase classname="orders sums" name="orders sums" time="0">
+    <testcase classname="orders sums" name="orders sums" time="0.001">
     </testcase>
     <testcase classname="orders reads a card" name="orders reads a card" time="0">
       <skipped/>
@@ -38,17 +38,17 @@ Message:
     </testcase>
     <testcase classname="orders refunds settles" name="orders refunds settles" time="0">
     </testcase>
-    <testcase classname=" opens" name=" opens" time="0.001">
+    <testcase classname=" opens" name=" opens" time="0.004">
     </testcase>
   </testsuite>
-  <testsuite name="stock" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:42:51" time="0.071" tests="1">
-    <testcase classname="stock counts" name="stock counts" time="0.001">
-    </testcase>
-  </testsuite>
-  <testsuite name="till" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:42:51" time="0.068" tests="2">
-    <testcase classname="till settles" name="till settles" time="0.001">
+  <testsuite name="till" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:52:18" time="0.078" tests="2">
+    <testcase classname="till settles" name="till settles" time="0.002">
     </testcase>
     <testcase classname=" opens" name=" opens" time="0">
+    </testcase>
+  </testsuite>
+  <testsuite name="stock" errors="0" failures="0" skipped="0" timestamp="2026-12-26T04:52:18" time="0.074" tests="1">
+    <testcase classname="stock counts" name="stock counts" time="0.002">
     </testcase>
   </testsuite>
 </testsuites>

@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="utf-8"?>
 <testsuites>
-	<testsuite name="orders" time="0.005059" disabled="0" errors="0" tests="8" failures="4" skipped="2" hostname="ci">
-		<testcase name="settles" time="0.001236" classname="test" failure="the flake">
+	<testsuite name="orders" time="0.009438" disabled="0" errors="0" tests="8" failures="4" skipped="2" hostname="ci">
+		<testcase name="settles" time="0.001982" classname="test" failure="the flake">
 			<failure type="testCodeFailure" message="the flake">
 Error [ERR_TEST_FAILURE]: the flake
     at new Promise (&lt;anonymous>)
@@ -28,7 +28,7 @@ Error [ERR_TEST_FAILURE]: the flake
 }
 			</failure>
 		</testcase>
-		<testcase name="settles twice" time="0.000227" classname="test" failure="broken">
+		<testcase name="settles twice" time="0.000419" classname="test" failure="broken">
 			<failure type="testCodeFailure" message="broken">
 Error [ERR_TEST_FAILURE]: broken
     at async Promise.all (index 0) {
@@ -53,15 +53,15 @@ Error [ERR_TEST_FAILURE]: broken
 }
 			</failure>
 		</testcase>
-		<testcase name="sums" time="0.000103" classname="test"/>
-		<testcase name="reads a card" time="0.000077" classname="test">
+		<testcase name="sums" time="0.000196" classname="test"/>
+		<testcase name="reads a card" time="0.000146" classname="test">
 			<skipped type="skipped" message="true"/>
 		</testcase>
-		<testcase name="prints" time="0.001400" classname="test">
+		<testcase name="prints" time="0.002635" classname="test">
 			<skipped type="todo" message="true"/>
 		</testcase>
-		<testcase name="rounds 1" time="0.000107" classname="test"/>
-		<testcase name="rounds 2" time="0.000125" classname="test" failure="broken">
+		<testcase name="rounds 1" time="0.000250" classname="test"/>
+		<testcase name="rounds 2" time="0.000268" classname="test" failure="broken">
 			<failure type="testCodeFailure" message="broken">
 [Error [ERR_TEST_FAILURE]: broken] {
   code: 'ERR_TEST_FAILURE',
@@ -83,8 +83,8 @@ Error [ERR_TEST_FAILURE]: broken
 }
 			</failure>
 		</testcase>
-		<testsuite name="refunds" time="0.000341" disabled="0" errors="0" tests="1" failures="1" skipped="0" hostname="ci">
-			<testcase name="settles" time="0.000129" classname="test" failure="broken">
+		<testsuite name="refunds" time="0.001015" disabled="0" errors="0" tests="1" failures="1" skipped="0" hostname="ci">
+			<testcase name="settles" time="0.000320" classname="test" failure="broken">
 				<failure type="testCodeFailure" message="broken">
 Error [ERR_TEST_FAILURE]: broken
     at new Promise (&lt;anonymous>)
@@ -113,7 +113,7 @@ Error [ERR_TEST_FAILURE]: broken
 			</testcase>
 		</testsuite>
 	</testsuite>
-	<testcase name="opens" time="0.000168" classname="test" failure="broken">
+	<testcase name="opens" time="0.000310" classname="test" failure="broken">
 		<failure type="testCodeFailure" message="broken">
 [Error [ERR_TEST_FAILURE]: broken] {
   code: 'ERR_TEST_FAILURE',
@@ -135,13 +135,13 @@ Error [ERR_TEST_FAILURE]: broken
 }
 		</failure>
 	</testcase>
-	<testcase name="/shop/test/stock.test.mjs" time="0.080316" classname="test" failure="test failed">
+	<testcase name="/shop/test/stock.test.mjs" time="0.124620" classname="test" failure="test failed">
 		<failure type="testCodeFailure" message="test failed">
 [Error: test failed] { code: 'ERR_TEST_FAILURE', failureType: 'testCodeFailure', cause: 'test failed', exitCode: 1, signal: null }
 		</failure>
 	</testcase>
-	<testsuite name="till" time="0.002013" disabled="0" errors="0" tests="1" failures="1" skipped="0" hostname="ci">
-		<testcase name="settles" time="0.001179" classname="test" failure="broken">
+	<testsuite name="till" time="0.003091" disabled="0" errors="0" tests="1" failures="1" skipped="0" hostname="ci">
+		<testcase name="settles" time="0.001910" classname="test" failure="broken">
 			<failure type="testCodeFailure" message="broken">
 Error [ERR_TEST_FAILURE]: broken
     at new Promise (&lt;anonymous>)
@@ -169,7 +169,7 @@ Error [ERR_TEST_FAILURE]: broken
 			</failure>
 		</testcase>
 	</testsuite>
-	<testcase name="opens" time="0.000102" classname="test"/>
+	<testcase name="opens" time="0.000268" classname="test"/>
 	<!-- tests 12 -->
 	<!-- suites 3 -->
 	<!-- pass 3 -->
@@ -177,5 +177,5 @@ Error [ERR_TEST_FAILURE]: broken
 	<!-- cancelled 0 -->
 	<!-- skipped 1 -->
 	<!-- todo 1 -->
-	<!-- duration_ms 299.588904 -->
+	<!-- duration_ms 459.49372 -->
 </testsuites>

@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="utf-8"?>
 <testsuites>
-	<testsuite name="orders" time="0.007318" disabled="0" errors="0" tests="8" failures="1" skipped="2" hostname="ci">
-		<testcase name="settles" time="0.001956" classname="test" failure="the flake">
+	<testsuite name="orders" time="0.008633" disabled="0" errors="0" tests="8" failures="1" skipped="2" hostname="ci">
+		<testcase name="settles" time="0.002079" classname="test" failure="the flake">
 			<failure type="testCodeFailure" message="the flake">
 Error [ERR_TEST_FAILURE]: the flake
     at new Promise (&lt;anonymous>)
@@ -28,28 +28,28 @@ Error [ERR_TEST_FAILURE]: the flake
 }
 			</failure>
 		</testcase>
-		<testcase name="settles twice" time="0.000257" classname="test"/>
-		<testcase name="sums" time="0.000120" classname="test"/>
-		<testcase name="reads a card" time="0.000102" classname="test">
+		<testcase name="settles twice" time="0.000352" classname="test"/>
+		<testcase name="sums" time="0.000225" classname="test"/>
+		<testcase name="reads a card" time="0.000143" classname="test">
 			<skipped type="skipped" message="true"/>
 		</testcase>
-		<testcase name="prints" time="0.001794" classname="test">
+		<testcase name="prints" time="0.002383" classname="test">
 			<skipped type="todo" message="true"/>
 		</testcase>
-		<testcase name="rounds 1" time="0.000262" classname="test"/>
-		<testcase name="rounds 2" time="0.000139" classname="test"/>
-		<testsuite name="refunds" time="0.000494" disabled="0" errors="0" tests="1" failures="0" skipped="0" hostname="ci">
-			<testcase name="settles" time="0.000169" classname="test"/>
+		<testcase name="rounds 1" time="0.000282" classname="test"/>
+		<testcase name="rounds 2" time="0.000196" classname="test"/>
+		<testsuite name="refunds" time="0.000566" disabled="0" errors="0" tests="1" failures="0" skipped="0" hostname="ci">
+			<testcase name="settles" time="0.000188" classname="test"/>
 		</testsuite>
 	</testsuite>
-	<testcase name="opens" time="0.000194" classname="test"/>
-	<testsuite name="stock" time="0.001470" disabled="0" errors="0" tests="1" failures="0" skipped="0" hostname="ci">
-		<testcase name="counts" time="0.000611" classname="test"/>
+	<testcase name="opens" time="0.000241" classname="test"/>
+	<testsuite name="stock" time="0.002221" disabled="0" errors="0" tests="1" failures="0" skipped="0" hostname="ci">
+		<testcase name="counts" time="0.000969" classname="test"/>
 	</testsuite>
-	<testsuite name="till" time="0.001551" disabled="0" errors="0" tests="1" failures="0" skipped="0" hostname="ci">
-		<testcase name="settles" time="0.000636" classname="test"/>
+	<testsuite name="till" time="0.002168" disabled="0" errors="0" tests="1" failures="0" skipped="0" hostname="ci">
+		<testcase name="settles" time="0.000994" classname="test"/>
 	</testsuite>
-	<testcase name="opens" time="0.000107" classname="test"/>
+	<testcase name="opens" time="0.000300" classname="test"/>
 	<!-- tests 12 -->
 	<!-- suites 4 -->
 	<!-- pass 9 -->
@@ -57,5 +57,5 @@ Error [ERR_TEST_FAILURE]: the flake
 	<!-- cancelled 0 -->
 	<!-- skipped 1 -->
 	<!-- todo 1 -->
-	<!-- duration_ms 353.138547 -->
+	<!-- duration_ms 495.152905 -->
 </testsuites>

@@ -1,13 +1,13 @@
 <?xml version="1.0" encoding="UTF-8" ?>
-<testsuites name="vitest tests" tests="12" failures="7" errors="0" time="0.029684304">
-    <testsuite name="test/orders.test.mjs" timestamp="2026-12-26T04:43:03.795Z" hostname="ci" tests="9" failures="5" errors="0" skipped="2" time="0.019238274">
-        <testcase classname="test/orders.test.mjs" name="orders &gt; settles" time="0.005425512">
+<testsuites name="vitest tests" tests="13" failures="8" errors="0" time="0.018481194">
+    <testsuite name="test/orders.test.mjs" timestamp="2026-12-26T04:52:31.433Z" hostname="ci" tests="9" failures="5" errors="0" skipped="2" time="0.010323347">
+        <testcase classname="test/orders.test.mjs" name="orders &gt; settles" time="0.00443861">
             <failure message="the flake" type="AssertionError">
 AssertionError: the flake
  ❯ test/orders.test.mjs:7:32
             </failure>
         </testcase>
-        <testcase classname="test/orders.test.mjs" name="orders &gt; settles twice" time="0.003497155">
+        <testcase classname="test/orders.test.mjs" name="orders &gt; settles twice" time="0.002532888">
             <failure message="broken" type="AssertionError">
 AssertionError: broken
 
@@ -20,7 +20,7 @@ AssertionError: broken
  ❯ works test/orders.test.mjs:4:28
             </failure>
         </testcase>
-        <testcase classname="test/orders.test.mjs" name="orders &gt; sums" time="0.000343893">
+        <testcase classname="test/orders.test.mjs" name="orders &gt; sums" time="0.000228641">
         </testcase>
         <testcase classname="test/orders.test.mjs" name="orders &gt; reads a card" time="0">
             <skipped/>
@@ -28,9 +28,9 @@ AssertionError: broken
         <testcase classname="test/orders.test.mjs" name="orders &gt; prints" time="0">
             <skipped/>
         </testcase>
-        <testcase classname="test/orders.test.mjs" name="orders &gt; rounds 1" time="0.000269372">
+        <testcase classname="test/orders.test.mjs" name="orders &gt; rounds 1" time="0.000164525">
         </testcase>
-        <testcase classname="test/orders.test.mjs" name="orders &gt; rounds 2" time="0.000846963">
+        <testcase classname="test/orders.test.mjs" name="orders &gt; rounds 2" time="0.000514447">
             <failure message="broken" type="AssertionError">
 AssertionError: broken
 
@@ -43,7 +43,7 @@ AssertionError: broken
  ❯ works test/orders.test.mjs:4:28
             </failure>
         </testcase>
-        <testcase classname="test/orders.test.mjs" name="orders &gt; refunds &gt; settles" time="0.000506836">
+        <testcase classname="test/orders.test.mjs" name="orders &gt; refunds &gt; settles" time="0.000344784">
             <failure message="broken" type="AssertionError">
 AssertionError: broken
 
@@ -56,7 +56,7 @@ AssertionError: broken
  ❯ works test/orders.test.mjs:4:28
             </failure>
         </testcase>
-        <testcase classname="test/orders.test.mjs" name="opens" time="0.000924308">
+        <testcase classname="test/orders.test.mjs" name="opens" time="0.000480267">
             <failure message="broken" type="AssertionError">
 AssertionError: broken
 
@@ -70,7 +70,7 @@ AssertionError: broken
             </failure>
         </testcase>
     </testsuite>
-    <testsuite name="test/stock.test.mjs" timestamp="2026-12-26T04:43:03.804Z" hostname="ci" tests="1" failures="1" errors="0" skipped="0" time="0">
+    <testsuite name="test/stock.test.mjs" timestamp="2026-12-26T04:52:31.440Z" hostname="ci" tests="1" failures="1" errors="0" skipped="0" time="0">
         <testcase classname="test/stock.test.mjs" name="test/stock.test.mjs" time="0">
             <failure message="cannot load" type="Error">
 Error: cannot load
@@ -78,8 +78,8 @@ Error: cannot load
             </failure>
         </testcase>
     </testsuite>
-    <testsuite name="test/till.test.mjs" timestamp="2026-12-26T04:43:03.805Z" hostname="ci" tests="2" failures="1" errors="0" skipped="0" time="0.01044603">
-        <testcase classname="test/till.test.mjs" name="till &gt; settles" time="0.007953453">
+    <testsuite name="test/till.test.mjs" timestamp="2026-12-26T04:52:31.441Z" hostname="ci" tests="3" failures="2" errors="0" skipped="0" time="0.008157847">
+        <testcase classname="test/till.test.mjs" name="till &gt; settles" time="0.005394155">
             <failure message="broken" type="AssertionError">
 AssertionError: broken
 
@@ -89,10 +89,23 @@ AssertionError: broken
 - true
 + false
 
- ❯ test/till.test.mjs:5:32
+ ❯ test/till.test.mjs:6:32
             </failure>
         </testcase>
-        <testcase classname="test/till.test.mjs" name="opens" time="0.000463702">
+        <testcase classname="test/till.test.mjs" name="opens" time="0.000225256">
+        </testcase>
+        <testcase classname="test/till.test.mjs" name="till" time="0.007118927">
+            <failure message="the drawer is stuck" type="AssertionError">
+AssertionError: the drawer is stuck
+
+- Expected
++ Received
+
+- true
++ false
+
+ ❯ test/till.test.mjs:5:25
+            </failure>
         </testcase>
     </testsuite>
 </testsuites>
