@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import gc
 from pathlib import Path
 
 import click
@@ -31,6 +32,9 @@ def audit(last: int | None, since: datetime.date | None, what_if: bool, ledgers:
     Follows first parents from HEAD, and judges each commit by the ledger of its day. Exits 0 whatever it counts.
     """
     repo = Repo(Path.cwd())
+    # Little that is loaded or read here becomes garbage, and looking for some would take a tenth of the time.
+    gc.freeze()
+    gc.set_threshold(100_000)
     shelf = shelf_of(repo, ledgers)
     commits = first_parents(repo, last or (None if since else RECENT), since)
     if what_if:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from gate.errors import GateError
+from gate.history.calm import Calm, prefetch_tests
 from gate.history.cost import Cost
-from gate.history.marks import MarkWatch
-from gate.ledger.model import Entry, folder_of
+from gate.history.standins import StandIns
+from gate.ledger.model import MAX_BYTES, Entry, folder_of
 from gate.ledger.revisions import Shelf
 from gate.rules.case import Case
+from gate.rules.relaxing import ledger_relaxed
 from gate.rules.terms import Terms
-from gate.rules.verdict import findings_of
-from gate.source.ids import split_id
-from gate.vcs.change import Change
+from gate.rules.verdict import RULES, findings_of
 from gate.vcs.log import Commit
 from gate.vcs.repo import Repo
-from gate.vcs.tree import Tree, tree_at
+from gate.vcs.tree import TooLarge, Tree, tree_at
 
 
 class Reason(NamedTuple):
@@ -68,28 +69,36 @@ class _Walk:
     def __init__(self, repo: Repo, commits: Sequence[Commit], shelf: Shelf) -> None:
         self._repo, self._shelf = repo, shelf
         self._cost = Cost(repo, commits, shelf.is_ledger)
-        self._marks = MarkWatch(repo, self._cost.paths)
-        self._ledger_paths = frozenset(shelf.among(self._cost.paths))
+        self._ledger_paths = frozenset(filter(shelf.is_ledger, self._cost.paths))
         self._files = dict(tree_at(repo, commits[0].parent).files) if commits[0].parent else {}
         self._pending: list[Commit] = []
         self._ledgers = set(shelf.among(self._files))
-        self._outdated = True
+        self._stand_ins = StandIns()
+        for path in shelf.named:
+            if path not in self._ledgers and path not in self._ledger_paths:
+                raise GateError(f"there is no ledger {path} in these commits", "check --ledger, or try --what-if")
+        self._calm: Calm | None = None
         self._standing: list[Reason] = []
         self._expiries: list[tuple[datetime.date, Entry, bool]] = []
-        self._watched: set[str] = set()
+        self._first_expiry = datetime.date.max
         self.seen: dict[tuple[str, str], None] = {}
         self.unledgered = 0
+        if self._ledgers or self._ledger_paths:
+            prefetch_tests(repo, commits, self._cost.paths)
 
     def judge(self, commit: Commit) -> list[Reason]:
         edits_ledger = not self._ledger_paths.isdisjoint(commit.rows)
-        if not self._ledgers and not edits_ledger:
+        if not self._ledgers and not (edits_ledger and self._shelf.among(commit.rows)):
             self.unledgered += 1
             self._pending.append(commit)
             return []
         if edits_ledger or not self._is_quiet(commit):
             return self._in_full(commit)
         self._pending.append(commit)
+        self._stand_ins.pass_over(commit)
         touched = self._cost.touched(commit)
+        if not self._standing and commit.date <= self._first_expiry:
+            return _guarding(touched) if touched else []
         reasons = self._standing + [
             Reason("expired", entry.ledger, entry.spelled)
             for expires, entry, blocks_all in self._expiries
@@ -105,63 +114,65 @@ class _Walk:
         ]
 
     def _is_quiet(self, commit: Commit) -> bool:
-        if self._outdated:
-            self._refresh(commit)
-        if self._outdated or not self._watched.isdisjoint(commit.rows):
-            return False
-        for path in commit.rows.keys() & self._cost.guarded.keys():
-            # The last file or definition behind a guard may go, and a missing one may come.
-            if (
-                commit.rows[path][-1] == "D"
-                or self._standing
-                or not all(whole for _, whole in self._cost.guarded[path])
-            ):
-                return False
-        return not self._marks.may_freeze(commit)
+        self._calm = self._calm or self._settle(commit)
+        return self._calm is not None and self._calm.survives(commit)
 
     def _tree(self) -> Tree:
-        for commit in self._pending:
-            for path in commit.rows:
-                if version := commit.versions(path)[1]:
-                    self._files[path] = version
-                else:
-                    self._files.pop(path, None)
+        latest = {path: commit for commit in self._pending for path in commit.rows}
+        for path, commit in latest.items():
+            if version := commit.versions(path)[1]:
+                self._files[path] = version
+            else:
+                self._files.pop(path, None)
         self._pending.clear()
         return Tree(self._repo, dict(self._files))
 
-    def _case(self, change: Change, today: datetime.date) -> Case:
+    def _case(self, commit: Commit, before: Tree, after: Tree, today: datetime.date) -> Case | None:
+        """None if a ledger cannot be read. A damaged repository is our failure, not the commit's, and raises."""
         self._cost.trim()
-        terms = Terms(self._shelf.sides(change, sorted(self._ledgers)))
-        self.seen |= {(entry.ledger, entry.spelled): None for entry in terms.entries}
+        for tree in (before, after):
+            for path in self._ledgers:
+                with suppress(TooLarge):
+                    tree.read(path, MAX_BYTES)
+        try:
+            terms = Terms(self._shelf.sides(commit.change(before, after), sorted(self._ledgers)))
+        except GateError:
+            self._stand_ins = StandIns()
+            return None
+        stand_ins = self._stand_ins.under(terms, commit.rows if commit.parent else ())
+        change = commit.change(before.edited(stand_ins), after.edited(stand_ins))
+        self.seen |= {(loan.latest.ledger, loan.latest.spelled): None for loan in terms.loans}
         return Case(change, terms, today, self._shelf.is_ledger, self._cost.cache)
 
     def _in_full(self, commit: Commit) -> list[Reason]:
         before = self._tree()
         self._pending.append(commit)
         after = self._tree()
-        self._ledgers |= self._ledger_paths.intersection(commit.rows)
-        try:
-            return _errors(self._case(commit.change(before, after), commit.date))
-        except GateError:  # The gate would have exited 2, which stops a push too.
-            return [Reason("invalid-entry", min(self._ledgers), None)]
-        finally:
-            self._ledgers &= after.files.keys()
-            self._outdated = True
+        self._ledgers.update(self._shelf.among(commit.rows))
+        case = self._case(commit, before, after, commit.date)
+        # Without a case the gate would have exited 2, which stops a push too.
+        reasons = _errors(case) if case else [Reason("invalid-entry", min(self._ledgers), None)]
+        self._ledgers = {path for path in self._ledgers if path in after.files}
+        self._calm = None
+        return reasons
 
-    def _refresh(self, commit: Commit) -> None:
+    def _settle(self, commit: Commit) -> Calm | None:
+        """Run the ledger's own rules at a commit's parent, on a day when nothing has expired."""
         tree = self._tree()
-        try:
-            case = self._case(commit._replace(parent=None).change(tree, tree), datetime.date.min)
-        except GateError:
-            return
+        case = self._case(commit._replace(parent=None), tree, tree, datetime.date.min)
+        if case is None:
+            return None
         entries = case.terms.entries
-        self._standing, self._outdated = _errors(case), False
+        self._standing = _errors(case)
         self._expiries = [(e.expires, e, case.policy(e).expired_blocks == "all") for e in entries if e.expires]
+        self._first_expiry = min((expires for expires, _, _ in self._expiries), default=datetime.date.max)
         self._cost.watch(entries)
-        named = [(test, entry.folder) for entry in entries for test in (entry.test, *entry.substitute)]
-        named += [(each.after.test, each.after.folder) for each in case.terms.exemptions if each.after]
-        self._watched = {case.sources.after(*each).path or split_id(each[0])[0] or "" for each in named}
+        return Calm(self._repo, case, self._cost, faulty=bool(self._standing))
 
 
 def _errors(case: Case) -> list[Reason]:
+    # That rule only ever warns, and it reads the bodies of tests to word its warning.
+    found = (finding for rule in RULES if rule is not ledger_relaxed for finding in rule(case))
+    if all(finding.severity != "error" for finding in found):
+        return []
     return [Reason(each.rule, each.ledger, each.test) for each in findings_of(case) if each.severity == "error"]

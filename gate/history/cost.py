@@ -44,6 +44,8 @@ class Cost:
                 self.guarded[path].append((entry, any(not guard.definition for guard in guards)))
 
     def touched(self, commit: Commit) -> list[Entry]:
+        if self.guarded.keys().isdisjoint(commit.rows):
+            return []
         sure: dict[int, Entry] = {}
         doubtful: dict[int, Entry] = {}
         for path in commit.rows.keys() & self.guarded.keys() if commit.parent else ():

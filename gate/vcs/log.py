@@ -57,9 +57,9 @@ def first_parents(repo: Repo, last: int | None, since: datetime.date | None) -> 
         "--encoding=UTF-8",
         "--diff-merges=first-parent",
     )
-    fields = iter(
-        repo.fields("log", "--first-parent", *plainly, *RAW_DIFF, "--format=%H %ct %P%x09%s", *limits, "HEAD", "--")
-    )
+    arguments = ("--first-parent", *plainly, *RAW_DIFF, "--format=%H %ct %P%x09%s", *limits, "HEAD", "--")
+    # Into a pipe, git would otherwise write each commit on its own.
+    fields = iter(repo.run("log", *arguments, env={"GIT_FLUSH": "0"}).split("\0")[:-1])
     commits = []
     rows: dict[str, str] = {}
     for field in fields:
