@@ -119,7 +119,8 @@ def _wrappable(name: str) -> str:
 
 
 def _row(name: str, shapes: str, figure: str) -> str:
-    return f'<div class="row"><span>{_wrappable(name)}</span><svg aria-hidden="true">{shapes}</svg><span>{figure}</span></div>'
+    bar = f'<svg aria-hidden="true">{shapes}</svg>'
+    return f'<div class="row"><span>{_wrappable(name)}</span>{bar}<span>{figure}</span></div>'
 
 
 def _rect(timeline: Timeline, kind: str, start: float, end: float) -> str:
