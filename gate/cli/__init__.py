@@ -11,7 +11,7 @@ import click
 from gate.errors import GateError
 from gate.text import printable
 
-COMMANDS = ("check", "init", "explain", "audit", "results")
+COMMANDS = ("check", "init", "explain", "audit", "results", "matrix")
 
 
 class _Commands(click.Group):
@@ -29,6 +29,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except GateError as error:
             _explain(str(error), error.help)
+        except KeyboardInterrupt:  # click would exit 1, which means a refusal
+            raise click.exceptions.Exit(130) from None
         except BrokenPipeError:
             raise
         except OSError as error:

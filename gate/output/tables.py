@@ -18,3 +18,8 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
         click.style(lines[0], bold=True),
         *(f"|{line}" if line.lstrip().startswith("::") else line for line in lines[1:]),
     ]
+
+
+def labelled(facts: Iterable[tuple[str, str]]) -> list[str]:
+    """A line for each fact that has a value."""
+    return [f"   {click.style(f'{label:<10}', dim=True)}  {printable(value)}" for label, value in facts if value]

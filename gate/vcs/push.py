@@ -35,10 +35,12 @@ def push_ranges(
     stdin: Callable[[], str],
     env: Mapping[str, str],
 ) -> list[Range]:
+    if remote:  # git itself called the hook, so any variables are left over from some pre-commit further out
+        env = {}
     if ref := env.get("PRE_COMMIT_REMOTE_BRANCH"):
         after = env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
         updates = [_Update(ref, env.get("PRE_COMMIT_FROM_REF") or None, after, guessed=True)]
-        remote = remote or env.get("PRE_COMMIT_REMOTE_NAME")
+        remote = env.get("PRE_COMMIT_REMOTE_NAME")
     elif env.get("PRE_COMMIT") or env.get("PRE_COMMIT_TO_REF"):  # `pre-commit run`, where nothing is being pushed
         base, head = base or env.get("PRE_COMMIT_FROM_REF"), env.get("PRE_COMMIT_TO_REF") or "HEAD"
         return [local_range(repo, trunks, base=base, head=head, staged=False)]

@@ -1,0 +1,93 @@
+"""What the commands that run tests share."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gate.errors import GateError
+from gate.lab.bench import Settings
+from gate.lab.project import Project
+from gate.ledger.disk import relative
+from gate.output.progress import progress
+
+Command = Callable[..., None]
+
+
+class Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        written = str(value).strip()
+        try:
+            seconds = float(written.removesuffix("s").removesuffix("m")) * (60 if written.endswith("m") else 1)
+        except ValueError:
+            seconds = math.nan
+        if not 0 < seconds < 1e9 or written.endswith("ms"):
+            self.fail(f"{written!r} is not a time, such as 90, 90s or 5m", param, ctx)
+        return seconds
+
+
+def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable[[Command], Command]:
+    """The command gets them all as `settings`. With no default seed, each run draws a new one."""
+    options = [
+        click.option("--budget", type=Seconds(), default=budget, show_default=True, help="Stop after about this long."),
+        click.option(
+            "--timeout", type=Seconds(), default=Settings().timeout, show_default=True, help="The limit for one test."
+        ),
+        click.option(
+            "--seed", type=click.IntRange(0), default=seed, metavar="N", help="Decides every shuffle and seed."
+        ),
+        click.option(
+            "--jobs",
+            type=click.IntRange(1, 64),
+            default=1,
+            metavar="N",
+            help="Trials at once. Not for tests that share a port or a database.",
+        ),
+        click.option("--no-fork", is_flag=True, help="Start a new pytest for each trial."),
+        click.option(
+            "--share",
+            multiple=True,
+            type=click.Path(exists=True),
+            help="Link this path into the trials' copies of the tree, and do not copy it.",
+        ),
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(
+            budget: float | None,
+            timeout: float,
+            seed: int | None,
+            jobs: int,
+            no_fork: bool,
+            share: tuple[str, ...],
+            **rest: Any,
+        ) -> None:
+            shared = tuple(Path(os.path.abspath(path)) for path in share)
+            seed = int.from_bytes(os.urandom(3), "big") if seed is None else seed
+            with progress() as update:
+                command(settings=Settings(budget or math.inf, timeout, jobs, seed, not no_fork, shared, update), **rest)
+
+        return functools.reduce(lambda decorated, option: option(decorated), reversed(options), run)  # type: ignore[arg-type,unused-ignore]
+
+    return decorate
+
+
+def scope_option(command: Command) -> Command:
+    help = "The folder or file of the other tests. By default, the whole suite. May be repeated."
+    return click.option("--scope", multiple=True, type=click.Path(exists=True), help=help)(command)
+
+
+def scope_in(project: Project, paths: Iterable[str]) -> tuple[str, ...]:
+    scope = tuple(relative(Path(path).resolve(), project.root) for path in paths)
+    if any(f"{path}/".startswith("../") for path in scope):
+        raise GateError(f"--scope is outside {project.root}", "name a folder or a file in the test's project")
+    return scope

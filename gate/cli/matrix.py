@@ -1,0 +1,58 @@
+"""`gate matrix`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gate.cli.lab import lab_options, scope_in, scope_option
+from gate.cli.options import format_option, show, show_json
+from gate.lab.bench import Bench, Settings
+from gate.lab.matrix import RUNS, diagnose
+from gate.lab.project import locate
+from gate.lab.record import read_record
+from gate.output.matrix import as_data, as_text
+
+
+@click.command()
+@click.argument("test", required=False)
+@scope_option
+@click.option(
+    "--runs",
+    type=click.IntRange(1, 1_000_000),
+    default=RUNS,
+    show_default=True,
+    metavar="N",
+    help="How hard to look: runs alone, and random seeds.",
+)
+@click.option(
+    "--from",
+    "record",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start from a failure that `pytest --quarantine-record` saved.",
+)
+@lab_options()
+@format_option()
+def matrix(
+    test: str | None, scope: tuple[str, ...], runs: int, record: Path | None, settings: Settings, form: str
+) -> None:
+    """Find why a test is flaky.
+
+    Runs it alone, after other tests, twice, and under other seeds and clocks, in copies of the working tree. Exits 0
+    with any verdict, and 2 if the test cannot be run. TEST may be left out if --from holds only one.
+    """
+    cwd = Path.cwd()
+    if test is None:
+        if record is None:
+            raise click.UsageError("Name the test.")
+        test = read_record(record, None).test
+    project, test = locate(test, cwd)
+    recorded = read_record(record, test) if record else None
+    with Bench(project, settings, [test]) as bench:
+        found = diagnose(bench, test, cwd, scope=scope_in(project, scope), runs=runs, recorded=recorded)
+    settings.progress("", 0, None)
+    if form == "json":
+        show_json(as_data(found, project))
+    else:
+        show(as_text(found, project))

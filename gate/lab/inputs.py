@@ -1,0 +1,106 @@
+"""The `repeat`, `seed` and `clock` cells: the test alone, with one input varied at a time."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+from gate.lab.diagnosis import Cause
+from gate.lab.moments import Moment, moments
+from gate.lab.study import Study
+from gate.lab.trial import Pins, Trial
+from gate.ledger.model import utc_today
+
+
+def repeat(study: Study) -> Cause | None:
+    twice = study.usual._replace(times=2)
+    with study.cell("repeat", 0.3):
+        if study.is_odd(twice, "repeat") and not study.usually_fails:
+            with study.following_a_lead():
+                if study.differs(twice, "repeat") and study.is_steady:
+                    return Cause("self-polluting", "It passes once, and fails on its second run in one process.", twice)
+    return None
+
+
+def seed(study: Study, recorded: Pins | None) -> tuple[Cause, Trial] | None:
+    """The cause, and a trial that passes."""
+    usual, chance = study.usual, random.Random(study.bench.settings.seed)
+    seeds = [chance.randrange(1, 2**32) for _ in range(study.runs)]
+    # These need a new process each: the hash seed is fixed at start, and a module may draw numbers as it is imported.
+    dear = seeds[: max(3, study.runs // 5)]
+
+    def drawing(number: int, fresh: bool = False) -> Trial:
+        return usual._replace(pins=usual.pins._replace(random_seed=number), fresh=fresh)
+
+    def hashing(number: int) -> Trial:
+        return usual._replace(pins=usual.pins._replace(hash_seed=number))
+
+    trials = [drawing(recorded.random_seed, True), hashing(recorded.hash_seed)] if recorded else []
+    trials += [
+        *map(drawing, seeds[:20]),
+        *map(hashing, dear),
+        *(drawing(n, True) for n in dear[::2]),
+        *map(drawing, seeds[20:]),
+    ]
+    with study.cell("seed", 0.5):
+        for odd in study.odd_among(trials, "seed", len(trials)):
+            hashed = odd.pins.hash_seed != usual.pins.hash_seed
+            # A new process is itself a difference, so it is compared with another new process.
+            like = usual._replace(fresh=True) if hashed or odd.fresh else usual
+            with study.following_a_lead():
+                if study.differs(odd, "seed", like, always=True):
+                    failing, passing = (usual, odd) if study.usually_fails else (odd, usual)
+                    name, at = ("hash", 0) if hashed else ("random", 1)
+                    summary = f"It fails with {name} seed {failing.pins[at]}, and passes with {passing.pins[at]}."
+                    return Cause("hash-seed" if hashed else "random", summary, failing), passing
+            if len(set(study.outcomes[odd])) > 1 or not study.is_steady:
+                break
+    return None
+
+
+def clock(study: Study, recorded: Pins | None) -> tuple[Cause, Trial] | None:
+    """It takes one frozen moment that always fails and one that always passes. Freezing alone can break a test."""
+    with study.cell("clock", 0.6) as cell:
+        if find_spec("time_machine") is None:
+            cell.complete, cell.reason = False, "time-machine is not installed; it comes with the extra [lab]"
+            return None
+        probe = study.bench.run(study.usual._replace(fresh=True, observe=True))
+        fresh = bool(probe.facts.get("clock_at_import"))
+        wanted = list(moments(utc_today().year))
+        if recorded and recorded.clock:
+            wanted.insert(1, Moment("the moment of the recorded failure", recorded.clock, recorded.zone or "UTC"))
+        found = _among(study, wanted, fresh)
+        if found is None and cell.runs and not study.usually_fails and cell.failures == cell.runs:
+            cell.complete, cell.reason = False, "it fails under every frozen clock, so freezing tells nothing"
+        elif found is None and (others := study.reached - {"native code"}):
+            cell.complete, cell.reason = False, f"it uses {' and '.join(sorted(others))}, whose clock cannot be frozen"
+        return found
+    return None
+
+
+def _among(study: Study, wanted: Iterable[Moment], fresh: bool) -> tuple[Cause, Trial] | None:
+    def at(moment: Moment, ticking: bool) -> Trial:
+        pins = study.usual.pins._replace(clock=moment.instant, zone=moment.zone, ticking=ticking or moment.crossing)
+        return study.usual._replace(pins=pins, fresh=fresh)
+
+    first, *rest = wanted
+    # A test that waits for time to pass needs a clock that runs.
+    stopped = study.run(at(first, False))
+    hung = study.last.failure is not None and study.last.failure.outcome == "hang"
+    ticking = bool(stopped) and (hung or study.run(at(first, True)) is False)
+    named = {at(moment, ticking): moment for moment in (first, *rest)}
+    seen: dict[bool, Trial] = {}
+    for done, (trial, result) in enumerate(study.bench.each(named), 1):
+        study.bench.settings.progress("clock", done, len(named))
+        if (failed := study.count(trial, result, "clock")) is not None:
+            seen.setdefault(failed, trial)
+        if len(seen) == 2:
+            with study.following_a_lead():
+                odd, other = seen[not study.usually_fails], seen[study.usually_fails]
+                if not study.differs(odd, "clock", other, always=True):
+                    return None
+            failing, passing = named[seen[True]], named[seen[False]]
+            summary = f"It fails at {failing.name} ({failing.instant}, {failing.zone}), and passes at {passing.name}."
+            return Cause("clock", summary, seen[True]), seen[False]
+    return None

@@ -1,0 +1,1 @@
+"""What runs inside pytest, in the process of a trial."""

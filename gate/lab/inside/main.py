@@ -1,0 +1,33 @@
+"""The process that `gate.lab.worker` starts. It imports pytest, and only then reads what to collect."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import sys
+
+from gate.lab.inside import channel
+
+
+def main() -> None:
+    orders = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    gc.disable()  # Nothing that importing pytest makes is garbage.
+    import pytest
+
+    from gate.lab.inside.confine import confine
+    from gate.lab.inside.session import Session
+
+    gc.freeze()
+    gc.enable()
+    if line := orders.readline():
+        setup = json.loads(line)
+        confine()
+        paths = [os.path.relpath(channel.TREE / path) for path in setup["collect"]]
+        sys.argv = ["pytest", *(f"./{path}" if path.startswith("-") else path for path in paths)]
+        sys.exit(pytest.main(sys.argv[1:], plugins=[Session(setup, orders)]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""Collects once, then runs each trial: in a fork of this process, or in this process if it is there for one."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import json
+import os
+import select
+import sys
+import threading
+import traceback
+from collections.abc import Generator
+from typing import IO, Any
+
+import pytest
+
+from gate.lab.inside.channel import TREE, local, tell
+from gate.lab.inside.running import Runner
+from gate.lab.inside.steadying import Steadying, id_of
+from gate.lab.leftovers import kill_group
+from gate.lab.trial import Collection, Pins, Trial
+
+
+class Session:
+    def __init__(self, setup: dict[str, Any], orders: IO[bytes]) -> None:
+        self._orders = orders
+        self._trial = _trial(setup["trial"]) if "trial" in setup else None
+        self._steadying = Steadying(TREE, setup["lift"], Pins(*setup["pins"]))
+        self._runner = Runner(self._steadying, self._trial)
+        self._errors: dict[str, str] = {}
+        self._skipped: dict[str, str] = {}
+        self._files: list[str] = []
+
+    def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
+        pluginmanager.register(self._steadying)
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.option.maxfail = 0
+        if not config.invocation_params.args:  # The tests under study may lie outside `testpaths`.
+            asked = {config.invocation_params.dir / argument for argument in config.args}
+            files = {TREE / test.partition("::")[0] for test in self._steadying.lift}
+            config.args += [str(file) for file in sorted(files) if asked.isdisjoint((file, *file.parents))]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        file = os.path.relpath(collector.path, TREE).replace(os.sep, "/")
+        if report.failed:
+            self._errors[file] = local(report.longreprtext[-3000:])
+        elif report.skipped:
+            self._skipped[file] = report.longrepr[2].removeprefix("Skipped: ")
+        if isinstance(collector, pytest.File):
+            self._files.append(file)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        selected = dict.fromkeys(id_of(item, TREE) for item in session.items)
+        # A plugin's own thread, such as pytest-rerunfailures has for xdist, is no part of the tests.
+        threads = [
+            each
+            for each in threading.enumerate()[1:]
+            if not (getattr(getattr(each, "_target", None), "__module__", None) or "").startswith("pytest_")
+        ]
+        found = Collection(
+            tests=tuple(selected),
+            unselected=tuple(test for test in self._steadying.items if test not in selected),
+            errors=self._errors,
+            skipped=self._skipped,
+            flags=tuple(self._steadying.flags),
+            lifted=self._steadying.thaw.lifted,
+            forks=hasattr(os, "fork") and not threads,
+            files=tuple(dict.fromkeys(self._files)),
+        )
+        self._steadying.items |= {id_of(item, TREE): item for item in session.items}
+        tell("collected", found._asdict())
+        if self._trial:
+            self._runner.run(session, self._trial)
+            tell("finished")
+            if self._trial.subjects:
+                os._exit(0)
+            return True  # What `before` leaves for the next process is what is left after a proper exit.
+        self._serve(session)
+        os._exit(0)
+
+    def _serve(self, session: pytest.Session) -> None:
+        # Frozen objects are never visited by the collector, so their pages stay shared with each fork.
+        gc.freeze()
+        for line in self._orders:
+            trial = _trial(json.loads(line))
+            self._runner.before_fork(trial)
+            alive, dying = os.pipe()
+            if not (pid := os.fork()):
+                self._in_fork(session, trial)
+            os.close(dying)
+            select.select(
+                [alive, self._orders.fileno()], [], []
+            )  # The gate writes nothing meanwhile, unless it is gone.
+            kill_group(pid)
+            os.waitpid(pid, 0)
+            os.close(alive)
+            tell("exit")
+
+    def _in_fork(self, session: pytest.Session, trial: Trial) -> None:
+        try:
+            os.setpgid(0, 0)
+            atexit._clear()  # Those of the collection belong to the process that collected.
+            tell("pid", os.getpid())
+            self._runner.run(session, trial)
+            tell("finished")
+            atexit._run_exitfuncs()
+        except BaseException:
+            traceback.print_exc(file=sys.__stderr__)
+        finally:
+            os.killpg(0, 9)
+
+
+def _trial(fields: dict[str, Any]) -> Trial:
+    values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
+    return Trial(**values)._replace(pins=Pins(*fields["pins"]))

@@ -1,0 +1,105 @@
+"""What a copy of the working tree holds."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gate.errors import GateError
+
+MAX_FILES = 200_000
+MAX_BYTES = 2 << 30
+_LEFT_OUT = {".git", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+_LINKED = {"node_modules", ".tox", ".nox"}
+_SIGNS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+
+# Each path below a sandbox's home, parents first: ("folder", mode), ("file", where a copy is) or ("link", its text).
+Layout = dict[str, tuple[str, str]]
+
+
+def survey(root: Path, shared: Sequence[Path], home: Path) -> Layout:
+    """What a copy of the tree holds. Installed packages and tools' caches are linked, not copied."""
+    layout: Layout = {"tmp": ("folder", "700"), "tree": ("folder", "700"), f"tree/{root.name}": ("folder", "755")}
+    links, pending, size = set(map(str, shared)), [(str(root), f"tree/{root.name}")], 0
+    for folder, place in pending:
+        for item in entries(folder):
+            name = f"{place}/{item.name}"
+            if item.name in _LEFT_OUT or item.path == str(home):
+                continue
+            if item.is_symlink():
+                end = Path(os.path.normpath(os.path.join(folder, os.readlink(item.path))))
+                layout[name] = "link", os.path.relpath(end, folder) if end.is_relative_to(root) else str(end)
+            elif item.path in links or (item.is_dir() and _is_tools(item)):
+                layout[name] = "link", item.path
+            elif item.is_dir():
+                layout[name] = "folder", "755"
+                pending.append((item.path, name))
+            elif item.is_file() and os.access(item.path, os.R_OK):
+                layout[name] = "file", item.path
+                size += item.stat().st_size
+        if len(layout) > MAX_FILES or size > MAX_BYTES:
+            raise GateError(
+                f"trials run in a copy of {root}, which is past the limit of {MAX_FILES:,} files or 2 GiB",
+                "name the large folders with --share, so that they are linked and not copied",
+            )
+    return layout
+
+
+def _is_tools(folder: os.DirEntry[str]) -> bool:
+    if folder.name == "__pycache__":
+        return False
+    return folder.name in _LINKED or any(os.path.exists(f"{folder.path}/{sign}") for sign in _SIGNS_OF_TOOLS)
+
+
+def entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as found:
+            return list(found)
+    except OSError:
+        return []
+
+
+def with_edits(layout: Layout, root: Path, edits: Mapping[str, tuple[str, bytes] | None], store: Path) -> Layout:
+    """A layout with some files replaced by a git mode and content, or deleted."""
+    layout = dict(layout)
+    store.mkdir()
+    for number, (path, version) in enumerate(edits.items()):
+        name = f"tree/{root.name}/{path}"
+        # Stale bytecode would stand in for a source of the same size and second.
+        folder, _, stem = name.removesuffix(".py").rpartition("/")
+        for cached in [each for each in layout if each.startswith(f"{folder}/__pycache__/{stem}.")]:
+            del layout[cached]
+        layout.pop(name, None)
+        if version:
+            layout |= {parent.as_posix(): ("folder", "755") for parent in Path(name).parents[:-3]}
+            (file := store / str(number)).write_bytes(version[1])
+            file.chmod(0o755 if version[0] == "100755" else 0o644)
+            layout[name] = ("link", os.fsdecode(version[1])) if version[0] == "120000" else ("file", str(file))
+    return dict(sorted(layout.items()))
+
+
+def lend_history(root: Path, tree: Path) -> None:
+    """Give the copy a repository that borrows the original's objects, so that a test's git commands stay in it."""
+    own = root / ".git"
+    if own.is_file():
+        own = root / os.fsdecode(own.read_bytes()).partition("gitdir:")[2].strip()
+    if not own.is_dir():
+        return
+    common = own / os.fsdecode((own / "commondir").read_bytes()).strip() if (own / "commondir").is_file() else own
+    copy = tree / ".git"
+    (copy / "objects/info").mkdir(parents=True)
+    (copy / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    for folder, name in ((own, "HEAD"), (own, "index"), (common, "packed-refs"), (common, "shallow")):
+        with suppress(FileNotFoundError):
+            shutil.copy2(folder / name, copy / name)
+    for name in ("refs", "reftable"):
+        with suppress(FileNotFoundError):
+            shutil.copytree(common / name, copy / name)
+    with suppress(FileNotFoundError):
+        lines = (common / "config").read_bytes().splitlines(keepends=True)
+        (copy / "config").write_bytes(
+            b"".join(line for line in lines if not line.strip().startswith((b"worktree", b"bare")))
+        )

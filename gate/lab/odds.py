@@ -1,0 +1,29 @@
+"""How much some runs say."""
+
+from __future__ import annotations
+
+import math
+
+CONFIDENCE = 0.95
+
+
+def upper_bound(runs: int) -> float:
+    """The highest failure rate that this many clean runs leave plausible."""
+    return 1 - math.pow(1 - CONFIDENCE, 1 / runs) if runs else 1.0
+
+
+def runs_to_see(rate: float) -> int:
+    """How many runs show a failure of this rate at least once, with 95% confidence."""
+    return 1 if rate >= 1 else math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - rate))
+
+
+def by_chance(hits: int, runs: int, other_hits: int, other_runs: int) -> float:
+    """The chance of this many hits or more if both groups had the same rate: Fisher's one-sided test."""
+    total = hits + other_hits
+    ways = sum(math.comb(runs, k) * math.comb(other_runs, total - k) for k in range(hits, min(runs, total) + 1))
+    return ways / math.comb(runs + other_runs, total)
+
+
+def percent(rate: float) -> str:
+    """Rounded up, since it is used for bounds."""
+    return f"{math.ceil(rate * 1000 - 1e-9) / 10:g}%"

@@ -1,0 +1,188 @@
+"""The `order` and `isolate` cells: which other tests change this one's outcome, and by what means."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from gate.lab import odds
+from gate.lab.diagnosis import Cause
+from gate.lab.shrink import bisect, minimise
+from gate.lab.study import Study
+from gate.lab.trial import Trial
+from gate.lab.worker import OutOfTime
+from gate.source.ids import covers
+from gate.text import count, some
+
+Ids = tuple[str, ...]
+_SWEEP_SECONDS = 30
+
+
+class Ordering:
+    """`scope` is what pytest collects, and `recorded` is an order in which the test is known to have failed."""
+
+    def __init__(self, study: Study, scope: Ids, recorded: Ids) -> None:
+        self.study, self._scope, self._recorded = study, scope, recorded
+        self._file = study.test.partition("::")[0]
+        self._others: Ids = ()
+        self._files: Ids = ()
+        self.lead: Trial | None = None
+        """An order that gave the odd outcome again and again, when the budget ended its search."""
+
+    def order(self) -> Cause | None:
+        study = self.study
+        with study.cell("order", 0.6) as cell:
+            study.bench.settings.progress("collecting", 0, None)
+            found = study.bench.collection(self._scope)
+            if found.errors:
+                study.notes.append(f"Left out, because pytest cannot collect it: {some(list(found.errors))}.")
+            self._files = tuple(file for file in found.files if file != self._file)
+            self._others = tuple(test for test in found.tests if not covers(study.test, test))
+            if not self._others and not self._files:
+                cell.complete, cell.reason = False, "there is no other test in the scope"
+                return None
+            for trial in study.odd_among(self._orders(found.tests, found.unselected), "order"):
+                with study.following_a_lead():
+                    if cause := self._explain(trial):
+                        return cause
+                if not study.is_steady:
+                    break
+        return None
+
+    def isolate(self) -> Cause | None:
+        """With no failure in one process, there can still be a file that the test's module reads as it is imported."""
+        study = self.study
+        with study.cell("isolate", 0.3) as cell:
+            if not self._others:
+                cell.complete, cell.reason = False, study.cells["order"].reason
+            elif study.is_odd(whole := self._after(self._others)._replace(isolate=True), "isolate"):
+                with study.following_a_lead():
+                    trial = self._shrunk(whole, lambda tests: whole._replace(before=tests), whole.before, "isolate")
+                    return trial and self._named(trial)
+        return None
+
+    def _after(self, tests: Sequence[str]) -> Trial:
+        return self.study.usual._replace(collect=self._scope, before=tuple(tests))
+
+    def _orders(self, declared: Ids, unselected: Ids) -> Iterator[Trial]:
+        """The likeliest first."""
+        study, others = self.study, self._others
+        known = {*declared, *unselected}
+        recorded = [test for test in self._recorded if test in known and not covers(study.test, test)]
+        earlier = list(itertools.takewhile(lambda test: not covers(study.test, test), declared))
+        chance = random.Random(study.bench.settings.seed)
+        shuffles = (chance.sample(others, len(others)) for _ in range(max(2, study.runs // 10)))
+        tried: set[Trial] = set()
+        for order in itertools.chain([()], filter(None, [recorded, earlier, others, others[::-1]]), shuffles):
+            if (trial := self._after(order)) not in tried:
+                tried.add(trial)
+                yield trial
+        if not study.is_steady:
+            return
+        # Where many tests clean up after a polluter, a shuffle seldom puts it last. Neighbours are the first suspects.
+        end = time.monotonic() + min(_SWEEP_SECONDS, (study.bench.deadline - time.monotonic()) / 2)
+        for done, test in enumerate(sorted(others, key=lambda test: not test.startswith(f"{self._file}::"))):
+            if time.monotonic() >= end:
+                study.cells["order"].reason = f"{done:,} of {count(len(others), 'test')} were also tried one by one"
+                return
+            if self._after([test]) not in tried:
+                yield self._after([test])
+
+    def _explain(self, whole: Trial) -> Cause | None:
+        study = self.study
+        if study.is_steady and study.is_odd(study.usual, "solo") and not study.undo_leak():
+            return None
+        try:
+            trial = self._shrunk(whole, self._after, whole.before, "order")
+            return trial and self._named(self._fewest_imports(trial))
+        except OutOfTime:
+            odd = sum(seen.count(not study.usually_fails) for each, seen in study.outcomes.items() if each.before)
+            self.lead = whole if odd >= 3 and study.is_steady else None
+            raise
+
+    def _shrunk(self, whole: Trial, make: Callable[[Ids], Trial], items: Ids, cell: str | None) -> Trial | None:
+        study, steps, tries = self.study, itertools.count(1), 1
+        if study.odd_rate > 0.7:
+            return None
+        # A test that is sometimes odd alone has to be odd several times running before that means anything.
+        streak = min(math.ceil(math.log(0.01) / math.log(study.odd_rate)), 12) if study.odd_rate else 1
+
+        def effect(some_of_them: Ids) -> bool:
+            study.bench.settings.progress("shrinking", next(steps), None)
+            return any(all(study.is_odd(make(some_of_them)) for _ in range(streak)) for _ in range(tries))
+
+        if streak > 1 and not effect(items):
+            return None
+        guess, known = bisect(items, effect)
+        if (guess == known or effect(guess)) and study.differs(make(guess), cell):
+            return make(guess)
+        # The bet is lost, so check the premise before searching in earnest.
+        repeats = [study.is_odd(whole, cell) for _ in range(4)]
+        if len(items) < 2 or not any(repeats):
+            return None
+        tries = 1 if all(repeats) else min(odds.runs_to_see(sum(repeats) / len(repeats)), 8)
+        least = make(minimise(known if effect(known) else items, effect))
+        return least if study.differs(least, cell) else None
+
+    def _fewest_imports(self, trial: Trial) -> Trial:
+        """So far the whole scope was imported, and importing a file can be the cause or a part of it."""
+        study = self.study
+        needed = {self._file, *(test.partition("::")[0] for test in trial.before)}
+        declared = study.bench.collection(self._scope).files
+
+        def importing(files: Ids) -> Trial:
+            chosen = needed.union(files)
+            return trial._replace(collect=tuple(file for file in declared if file in chosen), fresh=True)
+
+        if self._is_odd_at_times(importing(()), trial):
+            return importing(())
+        extra = tuple(file for file in self._files if file not in needed)
+        if not extra or not self._is_odd_at_times(importing(extra), trial):
+            return trial  # Some conftest.py or plugin that only the whole scope loads.
+        guess, known = bisect(extra, lambda files: self._is_odd_at_times(importing(files), trial))
+        if guess == known or self._is_odd_at_times(importing(guess), trial):
+            return importing(guess)
+        return importing(minimise(known, lambda files: self._is_odd_at_times(importing(files), trial)))
+
+    def _is_odd_at_times(self, trial: Trial, like: Trial) -> bool:
+        """As many tries as it takes to see the odd outcome at the rate of a like trial, and not by chance."""
+        study = self.study
+        seen = study.outcomes[like]
+        if not study.is_steady:
+            return study.differs(trial, None)
+        tries = min(odds.runs_to_see(max(seen.count(not study.usually_fails), 1) / max(len(seen), 1)), 8)
+        return any(study.is_odd(trial) for _ in range(tries))
+
+    def _named(self, trial: Trial) -> Cause:
+        study = self.study
+        own = {self._file, *(test.partition("::")[0] for test in trial.before)}
+        files = [file for file in trial.collect if file not in own] if trial.fresh else []
+        culprits = (*files, *trial.before)
+        shown = [f"importing {study.bench.project.shown(file)}" for file in files]
+        after = " and ".join([*shown, *map(study.bench.project.shown, trial.before)]) or "collecting the whole scope"
+        forked = trial._replace(collect=self._scope, fresh=False)
+        facts = study.bench.run(forked._replace(observe=True, isolate=False)).facts if trial.before else {}
+        changes = [
+            *facts.get("changes", ()),
+            *(f"the file {name} is written or removed" for name in facts.get("files", ())[:5]),
+        ]
+        if study.usually_fails:
+            return Cause("brittle", f"It fails alone, and passes after {after}.", study.usual, culprits, tuple(changes))
+        if threads := facts.get("threads"):
+            changes.insert(0, f"the thread {some(list(threads.values()))} is left running")
+            if not self._is_odd_at_times(forked._replace(stifle=tuple(map(int, threads))), forked):
+                summary = f"It passes alone, and fails while a thread that {after} left behind is running."
+                return Cause("background-writer", summary, trial, culprits, tuple(changes))
+        isolated = trial._replace(isolate=True)
+        with study.cell("isolate") as cell:
+            if not trial.before:
+                cell.complete, cell.reason = False, "no test has to run first"
+            elif trial.isolate or (
+                study.is_odd(isolated, "isolate") and study.differs(isolated, "isolate", always=study.is_steady)
+            ):
+                summary = f"It passes alone, and fails after {after}, even in a new process."
+                return Cause("external-state", summary, trial, culprits, tuple(changes))
+        return Cause("order", f"It passes alone, and fails after {after}.", trial, culprits, tuple(changes))

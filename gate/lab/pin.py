@@ -1,0 +1,53 @@
+"""A pytest plugin for the commands that `gate matrix` prints, where a plain pytest cannot set the conditions.
+
+Load it with `-p gate.lab.pin`. The tests run in the order of the command line, with no retry, freeze or quarantine.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from gate.lab.inside.steadying import Steadying, id_of
+from gate.lab.trial import Pins
+from gate.source.ids import covers
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("pin", "quarantine-gate's pinned conditions")
+    group.addoption("--pin-random", type=int, default=1, metavar="SEED", help="Seed `random` before each test.")
+    group.addoption("--pin-clock", metavar="INSTANT", help="Freeze the clock at this ISO instant.")
+    group.addoption("--pin-ticking", action="store_true", help="Let the clock run on from there.")
+    group.addoption("--pin-times", type=int, default=1, metavar="N", help="Run the last test N times in this process.")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, None, None]:
+    given = early_config.known_args_namespace
+    named = [argument.removeprefix("./") for argument in given.file_or_dir]
+    pins = Pins(random_seed=given.pin_random, clock=given.pin_clock, ticking=given.pin_ticking)
+    steadying = Steadying(early_config.invocation_params.dir, named[-1:], pins, log=True)
+    early_config.pluginmanager.register(steadying)
+    early_config.pluginmanager.register(_InOrder(steadying, named, early_config.invocation_params.dir))
+    yield
+
+
+class _InOrder:
+    def __init__(self, steadying: Steadying, named: list[str], root: Path) -> None:
+        self._steadying, self._named, self._root = steadying, named, root
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """A file that is named before the last argument is only imported."""
+        items = self._steadying.items | {id_of(item, self._root): item for item in session.items}
+        *earlier, last = self._named or [""]
+        order = [items[test] for test in earlier if test in items]
+        order += [item for test, item in items.items() if covers(last, test)] * session.config.option.pin_times
+        session.testscollected = len(order)
+        for item, following in zip(order, [*order[1:], None], strict=False):
+            item.config.hook.pytest_runtest_protocol(
+                item=item, nextitem=item.parent if following is item else following
+            )
+        return True

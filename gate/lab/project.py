@@ -1,0 +1,78 @@
+"""Where a test lives, and where pytest should be started for it."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.ledger import disk
+from gate.ledger.values import relative_id
+
+_SETTINGS = (
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+    "setup.py",
+)
+_TEST_FOLDERS = {"test", "tests", "testing"}
+
+
+class Project(NamedTuple):
+    """`root` is what a trial copies, and ids are relative to it. pytest starts in `folder`, which ends in a slash."""
+
+    root: Path
+    folder: str = ""
+
+    def shown(self, test: str) -> str:
+        """An id as pytest spells it."""
+        return relative_id(test, self.folder)
+
+
+def has_lab() -> bool:
+    return find_spec("pytest") is not None
+
+
+def require_lab(*modules: str) -> None:
+    if missing := [name for name in ("pytest", *modules) if find_spec(name) is None]:
+        raise GateError(
+            f"this command runs your tests, and {missing[0]} is not installed beside the gate",
+            "in your test environment, run `pip install 'PATH_OR_GIT_URL[lab]'`: the gate with its extra [lab]",
+        )
+
+
+def resolve(typed: str, cwd: Path) -> tuple[Path, str]:
+    """A test's file and the rest of its id. The path may be from here, from the ledger or from the repository's top."""
+    first, separator, names = typed.strip().partition("::")
+    first = first.replace("\\", "/")
+    ledger = disk.nearest(cwd)
+    for start in filter(None, (cwd, ledger and ledger.parent, disk.top_of(cwd))):
+        if os.path.isfile(file := os.path.abspath(start / first)):
+            return Path(file), separator + names
+    raise GateError(
+        f"unknown test {typed}: there is no file {first}", "name it as pytest does: path/to/test_file.py::test_name"
+    )
+
+
+def locate(typed: str, cwd: Path) -> tuple[Project, str]:
+    file, names = resolve(typed, cwd)
+    project = project_of(file, cwd)
+    return project, disk.relative(file, project.root) + names
+
+
+def project_of(file: Path, cwd: Path) -> Project:
+    top, ledger = disk.top_of(file.parent), disk.nearest(file.parent)
+    above = [folder for folder in file.parents if top is None or folder.is_relative_to(top)]
+    start = next((folder for folder in above if any((folder / name).is_file() for name in _SETTINGS)), None)
+    start = start or (ledger.parent if ledger else cwd if cwd in above else top or file.parent)
+    # The code under test is beside the tests' folder, even where the settings are inside it.
+    if start.name in _TEST_FOLDERS and start != top and not (top is None and start == cwd and ledger):
+        start = start.parent
+    root = top or (ledger.parent if ledger and start.is_relative_to(ledger.parent) else start)
+    return Project(root, "" if start == root else disk.relative(start, root) + "/")

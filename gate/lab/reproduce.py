@@ -1,0 +1,70 @@
+"""A shell command that makes the test fail. One is given only after it has been run, and has failed."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gate.lab import odds
+from gate.lab.bench import Bench
+from gate.lab.diagnosis import Cause
+from gate.lab.trial import Trial
+
+_LONGEST = 100_000
+_MOST_TRIES = 300
+
+
+def confirmed_command(bench: Bench, cause: Cause, cwd: Path, rate: float) -> str | None:
+    """The plainest command that works. A test that fails only at times gets a loop."""
+    trial = cause.trial
+    assert trial is not None
+    folder = bench.project.root / bench.project.folder
+    for command in _commands(bench, trial, cause.attribution):
+        if rate < 1:
+            tries = min(4 * odds.runs_to_see(max(rate, 0.01)), _MOST_TRIES)
+            command = f"(for i in $(seq {tries}); do {command} || exit; done)"
+        if len(command) < _LONGEST and bench.shell(command, trial.subjects).failed:
+            return command if folder == cwd else f"cd {_word(os.path.relpath(folder, cwd))} && {command}"
+    return None
+
+
+def _commands(bench: Bench, trial: Trial, attribution: str) -> Iterator[str]:
+    found, pins, shown = bench.collection(bench.alone(trial.subjects[0]).collect), trial.pins, bench.project.shown
+    tests = [*(test for test in trial.before if test not in bench.dropped), *trial.subjects]
+    own = {test.partition("::")[0] for test in tests}
+    imported = [shown(file) for file in trial.collect if file not in own] if trial.fresh else []
+    before, subject = [shown(test) for test in tests[:-1]], shown(tests[-1])
+    hashing = [f"PYTHONHASHSEED={pins.hash_seed}"]
+    zone = [f"TZ={shlex.quote(pins.zone)}"] if pins.zone else []
+
+    def joined(variables: Sequence[str], flags: Sequence[str], first_flags: Sequence[str]) -> str:
+        def one(flags: Sequence[str], ids: Sequence[str]) -> str:
+            return " ".join([*variables, shlex.join([_python(), "-m", "pytest", *flags]), *map(_word, ids)])
+
+        if trial.isolate:
+            return f"{one(first_flags, before)}; {one(flags, [subject])}"
+        return one(flags, [*imported, *before, subject])
+
+    if not found.lifted and not pins.clock and trial.times == 1 and attribution != "random":
+        flags = [*found.flags, *(f"--deselect={file}" for file in imported)]
+        yield joined(hashing if attribution == "hash-seed" else [], flags, found.flags)
+    flags = ["-p", "gate.lab.pin", f"--pin-random={pins.random_seed}"]
+    flags += [f"--pin-clock={pins.clock}"] * bool(pins.clock) + ["--pin-ticking"] * pins.ticking
+    yield joined([*hashing, *zone], [*flags, *[f"--pin-times={trial.times}"] * (trial.times > 1)], flags)
+
+
+def _word(path: str) -> str:
+    return shlex.quote(f"./{path}" if path.startswith(("-", "@")) else path)
+
+
+def _python() -> str:
+    """`python`, if that is this interpreter."""
+    found = shutil.which("python")
+    same = (
+        found and os.path.dirname(found) == os.path.dirname(sys.executable) and os.path.samefile(found, sys.executable)
+    )
+    return "python" if same else sys.executable

@@ -1,0 +1,157 @@
+"""A sandbox and the pytest that runs trials in it: one that forks for each, or a new one each time."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gate.lab.layout import Layout
+from gate.lab.leftovers import Journal, kill_strays
+from gate.lab.project import Project
+from gate.lab.sandbox import Sandbox
+from gate.lab.trial import Collection, Pins, Result, Trial
+from gate.lab.worker import Worker
+
+_STAMPS = itertools.count(1_000_000_000, 2)
+
+
+class Limits(NamedTuple):
+    """Seconds for collecting, for another test and for a subject; and when the budget ends."""
+
+    collecting: float
+    test: float
+    subject: float
+    deadline: float
+
+
+class Station:
+    def __init__(self, project: Project, sandbox: Sandbox, journal: Journal, lift: Sequence[str]) -> None:
+        self._project, self._journal, self._lift = project, journal, lift
+        self.sandbox = sandbox
+        self._server: Worker | None = None
+        self._collection: Collection | None = None
+        self._collected: Layout = {}
+        self._running: Worker | None = None
+        self._spares: list[Worker] = []
+        self._spare_env: Mapping[str, str] = {}
+
+    def serve(self, collect: tuple[str, ...], pins: Pins) -> None:
+        """Start collecting, and do not wait for it."""
+        if self._collection:
+            self._collection = None
+            self.sandbox.restore(self.sandbox.pristine)
+        self._server = self._start(_variables(pins))
+        self._server.send({"collect": collect, "lift": self._lift, "pins": pins, "forking": True})
+
+    def collection(self, limits: Limits) -> Collection:
+        if self._collection is None:
+            assert self._server
+            self._collection = self._server.collection(limits.collecting, limits.deadline)
+            self._collected = self.sandbox.capture()
+        return self._collection
+
+    @property
+    def serving(self) -> bool:
+        return self._server is not None
+
+    @property
+    def forks(self) -> bool:
+        return bool(
+            self._collection and self._collection.forks and self._server and self._server.process.poll() is None
+        )
+
+    def fork(self, trial: Trial, limits: Limits) -> Result:
+        assert self._server
+        self._prepare(self._collected, trial)
+        self._server.send(trial._asdict())
+        try:
+            result = self._server.result(limits.test, limits.subject, limits.deadline)
+        except BaseException:
+            self._server.close()  # It is in the middle of a trial, so it cannot take another.
+            self._server = None
+            raise
+        return self._tidied(result, trial)
+
+    def warm(self, pins: Pins, number: int) -> None:
+        """Have new processes import pytest meanwhile."""
+        self._spare_env = _variables(pins)
+        self._spares += [self._start(self._spare_env) for _ in range(number - len(self._spares))]
+
+    def fresh(self, trial: Trial, limits: Limits) -> Result:
+        self._prepare(self.sandbox.pristine, trial)
+        if not trial.isolate:
+            return self._tidied(self._once(trial, limits), trial)
+        files = tuple(dict.fromkeys(test.partition("::")[0] for test in trial.before))
+        first = self._once(trial._replace(subjects=(), collect=files or trial.collect), limits)
+        if first.lost_to:
+            return self._tidied(first, trial)
+        own = tuple(dict.fromkeys(test.partition("::")[0] for test in trial.subjects))
+        changed = self._changed_files()
+        second = self._once(trial._replace(before=(), collect=own), limits)
+        return self._tidied(second._replace(facts={**second.facts, "files": changed}), trial)
+
+    def shell(self, command: str, subjects: Sequence[str], limits: Limits) -> Result:
+        """Run a command as a user would. A plugin that only watches tells how the subjects did."""
+        self.sandbox.restore(self.sandbox.pristine)
+        plugins = ",".join(filter(None, (os.environ.get("PYTEST_PLUGINS"), "gate.lab.inside.witness")))
+        env = {"PYTEST_PLUGINS": plugins, "GATE_LAB_SUBJECTS": "\n".join(subjects)}
+        self._running = worker = self._start(env, ("sh", "-c", command))
+        try:
+            result = worker.result(limits.collecting, limits.subject, limits.deadline)
+        finally:
+            self._stop()
+        return self._tidied(result, None)
+
+    def _once(self, trial: Trial, limits: Limits) -> Result:
+        env = _variables(trial.pins)
+        self._running = worker = self._spares.pop(0) if self._spares and env == self._spare_env else self._start(env)
+        try:
+            worker.send({"collect": trial.collect, "lift": self._lift, "pins": trial.pins, "trial": trial._asdict()})
+            worker.collection(limits.collecting, limits.deadline)
+            return worker.result(limits.test, limits.subject, limits.deadline)
+        finally:
+            self._stop()
+
+    def _start(self, env: Mapping[str, str], *argv: Sequence[str]) -> Worker:
+        return Worker(self._project, self.sandbox, self._journal, env, *argv)
+
+    def _stop(self) -> None:
+        if worker := self._running:
+            self._running = None
+            worker.close()
+
+    def _prepare(self, layout: Layout, trial: Trial) -> None:
+        self.sandbox.restore(layout)
+        if trial.mutant:
+            # For what imports the file later, such as a subprocess. A time of its own keeps old bytecode away.
+            file, stamp = self.sandbox.tree / trial.mutant[0], next(_STAMPS)
+            file.unlink()
+            file.write_text(trial.mutant[1], "utf-8")
+            os.utime(file, (stamp, stamp))
+
+    def _changed_files(self) -> list[str]:
+        tree = f"tree/{self.sandbox.tree.name}/"
+        names = [
+            name for name in self.sandbox.changes() if not name.startswith(("tmp/pytest-of-", f"{tree}.pytest_cache"))
+        ]
+        return [name.removeprefix(tree) if name.startswith(tree) else f"$TMPDIR/{name[4:]}" for name in names]
+
+    def _tidied(self, result: Result, trial: Trial | None) -> Result:
+        if result.facts.get("spawned", True):
+            kill_strays(self.sandbox.home, [each.process.pid for each in (self._server, *self._spares) if each])
+        self._journal.undo()
+        if trial and trial.observe and not trial.isolate:
+            return result._replace(facts={**result.facts, "files": self._changed_files()})
+        return result
+
+    def close(self) -> None:
+        self._stop()
+        for worker in filter(None, (self._server, *self._spares)):
+            worker.close()
+        kill_strays(self.sandbox.home, ())
+
+
+def _variables(pins: Pins) -> dict[str, str]:
+    return {"PYTHONHASHSEED": str(pins.hash_seed)}

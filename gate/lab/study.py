@@ -1,0 +1,135 @@
+"""The evidence on one test: every trial's outcome, and whether a difference between two conditions is real."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from gate.lab import odds
+from gate.lab.bench import Bench
+from gate.lab.diagnosis import CELLS, Cell
+from gate.lab.trial import Result, Run, Trial
+from gate.lab.worker import OutOfTime
+
+# The chance that we accept of calling a coincidence a cause, each time that we look.
+_DOUBT = 0.001
+_MOST_ROUNDS = 30
+
+
+class Study:
+    """`usual` is the test alone. An outcome is *odd* if it is not the one that `usual` gives."""
+
+    def __init__(self, bench: Bench, test: str, runs: int) -> None:
+        self.bench = bench
+        self.test = test
+        self.runs = runs
+        self.usual = bench.alone(test)
+        self.usually_fails = False
+        self.cells = {name: Cell() for name in CELLS}
+        self.outcomes: dict[Trial, list[bool]] = defaultdict(list)
+        self.failures: dict[Trial, Run] = {}
+        self.last = Result()
+        self.reached: set[str] = set()
+        self.notes: list[str] = []
+        self._deadline = bench.deadline
+
+    def run(self, trial: Trial, cell: str | None = None) -> bool | None:
+        """Whether the test failed. None if it was skipped or never reached."""
+        return self.count(trial, self.bench.run(trial), cell)
+
+    def is_odd(self, trial: Trial, cell: str | None = None) -> bool:
+        return self.run(trial, cell) is (not self.usually_fails)
+
+    def odd_among(self, trials: Iterable[Trial], cell: str, total: int | None = None) -> Iterator[Trial]:
+        for done, (trial, result) in enumerate(self.bench.each(trials), 1):
+            self.bench.settings.progress(cell, done, total)
+            if self.count(trial, result, cell) is (not self.usually_fails):
+                yield trial
+
+    def count(self, trial: Trial, result: Result, cell: str | None) -> bool | None:
+        self.last = result
+        self.reached.update(result.facts.get("reached", ()) if not trial.before else ())
+        failed = result.failed
+        if failed is not None:
+            self.outcomes[trial].append(failed)
+            if result.failure:
+                self.failures[trial] = result.failure
+            if cell:
+                self.cells[cell].runs += 1
+                self.cells[cell].failures += failed
+        return failed
+
+    def differs(self, odd: Trial, cell: str | None, other: Trial | None = None, *, always: bool = False) -> bool:
+        """Whether one trial gives the odd outcome more often than another, beyond chance.
+
+        The two take turns, so that whatever drifts with time strikes both. The run that first drew our eye to `odd`
+        is not counted. With `always`, a single exception on either side refutes it.
+        """
+        other = other or self.usual
+        wanted, start = not self.usually_fails, len(self.outcomes[odd])
+        for rounds in range(1, _MOST_ROUNDS + 1):
+            self.bench.settings.progress("confirming", rounds, None)
+            self.run(odd, cell)
+            self.run(other, "solo" if other == self.usual else None)
+            ours, theirs = self.outcomes[odd][start:], self.outcomes[other]
+            hits, other_hits = ours.count(wanted), theirs.count(wanted)
+            if always and (hits < rounds or other_hits):
+                return False
+            if rounds >= 3 and odds.by_chance(hits, len(ours), other_hits, len(theirs)) < _DOUBT:
+                return True
+            if rounds >= 6 and (hits <= other_hits * len(ours) / max(len(theirs), 1) or hits < rounds / 6):
+                return False
+        return False
+
+    def undo_leak(self) -> bool:
+        """The test alone has turned odd. If files that trials made outside the tree did that, keep removing them."""
+        journal = self.bench.journal
+        if journal.thorough or not journal.created:
+            return False
+        seen = self.outcomes[self.usual]
+        spoiled = seen[seen.index(not self.usually_fails) :]
+        if len(set(spoiled)) == 1 and all(self.is_odd(self.usual) for _ in range(4)):
+            journal.thorough = True
+            journal.undo()
+            if not any(self.is_odd(self.usual) for _ in range(6)):
+                seen[:] = [self.usually_fails] * seen.count(self.usually_fails)
+                self.cells["solo"].runs, self.cells["solo"].failures = len(seen), sum(seen)
+                return True
+        journal.thorough = False
+        return False
+
+    @property
+    def is_steady(self) -> bool:
+        return len(set(self.outcomes[self.usual])) == 1
+
+    @property
+    def odd_rate(self) -> float:
+        """How often the test alone is odd by itself."""
+        seen = self.outcomes[self.usual]
+        return seen.count(not self.usually_fails) / len(seen)
+
+    @contextmanager
+    def cell(self, name: str, share: float = 1) -> Iterator[Cell]:
+        """A cell's turn. It ends early once it has spent its share of the time that is left."""
+        cell, deadline = self.cells[name], self.bench.deadline
+        if deadline < math.inf:
+            self.bench.deadline = deadline - (deadline - time.monotonic()) * (1 - share)
+        cell.complete = True
+        try:
+            yield cell
+        except OutOfTime:
+            cell.complete, cell.reason = False, "the budget ran out"
+        finally:
+            self.bench.deadline = deadline
+
+    @contextmanager
+    def following_a_lead(self) -> Iterator[None]:
+        """A lead is worth more than any cell that is still to come, so it may use all the time."""
+        share, self.bench.deadline = self.bench.deadline, self._deadline
+        try:
+            yield
+        finally:
+            self.bench.deadline = share

@@ -1,0 +1,81 @@
+"""One run of some tests in one process, and what came of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Pins(NamedTuple):
+    """The inputs that a trial holds still. `clock` is an ISO instant; without one the clock is real."""
+
+    hash_seed: int = 1
+    random_seed: int = 1
+    clock: str | None = None
+    zone: str | None = None
+    ticking: bool = False
+
+
+class Trial(NamedTuple):
+    """pytest collects `collect` (everything, if that is empty), then runs `before` and then `subjects`.
+
+    Only the subjects' outcomes count, and a subject may be a whole function, class or file.
+    """
+
+    subjects: tuple[str, ...]
+    collect: tuple[str, ...]
+    before: tuple[str, ...] = ()
+    pins: Pins = Pins()
+    times: int = 1
+    fresh: bool = False
+    isolate: bool = False
+    """`before` runs in a process of its own."""
+    observe: bool = False
+    """Report what `before` changes, and what the subjects depend on."""
+    stifle: tuple[int, ...] = ()
+    """The threads that do nothing, by the order in which `before` starts them."""
+    cover: bool = False
+    mutant: tuple[str, str] | None = None
+    """A file, and the source that takes its place."""
+
+
+class Run(NamedTuple):
+    """`outcome` is passed, skipped, or one of FAILURES. An assertion is a check in the test, not in the code."""
+
+    test: str
+    outcome: str
+    message: str = ""
+    detail: str = ""
+
+
+FAILURES = ("assertion", "error", "crash", "hang")
+
+
+class Result(NamedTuple):
+    runs: tuple[Run, ...] = ()
+    lost_to: Run | None = None
+    """The earlier test that hung or crashed, so that no subject ran."""
+    seconds: float = 0
+    facts: Mapping[str, Any] = {}
+
+    @property
+    def failure(self) -> Run | None:
+        return next((run for run in self.runs if run.outcome in FAILURES), None)
+
+    @property
+    def failed(self) -> bool | None:
+        """None if the trial says nothing about its subjects."""
+        return True if self.failure else False if any(run.outcome == "passed" for run in self.runs) else None
+
+
+class Collection(NamedTuple):
+    """What a pytest process found. `flags` keep a plain pytest from reordering, retrying or muting."""
+
+    tests: tuple[str, ...] = ()
+    unselected: tuple[str, ...] = ()
+    errors: Mapping[str, str] = {}
+    skipped: Mapping[str, str] = {}
+    flags: tuple[str, ...] = ()
+    lifted: bool = False
+    forks: bool = False
+    files: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""What edits the ledger: add, replay, extend and release."""

@@ -1,0 +1,49 @@
+"""A diagnosis."""
+
+from __future__ import annotations
+
+import click
+
+from gate.lab import odds
+from gate.lab.diagnosis import Diagnosis
+from gate.lab.project import Project
+from gate.output.tables import columns, labelled
+from gate.text import printable
+
+
+def as_data(found: Diagnosis, project: Project) -> dict[str, object]:
+    cause = found.cause
+    return {
+        "test": project.shown(found.test),
+        "attribution": cause.attribution,
+        "summary": cause.summary,
+        "culprits": [project.shown(each) for each in cause.culprits],
+        "changes": cause.changes,
+        "failure": found.failure or None,
+        "upper_bound": odds.upper_bound(found.runs) if cause.trial is None else None,
+        "reproduce": found.reproduce,
+        "first_move": found.first_move,
+        "cells": {
+            name: {"status": cell.status, "runs": cell.runs, "failures": cell.failures, "reason": cell.reason or None}
+            for name, cell in found.cells.items()
+        },
+        "notes": found.notes,
+    }
+
+
+def as_text(found: Diagnosis, project: Project) -> str:
+    cause = found.cause
+    rows = [
+        (name, cell.status, f"{cell.runs:,}", f"{cell.failures:,}", cell.reason) for name, cell in found.cells.items()
+    ]
+    facts = [
+        *(("culprit", project.shown(each)) for each in cause.culprits),
+        *(("changed", each) for each in cause.changes),
+        ("failure", found.failure),
+        *(("note", each) for each in found.notes),
+        ("first move", found.first_move),
+        ("reproduce", found.reproduce or ""),
+    ]
+    verdict = click.style(f"{cause.attribution}:", fg="yellow", bold=True) + " " + printable(cause.summary)
+    table = columns(("Cell", "Status", "Runs", "Failures", ""), rows)
+    return "\n".join([f"Matrix of {printable(project.shown(found.test))}", "", *table, "", verdict, *labelled(facts)])
