@@ -31,6 +31,7 @@ class Muting:
         self._today = utc_today()
         self.notices: dict[str, None] = {}
         self._ledgers: dict[Path, Path | None] = {}
+        self._labelling = False
         self._opened: set[Path] = set()
         # By file, and then by the id as the ledger's model has it.
         self._listed: dict[Path, dict[str, tuple[Entry, Policy, Path]]] = defaultdict(dict)
@@ -120,6 +121,20 @@ class Muting:
                 for test in entry.substitute:
                     self._standing_in[book.root / test.partition("::")[0]][test].append(entry)
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        # Wrapping the three reports of every other test would be most of what the plugin costs.
+        if (_LABELS in item.stash) != self._labelling:
+            plugins = self._config.pluginmanager
+            if self._labelling:
+                plugins.unregister(name="quarantine-labels")
+            else:
+                plugins.register(_Labelling(), "quarantine-labels")
+            self._labelling = not self._labelling
+        yield
+
+
+class _Labelling:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         raised = call.excinfo  # For a unittest class, pytest is about to put another error in its place.

@@ -68,6 +68,8 @@ class Outcome:
                 self._note_unverified(muting.substitutes_in(collector), "skipped at collection")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.outcome == "passed" and report.when != "setup" and "quarantine_loan" not in report.__dict__:
+            return
         test = report.nodeid
         self._tests.add(test)
         # A skipped subtest, whose report is of a subclass, skips no test.

@@ -40,12 +40,16 @@ def test_listed_tests_run_and_cannot_fail_the_run(project, either_pytest):
 
 @pytest.mark.parametrize("plugins", [XDIST, RANDOMLY, RERUNS, (*XDIST, *RANDOMLY, *RERUNS)], ids=" ".join)
 def test_other_plugins_change_nothing(project, plugins):
-    assert summary(run(suite(project, MIXED, MIXED_LEDGER), *STRICT, *plugins)) == MIXED_SUMMARY
+    output = run(suite(project, MIXED, MIXED_LEDGER), *STRICT, *plugins)
+    assert summary(output) == MIXED_SUMMARY
+    assert "rerun" not in output.splitlines()[-1]
 
 
 def test_the_entry_point_loads_it_and_the_flag_turns_it_off(project):
     suite(project)
     assert project.run(BIN / "pytest").returncode == 0
+    assert project.run(BIN / "pytest", "-p", "no:quarantine").returncode == 1
+    assert summary(run(project, "--runxfail", code=1))[1:] == [f"failed (not muted): {FLAKY}"]
     assert "= quarantine =" not in run(project, "--no-quarantine", code=1)
 
 
