@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import datetime
 import gc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
 
 from gate.cli.options import Date, format_option, ledgers_option, show, show_json
-from gate.history import audit as history
-from gate.history.today import ledgers_on_disk
-from gate.judge import shelf_of
-from gate.output.audit import as_data, as_text
 from gate.text import printable
 from gate.vcs.log import RECENT, first_parents
 from gate.vcs.repo import Repo
@@ -35,8 +32,15 @@ def audit(last: int | None, since: datetime.date | None, what_if: bool, ledgers:
     # Little that is loaded or read here becomes garbage, and looking for some would take a tenth of the time.
     gc.freeze()
     gc.set_threshold(100_000)
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(first_parents, repo, last or (None if since else RECENT), since)
+        # Loading the rules takes about as long as git takes over the log, so they share the time.
+        from gate.history import audit as history
+        from gate.history.today import ledgers_on_disk
+        from gate.judge import shelf_of
+        from gate.output.audit import as_data, as_text
+    commits = reading.result()
     shelf = shelf_of(repo, ledgers)
-    commits = first_parents(repo, last or (None if since else RECENT), since)
     if what_if:
         today = ledgers_on_disk(repo, shelf)
         entries = [entry for ledger in today for entry in ledger.entries]
