@@ -121,8 +121,8 @@ class Muting:
                 for test in entry.substitute:
                     self._standing_in[book.root / test.partition("::")[0]][test].append(entry)
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+    @pytest.hookimpl(tryfirst=True)  # Being registered last, it comes before any plugin that takes a test over.
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         # Wrapping the three reports of every other test would be most of what the plugin costs.
         if (_LABELS in item.stash) != self._labelling:
             plugins = self._config.pluginmanager
@@ -131,7 +131,6 @@ class Muting:
             else:
                 plugins.register(_Labelling(), "quarantine-labels")
             self._labelling = not self._labelling
-        yield
 
 
 class _Labelling:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,8 +58,8 @@ class Outcome:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         files: dict[Path, list[pytest.Item]] = defaultdict(list)
-        for item in items:
-            files[item.path].append(item)
+        for path, neighbours in groupby(items, attrgetter("path")):  # Hashing each item's path would show.
+            files[path] += neighbours
         for path in files:
             if muting := self._muting_at(path):
                 muting.apply(files)
@@ -68,7 +70,9 @@ class Outcome:
                 self._note_unverified(muting.substitutes_in(collector), "skipped at collection")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.outcome == "passed" and report.when != "setup" and "quarantine_loan" not in report.__dict__:
+        if report.outcome == "passed" and "quarantine_loan" not in report.__dict__:
+            if report.when == "setup":
+                self._tests.add(report.nodeid)
             return
         test = report.nodeid
         self._tests.add(test)
