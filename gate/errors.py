@@ -7,3 +7,7 @@ class GateError(Exception):
     def __init__(self, cause: str, help: str = "") -> None:
         super().__init__(cause)
         self.help = help
+
+
+class Refusal(GateError):
+    """The gate could tell, and the answer is no. Nothing was written."""

@@ -8,10 +8,24 @@ from importlib import import_module
 
 import click
 
-from gate.errors import GateError
+from gate.errors import GateError, Refusal
 from gate.text import printable
 
-COMMANDS = ("check", "init", "explain", "audit", "results", "matrix")
+COMMANDS = (
+    "check",
+    "init",
+    "explain",
+    "audit",
+    "results",
+    "matrix",
+    "guards",
+    "suggest",
+    "prove",
+    "add",
+    "replay",
+    "extend",
+    "release",
+)
 
 
 class _Commands(click.Group):
@@ -27,6 +41,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except Refusal as error:
+            _explain(str(error), error.help, "refused")
+            raise click.exceptions.Exit(1) from None
         except GateError as error:
             _explain(str(error), error.help)
         except KeyboardInterrupt:  # click would exit 1, which means a refusal
@@ -38,9 +55,9 @@ class _Commands(click.Group):
         raise click.exceptions.Exit(2)
 
 
-def _explain(cause: str, remedy: str) -> None:
+def _explain(cause: str, remedy: str, label: str = "error") -> None:
     # The bar keeps a continuation line from starting with `::`, which a CI runner would obey.
-    click.echo("error: " + "\n     | ".join(map(printable, cause.splitlines())), err=True)
+    click.echo(f"{label}: " + f"\n{'|':>{len(label) + 1}} ".join(map(printable, cause.splitlines())), err=True)
     if remedy:
         click.echo(f" help: {printable(remedy)}", err=True)
 

@@ -12,10 +12,11 @@ import click
 
 from gate.cli.options import format_option, ledgers_option, show, today_option
 from gate.errors import GateError
-from gate.findings import Verdict
+from gate.findings import Finding, Verdict
 from gate.judge import judge, shelf_of
 from gate.ledger.revisions import Shelf
 from gate.output.verdict import as_json, as_text
+from gate.rules.case import Case
 from gate.vcs.change import Range
 from gate.vcs.ranges import local_range
 from gate.vcs.repo import Repo
@@ -28,6 +29,7 @@ from gate.vcs.repo import Repo
 @click.option("--pre-push", is_flag=True, help="Judge each branch that git lists on standard input.")
 @ledgers_option
 @click.option("--warn-only", is_flag=True, help="Report errors, and exit 0.")
+@click.option("--wake", is_flag=True, help="Run each sleeping test whose guards are touched, if the policy allows it.")
 @today_option
 @format_option("markdown", "github")
 @click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write the JSON to this file.")
@@ -39,6 +41,7 @@ def check(
     pre_push: bool,
     ledgers: tuple[Path, ...],
     warn_only: bool,
+    wake: bool,
     today: datetime.date,
     form: str,
     report: Path | None,
@@ -59,7 +62,7 @@ def check(
         repo = Repo(Path.cwd())
         shelf = shelf_of(repo, ledgers)
         ranges = _pushed(repo, shelf, base, remote) if pre_push else _ranges(repo, shelf, base, head, staged)
-        verdict = judge(repo, shelf, ranges, today)
+        verdict = judge(repo, shelf, ranges, today, _wake if wake else None)
     except GateError as error:
         if form == "github":
             from gate.output.github import annotation
@@ -74,6 +77,17 @@ def check(
         report.write_text(as_json(verdict) + "\n", "utf-8")
     show(_render(verdict, form))
     sys.exit(verdict.blocked * 1)
+
+
+def _wake(case: Case, findings: list[Finding]) -> list[Finding]:
+    if not case.touches:
+        return findings
+    from gate.lab.bench import Settings
+    from gate.loans.waking import wake
+    from gate.output.progress import progress
+
+    with progress() as update:
+        return wake(Settings(budget=900, timeout=120, progress=update), case, findings)
 
 
 def _pushed(repo: Repo, shelf: Shelf, base: str | None, remote: tuple[str, ...]) -> list[Range]:

@@ -47,6 +47,24 @@ def ledgers_option(command: F) -> F:
     return click.option("--ledger", "ledgers", multiple=True, type=click.Path(path_type=Path), help=help)(command)
 
 
+def dry_run_option(command: F) -> F:
+    return click.option("--dry-run", is_flag=True, help="Show the change to the ledger, and do not make it.")(command)
+
+
+def reports_option(command: F) -> F:
+    help = "Take the counts from these JUnit reports or folders of them, and run nothing."
+    return click.option("--from", "reports", multiple=True, metavar="XML...", help=help)(command)
+
+
+def split_reports(words: tuple[str, ...], reports: tuple[str, ...]) -> tuple[str | None, list[Path]]:
+    """The test and the reports. `--from *.xml` gives the option one file, and leaves the rest as arguments."""
+    more = [word for word in words if reports and (word.lower().endswith(".xml") or os.path.isdir(word))]
+    tests = [word for word in words if word not in more]
+    if len(tests) > 1:
+        raise click.UsageError(f"Unexpected argument {tests[1]!r}. Name one test.")
+    return next(iter(tests), None), [Path(each) for each in (*reports, *more)]
+
+
 def show_json(report: Mapping[str, object]) -> None:
     click.echo(json.dumps({"version": 1, **report}, indent=2, default=str))
 

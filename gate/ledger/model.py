@@ -14,6 +14,8 @@ VERSION = 1
 MAX_BYTES = 5 * 1024 * 1024
 MAX_ENTRIES = 10_000
 EVIDENCE_DAYS = 14
+USUAL_DAYS = 14
+UNPROVEN = "unproven"
 
 
 class Fault(NamedTuple):
@@ -93,6 +95,11 @@ class Entry(Record):
         """Zero on the last day that the entry holds."""
         return None if self.expires is None else (self.expires - today).days
 
+    def has(self, key: str) -> bool:
+        """A table that only says that its step was left out is no evidence."""
+        value = vars(self).get(key, self.unknown.get(key))
+        return bool(value) and not (isinstance(value, Mapping) and value.get("status") == UNPROVEN)
+
     def fresh_replay(self, policy: Policy, today: datetime.date) -> Replay | None:
         """The latest row that is recent enough, and has runs enough, to back an extension."""
         rows = (row for row in self.replay if row.runs >= policy.min_replay_runs)
@@ -104,7 +111,7 @@ class Entry(Record):
         return own + tuple(
             Fault(key, self.line, f"`{key}` is missing, and the policy requires it", f"add `{key}` to the entry")
             for key in policy.require
-            if not vars(self).get(key, self.unknown.get(key)) and all(fault.key != key for fault in own)
+            if not self.has(key) and all(fault.key != key for fault in own)
         )
 
 

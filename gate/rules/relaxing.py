@@ -61,7 +61,7 @@ def _entry(case: Case, loan: Passage[Entry]) -> Iterator[tuple[str, str]]:
     if after is None:
         yield "", f"the entry is released, and its test {_fate(case, loan)}"
         return
-    if before.proof:
+    if before.has("proof"):
         yield from (("substitute", message) for message in _proof_outdated(case, before, after))
     if not loan.edited:
         return

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gate.findings import Finding
-from gate.ledger.model import Fault, Record, folder_of
+from gate.ledger.model import USUAL_DAYS, Fault, Record, folder_of
 from gate.ledger.policy import protecting
 from gate.rules import remedies
 from gate.rules.case import Case
@@ -14,7 +14,6 @@ from gate.rules.terms import Passage
 from gate.text import time_left
 
 _NOTICE_DAYS = 7
-_USUAL_EXTENSION = 14
 
 
 def invalid_entry(case: Case) -> Iterator[Finding]:
@@ -43,7 +42,7 @@ def expiry(case: Case) -> Iterator[Finding]:
         if entry is None or (left := entry.days_left(case.today)) is None or left > _NOTICE_DAYS:
             continue
         policy = case.policy(entry)
-        remedy = f"{remedies.release(entry)}, or {remedies.extend(entry, min(policy.max_days, _USUAL_EXTENSION))}"
+        remedy = f"{remedies.release(entry)}, or {remedies.extend(entry, min(policy.max_days, USUAL_DAYS))}"
         if left >= 0:
             message = f"the loan holds through {entry.expires} ({time_left(left)})"
             yield case.finding("expiring", "warning", entry, message, remedy, key="expires")

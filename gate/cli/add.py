@@ -1,0 +1,128 @@
+"""`gate add`."""
+
+from __future__ import annotations
+
+import datetime
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gate.cli.lab import lab_options, scope_in, scope_option
+from gate.cli.options import dry_run_option, format_option, ledger_option, show, show_json, today_option
+from gate.lab.bench import Settings
+from gate.lab.candidates import Ranking
+from gate.lab.matrix import RUNS
+from gate.lab.project import Project
+from gate.lab.record import read_record
+from gate.ledger.model import USUAL_DAYS, folder_of
+from gate.loans import adding
+from gate.loans.extending import ending
+from gate.loans.finding import book_for, id_in
+from gate.output.loans import diff_text, price_text, proof_summary, ranking_text
+from gate.text import command, printable
+
+
+@click.command()
+@click.argument("test")
+@click.option("--obligation", metavar="TEXT", help="What the test promises, as a sentence about behaviour.")
+@click.option("--substitute", multiple=True, metavar="ID", help="The stable test that stands in. May be repeated.")
+@click.option(
+    "--days",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"The length of the loan. By default {USUAL_DAYS}, or `max_days` if that is less.",
+)
+@click.option("--attribution", metavar="CAUSE", help="The cause. The matrix is not run.")
+@click.option("--guard", multiple=True, metavar="PATTERN", help="A guard. Coverage is not run. May be repeated.")
+@click.option("--files", is_flag=True, help="Guard whole files, not definitions.")
+@click.option("--no-prove", is_flag=True, help="Do not prove the substitute. The entry says so.")
+@click.option("--owner", help="Who answers for the loan.")
+@click.option("--issue", help="Where the fix is tracked.")
+@click.option("--note")
+@click.option("--action", type=click.Choice(["mute", "skip"]), help="With skip, the test is not run at all.")
+@click.option("--platform", multiple=True, metavar="NAME", help="Mute it only there, such as win32. May be repeated.")
+@scope_option
+@click.option("--runs", type=click.IntRange(1, 1_000_000), default=RUNS, metavar="N", help="As for `gate matrix`.")
+@click.option(
+    "--from", "record", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="As for `gate matrix`."
+)
+@dry_run_option
+@ledger_option
+@today_option
+@lab_options()
+@format_option()
+def add(
+    test: str, dry_run: bool, ledger: Path | None, today: datetime.date, settings: Settings, form: str, **given: Any
+) -> None:
+    """Take a loan on a flaky test.
+
+    Finds the cause, proposes guards, proves the substitute and writes the entry. Exits 1, and writes nothing, for a
+    broken test or a substitute that cannot fail. On a terminal it asks for what is missing.
+    """
+    cwd = Path.cwd()
+    book = book_for(test, cwd, ledger, may_be_new=True)
+    test, policy = id_in(book, test, cwd), book.ledger.policy
+    if not sys.stdin.isatty() and not (given["obligation"] and given["substitute"]):
+        raise click.UsageError(
+            f"Give --obligation and --substitute. {command('gate', 'suggest', test)} lists candidates."
+        )
+    obligation = given["obligation"] or click.prompt(
+        "What does the test promise? One sentence about behaviour", err=True
+    )
+    extras = {key: given[key] for key in ("owner", "issue", "note", "action")} | {
+        "platforms": given["platform"] or None
+    }
+    for key in ("owner", "issue", "note"):
+        if key in policy.require and not extras[key] and sys.stdin.isatty():
+            extras[key] = click.prompt(f"The policy requires `{key}`", err=True)
+    request = adding.Request(
+        test,
+        obligation,
+        ending(book.ledger, today, min(USUAL_DAYS, policy.max_days) if given["days"] is None else given["days"]),
+        [id_in(book, each, cwd) for each in given["substitute"]],
+        given["attribution"],
+        given["guard"],
+        given["files"],
+        not given["no_prove"],
+        extras,
+        scope_in(Project(book.root), given["scope"]),
+        given["runs"],
+        given["record"] and read_record(given["record"], test),
+    )
+
+    def choose(ranking: Ranking | None) -> list[str]:
+        settings.progress("", 0, None)
+        offered = [each.test for each in ranking.candidates] if ranking else []
+        if ranking:
+            click.echo("\n".join(ranking_text(ranking, folder_of(book.ledger.path))), err=True)
+        best = "1" if ranking and offered and ranking.candidates[0].caught else None
+        answer = click.prompt(
+            "The substitute: a number or a test id" if offered else "The substitute", best, err=True
+        ).strip()
+        return [
+            offered[int(answer) - 1]
+            if answer.isdecimal() and 0 < int(answer) <= len(offered)
+            else id_in(book, answer, cwd)
+        ]
+
+    loan = adding.add(book, request, settings, cwd, today, choose, dry_run=dry_run)
+    settings.progress("", 0, None)
+    if form == "json":
+        entry = {key: value for key, value in loan.fields.items() if value is not None}
+        cost = loan.price and loan.price._asdict()
+        show_json(
+            {"ledger": book.ledger.path, "written": not dry_run, "entry": entry, "cost": cost, "notes": loan.notes}
+        )
+    else:
+        show("\n".join(_as_text(loan, book.ledger.path, dry_run)))
+
+
+def _as_text(loan: adding.Loan, ledger: str, dry_run: bool) -> list[str]:
+    found = loan.diagnosis
+    lines = [printable(f"{found.cause.attribution}: {found.cause.summary}")] if found else []
+    lines += [*price_text(loan.price), *([proof_summary(loan.proof)] if loan.proof else [])]
+    done = f"Dry run: {ledger} is unchanged." if dry_run else f"Added it to {ledger}. Land this in a change of its own."
+    first_move = [f"First move: {found.first_move}"] if found else []
+    return [*lines, "", *diff_text(loan.diff[3:]), "", *map(printable, (done, *loan.notes, *first_move))]

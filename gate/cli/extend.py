@@ -1,0 +1,40 @@
+"""`gate extend`."""
+
+from __future__ import annotations
+
+import datetime
+from pathlib import Path
+
+import click
+
+from gate.cli.options import dry_run_option, format_option, ledger_option, show, show_json, today_option
+from gate.loans import extending
+from gate.loans.finding import book_for, entries_for
+from gate.output.loans import written
+from gate.text import count, printable
+
+
+@click.command()
+@click.argument("test")
+@click.option("--days", type=click.IntRange(0), required=True, metavar="N", help="Counted from today.")
+@dry_run_option
+@ledger_option
+@today_option
+@format_option()
+def extend(test: str, days: int, dry_run: bool, ledger: Path | None, today: datetime.date, form: str) -> None:
+    """Move an entry's expiry, on fresh evidence.
+
+    Exits 1, and writes nothing, without a recent `gate replay` of enough runs.
+    """
+    book = book_for(test, Path.cwd(), ledger)
+    (entry,) = entries_for(book, test, Path.cwd())
+    expires, row, diff = extending.extend(book, entry, days, today, dry_run=dry_run)
+    if form == "json":
+        show_json({"test": entry.spelled, "written": not dry_run, "expires": expires, "evidence": row._asdict()})
+        return
+    lines = [
+        f"The loan on {entry.spelled} {'would hold' if dry_run else 'now holds'} through {expires}.",
+        f"On {row.date} it failed {row.failures:,} of {count(row.runs, 'run')}."
+        + " That is a broken test, not a flaky one." * (row.failures == row.runs),
+    ]
+    show("\n".join([*map(printable, lines), *written(book.ledger.path, diff, dry_run)]))

@@ -1,0 +1,80 @@
+"""`gate prove`."""
+
+from __future__ import annotations
+
+import datetime
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from gate.cli.lab import lab_options
+from gate.cli.options import dry_run_option, format_option, ledger_option, show, show_json, today_option
+from gate.errors import GateError
+from gate.lab.bench import Settings
+from gate.lab.proof import MUTANTS
+from gate.loans import guarding, proving
+from gate.loans.finding import book_for, entries_for, entry_or_blank, id_in
+from gate.output.loans import proof_data, proof_text, written
+from gate.text import printable
+
+
+@click.command()
+@click.argument("test", required=False)
+@click.option("--substitute", multiple=True, metavar="ID", help="Try this test, not the entry's. May be repeated.")
+@click.option("--guard", multiple=True, metavar="PATTERN", help="Mutate this, not the entry's guards. May be repeated.")
+@click.option(
+    "--mutants", type=click.IntRange(1), default=MUTANTS, show_default=True, metavar="N", help="How many to try."
+)
+@click.option("--write", is_flag=True, help="Record each proof in its entry.")
+@dry_run_option
+@ledger_option
+@today_option
+@lab_options()
+@format_option()
+def prove(
+    test: str | None,
+    substitute: tuple[str, ...],
+    guard: tuple[str, ...],
+    mutants: int,
+    write: bool,
+    dry_run: bool,
+    ledger: Path | None,
+    today: datetime.date,
+    settings: Settings,
+    form: str,
+) -> None:
+    """Show that a substitute can fail.
+
+    It must pass repeatedly, and then an assertion of it must catch a mutant of the guarded code. Exits 1 if it does
+    not. With no TEST, tries every entry. With --substitute, TEST needs no entry.
+    """
+    if (substitute or guard) and (test is None or write):
+        raise click.UsageError("--substitute and --guard need a TEST, and exclude --write.")
+    cwd = Path.cwd()
+    book = book_for(test, cwd, ledger, may_be_new=bool(substitute))
+    entries = [entry_or_blank(book, id_in(book, test, cwd))] if test and substitute else entries_for(book, test, cwd)
+    lines, data, unproven = [], [], []
+    for entry in entries:
+        entry = replace(entry, substitute=tuple(id_in(book, each, cwd) for each in substitute) or entry.substitute)
+        entry = replace(entry, guards=guarding.parsed(book, guard) or entry.guards)
+        try:
+            proof = proving.attempt(book, entry, settings, cwd, mutants)
+        except GateError as error:
+            if test:
+                raise
+            unproven.append({"test": entry.spelled, "reason": str(error)})
+            lines.append(printable(f"unproven: {entry.spelled}: {error}"))
+            continue
+        lines += proof_text(proof, entry.folder)
+        data.append(proof_data(proof, entry.folder))
+        if write and not proof.refusal:
+            lines += written(book.ledger.path, proving.write(book, proof, today, dry_run=dry_run), dry_run)
+    settings.progress("", 0, None)
+    refused = any(not each["ok"] for each in data)
+    if form == "json":
+        show_json({"ok": not refused and not unproven, "proofs": data, "unproven": unproven})
+    else:
+        show("\n".join(lines) or "The ledger has no entries.")
+    sys.exit(1 if refused else 2 if unproven else 0)

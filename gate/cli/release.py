@@ -1,0 +1,60 @@
+"""`gate release`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gate.cli.lab import lab_options
+from gate.cli.options import (
+    dry_run_option,
+    format_option,
+    ledger_option,
+    reports_option,
+    show,
+    show_json,
+    split_reports,
+)
+from gate.lab.bench import Settings
+from gate.loans import releasing
+from gate.loans.finding import book_for, entries_for
+from gate.output.loans import written
+from gate.text import printable
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="TEST")
+@reports_option
+@click.option("--deleted", is_flag=True, help="The test was deleted on purpose, so there is nothing to run.")
+@dry_run_option
+@ledger_option
+@lab_options(budget=1800, seed=None)
+@format_option()
+def release(
+    words: tuple[str, ...],
+    reports: tuple[str, ...],
+    deleted: bool,
+    dry_run: bool,
+    ledger: Path | None,
+    settings: Settings,
+    form: str,
+) -> None:
+    """Remove an entry once its test is shown to be fixed.
+
+    Reruns the recorded cause often enough to see the recorded failure rate with 95% confidence. Exits 1, and writes
+    nothing, while the test still fails or is still frozen.
+    """
+    cwd = Path.cwd()
+    test, files = split_reports(words, reports)
+    if test is None:
+        raise click.UsageError("Name the test.")
+    book = book_for(test, cwd, ledger)
+    (entry,) = entries_for(book, test, cwd)
+    runs, summary, diff = releasing.release(book, entry, files, settings, cwd, deleted=deleted, dry_run=dry_run)
+    settings.progress("", 0, None)
+    if form == "json":
+        show_json({"test": entry.spelled, "written": not dry_run, "runs": runs, "summary": summary})
+    else:
+        done = printable(f"{'Would release' if dry_run else 'Released'} {entry.spelled}.")
+        show("\n".join([done, printable(summary), *written(book.ledger.path, diff, dry_run)]))

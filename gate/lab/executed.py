@@ -1,0 +1,80 @@
+"""The project's own code that tests execute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.lab.bench import Bench, skipped_here
+from gate.lab.project import require_lab
+from gate.lab.trial import Result, Run, Trial
+from gate.source.ids import covers
+from gate.source.spans import executed_names
+from gate.source.suite import is_test_file
+
+Lines = dict[str, set[int]]
+_OTHERS = {"site-packages", "vendor", "_vendor", "vendored", "third_party"}
+_TRIES = 3
+
+
+class Executed(NamedTuple):
+    lines: Lines
+    failure: Run | None
+    """Set if the test failed each time, and so may have stopped early."""
+
+
+def lines_by_test(result: Result) -> dict[str, Lines]:
+    found: Mapping[str, Mapping[str, Sequence[int]]] = result.facts.get("lines", {})
+    return {
+        test: {path: set(lines) for path, lines in files.items() if _is_code(path) and not covers(path, test)}
+        for test, files in found.items()
+    }
+
+
+def merged(parts: Iterable[Lines]) -> Lines:
+    whole: Lines = {}
+    for part in parts:
+        for path, lines in part.items():
+            whole.setdefault(path, set()).update(lines)
+    return dict(sorted(whole.items()))
+
+
+def executed_by(bench: Bench, trial: Trial) -> Executed:
+    """A run that fails may stop early, so others follow it under other seeds."""
+    require_lab("coverage")
+    for test in trial.subjects:
+        bench.require(test)
+    bench.settings.progress("tracing", 0, None)
+    parts: list[Lines] = []
+    for attempt in range(_TRIES):
+        pins = trial.pins._replace(
+            hash_seed=(trial.pins.hash_seed + attempt) % 2**32, random_seed=trial.pins.random_seed + attempt
+        )
+        result = bench.run(trial._replace(cover=True, pins=pins))
+        if result.failed is None and result.runs:
+            raise skipped_here(bench.project.shown(result.runs[0].test), result.runs[0].message)
+        by_test = lines_by_test(result)
+        parts += [lines for test, lines in by_test.items() if any(covers(each, test) for each in trial.subjects)]
+        if not result.failure or result.failure.outcome == "hang":
+            break
+    return Executed(merged(parts), result.failure)
+
+
+def definitions_in(bench: Bench, lines: Lines) -> dict[str, list[str]]:
+    """A file that a test wrote for itself is not in the user's tree."""
+    files = {path: bench.project.root / path for path in lines}
+    names = {path: executed_names(file.read_bytes(), lines[path]) for path, file in files.items() if file.is_file()}
+    return {path: found for path, found in names.items() if found}
+
+
+def nothing_executed(test: str, found: Executed) -> GateError:
+    why = f"; it failed with {found.failure.message}" if found.failure else ""
+    return GateError(
+        f"{test} executed none of the project's own code{why}",
+        "if it imports an installed copy, install the project with `pip install -e .`; else name the guards by hand",
+    )
+
+
+def _is_code(path: str) -> bool:
+    return path.endswith(".py") and not is_test_file(path) and _OTHERS.isdisjoint(path.split("/"))

@@ -1,0 +1,81 @@
+"""Writes a ledger whole or not at all, one command at a time."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gate.errors import GateError
+from gate.ledger.disk import Book
+from gate.ledger.model import Ledger
+from gate.ledger.reading import read_ledger
+from gate.ledger.syntax import decode
+
+# Given the text and what it says, the new text.
+Edit = Callable[[str, Ledger], str]
+
+
+def edited(book: Book, edit: Edit) -> tuple[bytes, bytes]:
+    """The file as it is now, which may not be as it was when the command began, and as the edit leaves it."""
+    path = book.ledger.path
+    old = book.file.read_bytes() if book.file.exists() else b""
+    try:
+        new = (
+            codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + edit(decode(old, path), read_ledger(old, path)).encode()
+        )
+    except UnicodeEncodeError:
+        raise GateError("a value for the ledger is not valid text", "give it in UTF-8") from None
+    read_ledger(new, path)  # Nothing is written that could not be read again.
+    return old, new
+
+
+def save(book: Book, edit: Edit, *, dry_run: bool) -> list[str]:
+    """Returns the lines of the difference."""
+    file = book.file.resolve()
+    with _turn(file.parent):
+        old, new = edited(book, edit)
+        if not dry_run and new != old:
+            _replace(file, new)
+    was, now = (each.decode("utf-8-sig").splitlines() for each in (old, new))
+    return list(difflib.unified_diff(was, now, book.ledger.path, book.ledger.path, n=0, lineterm=""))
+
+
+@contextmanager
+def _turn(folder: Path) -> Iterator[None]:
+    """The lock is on the folder: the file is replaced, and a lock file would be left in the user's tree."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _replace(file: Path, content: bytes) -> None:
+    draft = file.with_name(f".{file.name}.tmp")
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as opened:
+            opened.write(content)
+            opened.flush()
+            os.fsync(opened.fileno())
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
+    except OSError as error:
+        raise GateError(
+            f"cannot write {file}: {error.strerror}", "the ledger is as it was; mend that, and try again"
+        ) from None
+    finally:
+        draft.unlink(missing_ok=True)

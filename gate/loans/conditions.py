@@ -1,0 +1,93 @@
+"""The conditions of a flake, as `[quarantine.matrix]` records them and as trials repeat them."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+
+from gate.errors import GateError
+from gate.lab import odds
+from gate.lab.bench import Bench
+from gate.lab.diagnosis import Diagnosis
+from gate.lab.trial import Pins, Trial
+from gate.ledger import values
+from gate.ledger.model import Entry
+
+WITH_CULPRITS = ("order", "external-state", "background-writer", "brittle")
+
+
+def recorded(found: Diagnosis, folder: str, today: datetime.date) -> dict[str, object]:
+    trial, cause = found.cause.trial, found.cause
+    table: dict[str, object] = {"date": today, "runs": found.runs, "failures": found.failures}
+    if cause.culprits:
+        table["culprits"] = [values.relative_id(each, folder) for each in cause.culprits]
+    if trial is None:
+        table["upper_bound"] = round(odds.upper_bound(found.runs) + 0.00005, 4)
+    else:
+        table |= {key: value for key, value in trial.pins._asdict().items() if value is not None and value is not False}
+    return table | {"cells": {name: cell.status for name, cell in found.cells.items()}}
+
+
+def culprits_of(entry: Entry) -> tuple[str, ...]:
+    try:
+        return tuple(values.test_id(each, entry.folder) for each in values.texts(entry.matrix.get("culprits", [])))
+    except values.Mistyped:
+        return ()
+
+
+def failing(bench: Bench, entry: Entry) -> Trial | None:
+    """The trial in which the test failed. None if none is recorded, or if a culprit is gone."""
+    cause, pins, culprits = entry.attribution, _pins(entry.matrix), culprits_of(entry)
+    if pins is None or (cause in WITH_CULPRITS and not (culprits and _exist(bench, culprits))):
+        return None
+    # Where the hash seed is not the cause, the bench's own lets it fork.
+    alone = bench.alone(entry.test, pins if cause == "hash-seed" else pins._replace(hash_seed=bench.pins.hash_seed))
+    if cause == "brittle":
+        return alone
+    return _after(alone, culprits)._replace(
+        times=2 if cause == "self-polluting" else 1, fresh=cause in ("clock", "random")
+    )
+
+
+def reliable(bench: Bench, entry: Entry) -> Trial:
+    """The trial that keeps clear of the cause: alone, or for a brittle test after what it needs."""
+    culprits = culprits_of(entry) if entry.attribution == "brittle" else ()
+    return _after(bench.alone(entry.test), culprits if _exist(bench, culprits) else ())
+
+
+def failure_rate(entry: Entry) -> tuple[int, int] | None:
+    """Failures and runs. Of the matrix and the replays that saw a failure, the rarer."""
+    rows = [row for row in entry.replay if row.failures]
+    rates = [(sum(row.failures for row in rows), sum(row.runs for row in rows))] if rows else []
+    match entry.matrix:
+        case {"failures": int(failures), "runs": int(runs)} if 0 < failures <= runs:
+            rates.append((failures, runs))
+    return min(rates, key=lambda rate: rate[0] / rate[1], default=None)
+
+
+def _after(alone: Trial, culprits: tuple[str, ...]) -> Trial:
+    files = dict.fromkeys(each.partition("::")[0] for each in (*culprits, *alone.subjects))
+    return alone._replace(collect=tuple(sorted(files)), before=tuple(each for each in culprits if "::" in each))
+
+
+def _exist(bench: Bench, culprits: tuple[str, ...]) -> bool:
+    try:
+        return all(
+            (bench.project.root / each.partition("::")[0]).is_file()
+            and ("::" not in each or each in bench.require(each))
+            for each in culprits
+        )
+    except GateError:
+        return False
+
+
+def _pins(table: Mapping[str, object]) -> Pins | None:
+    match table:
+        case {"hash_seed": int(hashing), "random_seed": int(drawing)}:
+            clock, zone = table.get("clock"), table.get("zone")
+            try:
+                instant = datetime.datetime.fromisoformat(str(clock)).isoformat() if clock else None
+            except ValueError:
+                return None
+            return Pins(hashing % 2**32, drawing, instant, str(zone) if zone else None, table.get("ticking") is True)
+    return None

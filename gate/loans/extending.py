@@ -1,0 +1,41 @@
+"""Moves an expiry, on fresh evidence."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gate.errors import Refusal
+from gate.ledger.disk import Book
+from gate.ledger.editing import set_expiry
+from gate.ledger.model import EVIDENCE_DAYS, Entry, Ledger, Replay
+from gate.ledger.saving import save
+from gate.loans.finding import index_of
+from gate.text import command, count
+
+
+class Extension(NamedTuple):
+    expires: datetime.date
+    evidence: Replay
+    diff: Sequence[str]
+
+
+def ending(ledger: Ledger, today: datetime.date, days: int) -> datetime.date:
+    if days > ledger.policy.max_days:
+        limit = ledger.policy.max_days
+        raise Refusal(f"a loan may run for {count(limit, 'day')} at most (`max_days`)", f"give --days {limit} or fewer")
+    return datetime.date.fromordinal(min(today.toordinal() + days, datetime.date.max.toordinal()))
+
+
+def extend(book: Book, entry: Entry, days: int, today: datetime.date, *, dry_run: bool) -> Extension:
+    policy, expires = book.ledger.policy, ending(book.ledger, today, days)
+    evidence = entry.fresh_replay(policy, today)
+    if evidence is None:
+        runs = count(policy.min_replay_runs, "run")
+        raise Refusal(
+            f"{entry.spelled} has no replay of {runs} or more in the last {EVIDENCE_DAYS} days",
+            f"run {command('gate', 'replay', entry.test)} first",
+        )
+    diff = save(book, lambda text, ledger: set_expiry(text, index_of(ledger, entry.test), expires), dry_run=dry_run)
+    return Extension(expires, evidence, diff)
