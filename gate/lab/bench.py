@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gate.errors import GateError
 from gate.lab.layout import survey, with_edits
@@ -23,6 +23,9 @@ from gate.lab.trial import Collection, Pins, Result, Trial
 from gate.lab.worker import OutOfTime
 from gate.source.ids import covers
 from gate.text import some
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 # Told the stage, the steps done in it, and how many there may be.
 Progress = Callable[[str, int, "int | None"], None]
@@ -60,6 +63,9 @@ class Bench:
         self._stations: dict[object, Station] = {}
         self._numbers = itertools.count()
         self._slowest: dict[tuple[str, ...], float] = {}
+        self._collections: dict[tuple[str, ...], Collection] = {}
+        self._observed = 0.0
+        self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Bench:
         self._home = Path(tempfile.mkdtemp(prefix="gate-")).resolve()
@@ -76,16 +82,31 @@ class Bench:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._handlers:  # A second Ctrl-C must not stop the tidying.
-            self._handlers[signal.SIGINT] = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for number in (*self._handlers, signal.SIGINT) if self._handlers else ():  # A second one must not stop this.
+            self._handlers.setdefault(number, signal.signal(number, signal.SIG_IGN))
+        self.deadline = -math.inf
         try:
-            for station in list(self._stations.values()):
-                station.close()
-            self.journal.undo()
+            self._close_stations()
+            if self._pool:  # A trial on another thread may have been about to start a process.
+                self._pool.shutdown(cancel_futures=True)
+                self._close_stations()
+            self.journal.close()
             remove_tree(self._home)
         finally:
             for number, handler in self._handlers.items():
                 signal.signal(number, handler)
+
+    def renew_budget(self) -> None:
+        """For a command of several steps, of which the first may use all that it is given."""
+        self.deadline = time.monotonic() + self.settings.budget
+
+    def stop_forking(self) -> None:
+        """From now on each trial collects for itself."""
+        self.settings = self.settings._replace(fork=False)
+
+    def _close_stations(self) -> None:
+        for station in list(self._stations.values()):
+            station.close()
 
     def alone(self, test: str, pins: Pins | None = None) -> Trial:
         return Trial((test,), (test.partition("::")[0],), pins=pins or self.pins)
@@ -94,17 +115,20 @@ class Bench:
         """Start collecting in the background."""
         self._server(collect, 0)
 
-    def warm(self, number: int) -> None:
-        self._station(0).warm(self.pins, number)
+    def warm(self, number: int = 1) -> None:
+        """Get ready, in the background, for trials that need a new pytest."""
+        self._station(0).warm()
 
     def collection(self, collect: tuple[str, ...]) -> Collection:
-        station = self._stations.get((collect, 0)) or self._server(collect, 0)
-        return station.collection(self._limits(()))
+        if collect not in self._collections:
+            self._collections[collect] = self._server(collect, 0).collection(self._limits(()))
+        return self._collections[collect]
 
     def require(self, test: str) -> list[str]:
         """The collected tests that an id stands for. Says why if there is none."""
         file, shown = test.partition("::")[0], self.project.shown(test)
         found = self._server((file,), 0).collection(self._limits(())._replace(deadline=math.inf))
+        self._collections[file,] = found
         known = [*found.tests, *found.unselected]
         if tests := [each for each in known if covers(test, each)]:
             return tests
@@ -120,15 +144,25 @@ class Bench:
         )
 
     def run(self, trial: Trial, lane: int = 0) -> Result:
+        try:
+            return self._run(trial, lane)
+        finally:
+            self.journal.undo()
+
+    def _run(self, trial: Trial, lane: int) -> Result:
         while True:
             if time.monotonic() >= self.deadline:
                 raise OutOfTime
             if self.dropped:
                 trial = trial._replace(before=tuple(test for test in trial.before if test not in self.dropped))
+            started = time.monotonic()
             result = self._attempt(trial, lane)
+            if trial.observe:
+                self._observed = time.monotonic() - started
             if result.failed is False:
                 self._slowest[trial.subjects] = max(result.seconds, self._slowest.get(trial.subjects, 0))
-            if result.lost_to is None or result.lost_to.test not in trial.before:
+            # A test that waits for a stifled thread is not at fault.
+            if result.lost_to is None or result.lost_to.test not in trial.before or trial.stifle:
                 return result
             self.dropped[result.lost_to.test] = result.lost_to.message
 
@@ -139,14 +173,13 @@ class Bench:
             if len(batch) == 1:
                 yield batch[0], self.run(batch[0])
                 continue
-            from concurrent.futures import ThreadPoolExecutor
+            from concurrent.futures import ThreadPoolExecutor, wait
 
-            pool = ThreadPoolExecutor(len(batch))
-            try:
-                results = list(pool.map(self.run, batch, range(len(batch))))
-            finally:
-                pool.shutdown(wait=False)
-            yield from zip(batch, results, strict=True)
+            self._pool = self._pool or ThreadPoolExecutor(self.settings.jobs)
+            running = [self._pool.submit(self._run, trial, lane) for lane, trial in enumerate(batch)]
+            wait(running)
+            self.journal.undo()
+            yield from zip(batch, (each.result() for each in running), strict=True)
 
     def shell(self, command: str, subjects: tuple[str, ...]) -> Result:
         """An answer that was found must be confirmed, so this may run a little past the budget."""
@@ -156,9 +189,13 @@ class Bench:
             return self._station(0).shell(command, subjects, limits._replace(deadline=deadline))
         except OutOfTime:
             return Result()
+        finally:
+            self.journal.undo()
 
     def _attempt(self, trial: Trial, lane: int) -> Result:
         limits = self._limits(trial.subjects, trial.cover or trial.observe)
+        if trial.stifle:
+            limits = limits._replace(test=min(limits.test, 2 + 5 * self._observed))
         needs_own = trial.fresh or trial.isolate or trial.cover or trial.pins.hash_seed != self.pins.hash_seed
         if self.settings.fork and not needs_own:
             station = self._server(trial.collect, lane)
@@ -174,7 +211,7 @@ class Bench:
         return Limits(6 * self.settings.timeout + 30, test, subject, self.deadline)
 
     def _server(self, collect: tuple[str, ...], lane: int) -> Station:
-        station = self._station((collect, lane))
+        station = self._station((collect, lane, self.pins.hash_seed))
         if not station.serving:
             station.serve(collect, self.pins)
         return station
@@ -182,7 +219,8 @@ class Bench:
     def _station(self, key: object) -> Station:
         if key not in self._stations:
             sandbox = Sandbox(self._home / str(next(self._numbers)), self.project.root, self._layout)
-            self._stations[key] = Station(self.project, sandbox, self.journal, self._lift)
+            spawning = self.pins if self.settings.fork else None
+            self._stations[key] = Station(self.project, sandbox, self.journal, self._lift, spawning)
         return self._stations[key]
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
+import itertools
 import random
+import time
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -23,7 +26,7 @@ def repeat(study: Study) -> Cause | None:
     return None
 
 
-def seed(study: Study, recorded: Pins | None) -> tuple[Cause, Trial] | None:
+def seed(study: Study) -> tuple[Cause, Trial] | None:
     """The cause, and a trial that passes."""
     usual, chance = study.usual, random.Random(study.bench.settings.seed)
     seeds = [chance.randrange(1, 2**32) for _ in range(study.runs)]
@@ -36,8 +39,7 @@ def seed(study: Study, recorded: Pins | None) -> tuple[Cause, Trial] | None:
     def hashing(number: int) -> Trial:
         return usual._replace(pins=usual.pins._replace(hash_seed=number))
 
-    trials = [drawing(recorded.random_seed, True), hashing(recorded.hash_seed)] if recorded else []
-    trials += [
+    trials = [
         *map(drawing, seeds[:20]),
         *map(hashing, dear),
         *(drawing(n, True) for n in dear[::2]),
@@ -70,16 +72,19 @@ def clock(study: Study, recorded: Pins | None) -> tuple[Cause, Trial] | None:
         wanted = list(moments(utc_today().year))
         if recorded and recorded.clock:
             wanted.insert(1, Moment("the moment of the recorded failure", recorded.clock, recorded.zone or "UTC"))
-        found = _among(study, wanted, fresh)
+        others = study.reached | ({"the times of files"} if probe.facts.get("file_times") else set())
+        found = _among(study, wanted, fresh, wary=bool(others) and not study.usually_fails)
         if found is None and cell.runs and not study.usually_fails and cell.failures == cell.runs:
             cell.complete, cell.reason = False, "it fails under every frozen clock, so freezing tells nothing"
-        elif found is None and (others := study.reached - {"native code"}):
+        elif found is None and others:
             cell.complete, cell.reason = False, f"it uses {' and '.join(sorted(others))}, whose clock cannot be frozen"
         return found
     return None
 
 
-def _among(study: Study, wanted: Iterable[Moment], fresh: bool) -> tuple[Cause, Trial] | None:
+def _among(study: Study, wanted: Iterable[Moment], fresh: bool, wary: bool) -> tuple[Cause, Trial] | None:
+    """If `wary`, the test also meets a clock that runs on, and may fail only because ours is far from that one."""
+
     def at(moment: Moment, ticking: bool) -> Trial:
         pins = study.usual.pins._replace(clock=moment.instant, zone=moment.zone, ticking=ticking or moment.crossing)
         return study.usual._replace(pins=pins, fresh=fresh)
@@ -90,17 +95,25 @@ def _among(study: Study, wanted: Iterable[Moment], fresh: bool) -> tuple[Cause, 
     hung = study.last.failure is not None and study.last.failure.outcome == "hang"
     ticking = bool(stopped) and (hung or study.run(at(first, True)) is False)
     named = {at(moment, ticking): moment for moment in (first, *rest)}
-    seen: dict[bool, Trial] = {}
+    seen: dict[bool, list[Trial]] = {True: [], False: []}
     for done, (trial, result) in enumerate(study.bench.each(named), 1):
         study.bench.settings.progress("clock", done, len(named))
         if (failed := study.count(trial, result, "clock")) is not None:
-            seen.setdefault(failed, trial)
-        if len(seen) == 2:
+            seen[failed].append(trial)
+        for failing, passing in itertools.product(seen[True], seen[False]):
+            if wary and not _is_nearer(named[failing], named[passing]):
+                continue
             with study.following_a_lead():
-                odd, other = seen[not study.usually_fails], seen[study.usually_fails]
+                odd, other = (passing, failing) if study.usually_fails else (failing, passing)
                 if not study.differs(odd, "clock", other, always=True):
                     return None
-            failing, passing = named[seen[True]], named[seen[False]]
-            summary = f"It fails at {failing.name} ({failing.instant}, {failing.zone}), and passes at {passing.name}."
-            return Cause("clock", summary, seen[True]), seen[False]
+            bad, good = named[failing], named[passing]
+            summary = f"It fails at {bad.name} ({bad.instant}, {bad.zone}), and passes at {good.name}."
+            return Cause("clock", summary, failing), passing
     return None
+
+
+def _is_nearer(one: Moment, other: Moment) -> bool:
+    """Whether one moment lies between the present and the other."""
+    ours, theirs = (datetime.datetime.fromisoformat(each.instant).timestamp() - time.time() for each in (one, other))
+    return 0 < ours <= theirs or theirs <= ours < 0

@@ -24,6 +24,9 @@ def survey(root: Path, shared: Sequence[Path], home: Path) -> Layout:
     """What a copy of the tree holds. Installed packages and tools' caches are linked, not copied."""
     layout: Layout = {"tmp": ("folder", "700"), "tree": ("folder", "700"), f"tree/{root.name}": ("folder", "755")}
     links, pending, size = set(map(str, shared)), [(str(root), f"tree/{root.name}")], 0
+    if _lend_history(root, home / "history"):
+        layout[f"tree/{root.name}/.git"] = "folder", "755"
+        pending.append((str(home / "history"), f"tree/{root.name}/.git"))
     for folder, place in pending:
         for item in entries(folder):
             name = f"{place}/{item.name}"
@@ -81,25 +84,25 @@ def with_edits(layout: Layout, root: Path, edits: Mapping[str, tuple[str, bytes]
     return dict(sorted(layout.items()))
 
 
-def lend_history(root: Path, tree: Path) -> None:
-    """Give the copy a repository that borrows the original's objects, so that a test's git commands stay in it."""
+def _lend_history(root: Path, copy: Path) -> bool:
+    """Make a repository that borrows the original's objects, so that a test's git commands stay in it."""
     own = root / ".git"
     if own.is_file():
         own = root / os.fsdecode(own.read_bytes()).partition("gitdir:")[2].strip()
     if not own.is_dir():
-        return
+        return False
     common = own / os.fsdecode((own / "commondir").read_bytes()).strip() if (own / "commondir").is_file() else own
-    copy = tree / ".git"
     (copy / "objects/info").mkdir(parents=True)
     (copy / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
     for folder, name in ((own, "HEAD"), (own, "index"), (common, "packed-refs"), (common, "shallow")):
         with suppress(FileNotFoundError):
             shutil.copy2(folder / name, copy / name)
     for name in ("refs", "reftable"):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, shutil.Error):  # git may be packing them meanwhile.
             shutil.copytree(common / name, copy / name)
     with suppress(FileNotFoundError):
         lines = (common / "config").read_bytes().splitlines(keepends=True)
         (copy / "config").write_bytes(
             b"".join(line for line in lines if not line.strip().startswith((b"worktree", b"bare")))
         )
+    return True

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import shutil
 import signal
-from collections.abc import Collection
+import stat
+import threading
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,31 +37,60 @@ class Journal:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._own: dict[str, str | None] = {}
-        self.created: dict[str, None] = {}
+        self._lock = threading.Lock()
+        # When a path was about to be written, and its backup. Trials may overlap, and only the earliest is the user's.
+        self._since_undo: dict[str, tuple[int, str | None]] = {}
+        self._ever: dict[str, tuple[int, str | None]] = {}
+        self._lasting: set[str] = set()
+        self.created: set[str] = set()
         self.thorough = False
 
-    def note(self, path: str, backup: str | None) -> None:
-        if Path(path).is_relative_to(self._root):
-            self._own.setdefault(path, backup)
-        else:
-            self.created[path] = None
+    def note(self, stamp: int, path: str, backup: str | None, lasting: bool) -> None:
+        """A `lasting` write is made by collecting. Forks may rely on it, so only `close` undoes it."""
+        with self._lock:
+            if not Path(path).is_relative_to(self._root):
+                if not lasting:
+                    self.created.add(path)
+                return
+            if lasting:
+                self._lasting.add(path)
+            for notes in (self._ever,) if lasting else (self._ever, self._since_undo):
+                if path not in notes or stamp < notes[path][0]:
+                    notes[path] = stamp, backup
 
     def undo(self) -> None:
-        while self._own:
-            path, backup = self._own.popitem()
-            if backup is None:
-                _remove(path)
-            elif os.path.isdir(backup):
-                shutil.copytree(backup, path, symlinks=True, dirs_exist_ok=True)
-            else:
-                os.makedirs(os.path.dirname(path), exist_ok=True)
-                shutil.copy2(backup, path)
-        while self.thorough and self.created:
-            _remove(self.created.popitem()[0])
+        with self._lock:
+            _put_back({path: backup for path, (_, backup) in self._since_undo.items()})
+            self._since_undo.clear()
+            if self.thorough:
+                _put_back(dict.fromkeys(self.created))
+                self.created.clear()
+
+    def close(self) -> None:
+        self.undo()
+        _put_back({path: self._ever[path][1] for path in self._lasting})
 
 
-def _remove(path: str) -> None:
-    # A folder goes only if it is empty: someone else may have put a file there.
-    with suppress(OSError):
-        (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
+def _put_back(backups: Mapping[str, str | None]) -> None:
+    for path in sorted(backups, reverse=True):
+        backup = backups[path]
+        if backup is None or _kind(backup) != _kind(path) or os.path.islink(path) or not os.access(path, os.W_OK):
+            with suppress(OSError):  # A folder goes only if it is empty: someone else may have put a file there.
+                (os.rmdir if _kind(path) == stat.S_IFDIR else os.unlink)(path)
+    for path, backup in sorted(backups.items()):
+        if backup:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            copy_entry(backup, path)
+
+
+def _kind(path: str) -> int:
+    return stat.S_IFMT(os.lstat(path).st_mode) if os.path.lexists(path) else 0
+
+
+def copy_entry(source: str, target: str) -> None:
+    """A file, a link as a link, or a folder without what is in it."""
+    if _kind(source) == stat.S_IFDIR:
+        os.makedirs(target, exist_ok=True)
+        shutil.copymode(source, target)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from gate.errors import GateError
 from gate.lab import inputs, odds
 from gate.lab.bench import Bench, skipped_here
-from gate.lab.diagnosis import Cause, Diagnosis
+from gate.lab.diagnosis import Cause, Cell, Diagnosis
 from gate.lab.ordering import Ordering
 from gate.lab.record import Recorded
 from gate.lab.reproduce import confirmed_command
 from gate.lab.study import Study
 from gate.lab.trial import Trial
+from gate.lab.worker import OutOfTime
+from gate.ledger import disk
+from gate.source.ids import covers
 from gate.text import count, some
 
 RUNS = 100
 _FIRST_LOOK = 10
 _HANGS = 3
+_FOR_GOOD = 30
+"""So many like outcomes after a change are not luck."""
 
 
 def diagnose(
@@ -36,41 +41,60 @@ def diagnose(
     file = test.partition("::")[0]
     if scope and not any(f"{file}/".startswith(f"{path}/") or path == "." for path in scope):
         scope = (*scope, file)
+    if recorded:  # The failure may take its order and its seeds together.
+        bench.pins = recorded.pins(bench.pins)._replace(clock=None, zone=None)
     bench.prepare((file,))
     bench.prepare(scope)
     tests = bench.require(test)
-    bench.warm(3)
+    _refuse_exempt(bench, test)
+    bench.warm()
     study = Study(bench, tests[0] if len(tests) == 1 else test, runs)
-    cause = _cause(study, scope, recorded)
+    _first_look(study)
+    cause = (
+        Cause("broken", "", study.usual) if len(tests) > 1 and study.usually_fails else _cause(study, scope, recorded)
+    )
     # An id that stands for several tests is narrowed to the one that fails, as its fellows may be the culprits.
     failure = study.failures.get(cause.trial) if cause.trial else None
-    if len(tests) > 1 and failure and cause.attribution in ("broken", "brittle"):
+    if len(tests) > 1 and failure and cause.attribution in ("broken", "self-polluting"):
         study = Study(bench, failure.test, runs)
         study.notes.append(f"Of its {len(tests)} tests, the one that fails is {bench.project.shown(failure.test)}.")
+        _first_look(study)
         cause = _cause(study, scope, recorded)
     return _conclusion(study, test, cause, cwd)
 
 
-def _cause(study: Study, scope: tuple[str, ...], recorded: Recorded | None) -> Cause:
-    _first_look(study)
-    ordering, pins = (
-        Ordering(study, scope, recorded.order if recorded else ()),
-        recorded and recorded.pins(study.usual.pins),
-    )
+def _refuse_exempt(bench: Bench, test: str) -> None:
+    """The ledger may say that a skip which looks like a freeze is deliberate."""
+    file = test.partition("::")[0]
+    if bench.collection((file,)).lifted and (ledger := disk.nearest((bench.project.root / file).parent)):
+        for exemption in disk.load(ledger).ledger.exemptions:
+            if exemption.test and covers(exemption.test, test):
+                raise skipped_here(bench.project.shown(test), f"the ledger exempts it: {exemption.reason}")
 
-    def varying(cell: Callable[..., tuple[Cause, Trial] | None]) -> Cause | None:
-        found = cell(study, pins)
+
+def _cause(study: Study, scope: tuple[str, ...], recorded: Recorded | None) -> Cause:
+    ordering = Ordering(study, scope, recorded.order if recorded else ())
+
+    def clock() -> tuple[Cause, Trial] | None:
+        return inputs.clock(study, recorded.pins(study.usual.pins) if recorded else None)
+
+    def settle(found: tuple[Cause, Trial] | None) -> Cause | None:
         if found and study.usually_fails:
             # No polluter could show while the test failed anyway, and a cause with a culprit wins.
             study.usual, study.usually_fails = found[1], False
+            study.bench.pins = study.bench.pins._replace(hash_seed=found[1].pins.hash_seed)
+            # What was pinned at import is not pinned in a fork.
+            if found[1].fresh:
+                study.bench.stop_forking()
+            study.cells["order"] = Cell()
             return ordering.order() or found[0]
         return found[0] if found else None
 
     steps: list[Callable[[], Cause | None]] = [
         ordering.order,
         lambda: inputs.repeat(study),
-        lambda: varying(inputs.seed),
-        lambda: varying(inputs.clock),
+        lambda: settle(inputs.seed(study)),
+        lambda: settle(clock()),
         ordering.isolate,
         lambda: _more_alone(study),
     ]
@@ -79,9 +103,12 @@ def _cause(study: Study, scope: tuple[str, ...], recorded: Recorded | None) -> C
             break
         if cause := step() or _cut_short(study, ordering):
             return cause
-    if not study.is_steady:
-        return _unsteady(study, ordering, lambda: inputs.clock(study, pins))
-    return _no_cause(study)
+    if study.is_steady:
+        return _no_cause(study)
+    with suppress(OutOfTime):
+        if study.undo_leak():
+            return _cause(study, scope, recorded)
+    return _unsteady(study, ordering, clock)
 
 
 def _first_look(study: Study) -> None:
@@ -94,25 +121,26 @@ def _first_look(study: Study) -> None:
     if failed is None:
         raise GateError(f"{shown} could not be run", "make `python -m pytest` run it here first")
     hangs = [study.last.failure]
+
+    def always_hangs() -> bool:
+        return all(run and run.outcome == "hang" for run in hangs)
+
     with study.cell("solo", 0.3) as cell:
-        while cell.runs < _HANGS and all(run and run.outcome == "hang" for run in hangs):
+        while len(hangs) < _HANGS and always_hangs():
             study.run(study.usual, "solo")
             hangs.append(study.last.failure)
-        if not all(run and run.outcome == "hang" for run in hangs):
-            wanted = min(_FIRST_LOOK, study.runs) - cell.runs
-            list(study.odd_among(itertools.repeat(study.usual, wanted), "solo", wanted))
-    if (hang := hangs[-1]) and all(run and run.outcome == "hang" for run in hangs):
+        if not always_hangs():
+            list(study.repeat_alone(min(_FIRST_LOOK, study.runs) - cell.runs))
+    if (hang := hangs[-1]) and always_hangs():
         raise GateError(f"{shown} hangs whenever it runs alone: {hang.message}", "if it is only slow, raise --timeout")
     study.usually_fails = study.is_steady and failed
-    if not study.is_steady and not failed:
-        study.undo_leak()
 
 
 def _more_alone(study: Study) -> None:
     with study.cell("solo") as cell:
-        wanted = 0 if study.usually_fails else max(study.runs - cell.runs, 0)
         cell.reason = ""
-        next(study.odd_among(itertools.repeat(study.usual, wanted), "solo", wanted), None)
+        # A test that fails nine times in ten is still a flake, so `broken` needs these runs too.
+        next(study.repeat_alone(study.runs - cell.runs), None)
 
 
 def _cut_short(study: Study, ordering: Ordering) -> Cause | None:
@@ -128,31 +156,28 @@ def _unsteady(study: Study, ordering: Ordering, clock: Callable[[], tuple[Cause,
     """The test alone gives both outcomes, with its seeds pinned. That leaves the clock, and what is outside."""
     study.usually_fails = False
     seen = study.outcomes[study.usual]
+    after_others, turned = bool(study.cells["order"].runs), False
     with study.cell("solo", 0.3) as cell:
-        wanted = max(min(study.runs, 40) - cell.runs, _FIRST_LOOK)
-        list(study.odd_among(itertools.repeat(study.usual, wanted), "solo", wanted))
+        list(study.repeat_alone(max(min(study.runs, 40) - cell.runs, _FIRST_LOOK)))
+        turned = study.has_turned(_FOR_GOOD)
     cell.complete = True
     if found := clock():
         return found[0]
-    settled = len(list(itertools.takewhile(seen[-1].__eq__, reversed(seen))))
-    if (
-        settled >= 20
-        and len(set(seen[:-settled])) == 1
-        and seen[-1]
-        and all(study.run(study.usual, "solo") for _ in range(5))
-    ):
+    if turned and seen[-1]:
         study.notes.append("That state is still there. Reset it before you run the test again.")
-        if not study.cells["order"].runs:
-            return Cause(
-                "self-polluting",
-                "It passed, and has failed ever since: it changes state outside the tree.",
-                study.usual,
-            )
-        summary = "It passed until other tests ran, and has failed since: they change state outside the tree."
-        return Cause("external-state", summary, study.usual)
+        if after_others:
+            summary = "It passed until other tests ran, and has failed since: they change state outside the tree."
+            return Cause("external-state", summary, study.usual)
+        summary = "It passed, and has failed ever since: it changes state outside the tree."
+        return Cause("self-polluting", summary, study.usual)
+    if turned:
+        setter = "another test" if after_others else "its own first run"
+        summary = f"It failed at first, and has passed ever since: it needs what {setter} left outside the tree."
+        return Cause("brittle", summary, study.usual)
     if not study.cells["order"].complete and (cause := ordering.order()):
         return cause
-    summary = f"It fails {sum(seen)} times in {len(seen)} alone, with its seeds pinned: a race, timing or unseeded randomness."
+    rate = f"{count(sum(seen), 'time')} in {len(seen)}"
+    summary = f"It fails {rate} alone, with its seeds pinned: a race, timing or unseeded randomness."
     return Cause("nondeterministic", summary, study.usual)
 
 
@@ -161,9 +186,7 @@ def _no_cause(study: Study) -> Cause:
     if mixed:
         trial = min(mixed, key=lambda trial: len(trial.before))
         seen, where = study.outcomes[trial], "after other tests" if trial.before else "alone"
-        summary = (
-            f"It fails {sum(seen)} times in {len(seen)} {where}, with the same inputs each time: a race or timing."
-        )
+        summary = f"It fails {count(sum(seen), 'time')} in {len(seen)} {where}, with the same inputs each time: a race or timing."
         return Cause("nondeterministic", summary, trial)
     runs = sum(cell.runs for cell in study.cells.values())
     untested = [name for name, cell in study.cells.items() if cell.reason == "the budget ran out"]
@@ -185,12 +208,8 @@ def _conclusion(study: Study, test: str, cause: Cause, cwd: Path) -> Diagnosis:
             cell.reason = "the test was skipped there" if cell.complete else "the verdict was settled without it"
     seen = study.outcomes[trial or study.usual]
     if trial and trial.before:  # The search ran the same tests with the whole scope imported.
-        seen = [
-            each
-            for like, all_seen in study.outcomes.items()
-            if like.before == trial.before and not (like.isolate or like.stifle)
-            for each in all_seen
-        ] or seen
+        alike = [like for like in study.outcomes if like._replace(collect=trial.collect, fresh=trial.fresh) == trial]
+        seen = [each for like in alike for each in study.outcomes[like]]
     command = None
     if trial:
         bench.settings.progress("confirming", 0, None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -44,11 +45,13 @@ class Ordering:
             if not self._others and not self._files:
                 cell.complete, cell.reason = False, "there is no other test in the scope"
                 return None
+            was_steady = study.is_steady
             for trial in study.odd_among(self._orders(found.tests, found.unselected), "order"):
                 with study.following_a_lead():
                     if cause := self._explain(trial):
                         return cause
-                if not study.is_steady:
+                if was_steady and not study.is_steady:
+                    cell.complete = False  # It takes more runs alone to tell what a failure here means.
                     break
         return None
 
@@ -60,12 +63,14 @@ class Ordering:
                 cell.complete, cell.reason = False, study.cells["order"].reason
             elif study.is_odd(whole := self._after(self._others)._replace(isolate=True), "isolate"):
                 with study.following_a_lead():
+                    if study.is_odd(study.usual._replace(fresh=True)):
+                        return None
                     trial = self._shrunk(whole, lambda tests: whole._replace(before=tests), whole.before, "isolate")
-                    return trial and self._named(trial)
+                    return self._named(trial) if trial and study.is_steady else None
         return None
 
     def _after(self, tests: Sequence[str]) -> Trial:
-        return self.study.usual._replace(collect=self._scope, before=tuple(tests))
+        return self.study.usual._replace(collect=self._scope, before=tuple(tests), fresh=False)
 
     def _orders(self, declared: Ids, unselected: Ids) -> Iterator[Trial]:
         """The likeliest first."""
@@ -93,11 +98,21 @@ class Ordering:
 
     def _explain(self, whole: Trial) -> Cause | None:
         study = self.study
-        if study.is_steady and study.is_odd(study.usual, "solo") and not study.undo_leak():
+        was_steady = study.is_steady
+        if was_steady and study.is_odd(study.usual, "solo"):
             return None
         try:
             trial = self._shrunk(whole, self._after, whole.before, "order")
-            return trial and self._named(self._fewest_imports(trial))
+            if trial is None or (was_steady and not study.is_steady):
+                return None
+            trial = self._fewest_imports(trial)
+            # Forks of one collection agree on whatever was left to chance at import, so only new processes can tell.
+            if not trial.before and not study.differs(
+                trial._replace(fresh=True), "order", study.usual._replace(fresh=True)
+            ):
+                study.bench.stop_forking()
+                return None
+            return self._named(trial)
         except OutOfTime:
             odd = sum(seen.count(not study.usually_fails) for each, seen in study.outcomes.items() if each.before)
             self.lead = whole if odd >= 3 and study.is_steady else None
@@ -156,10 +171,21 @@ class Ordering:
         tries = min(odds.runs_to_see(max(seen.count(not study.usually_fails), 1) / max(len(seen), 1)), 8)
         return any(study.is_odd(trial) for _ in range(tries))
 
+    def _needs_threads(self, trial: Trial, threads: tuple[int, ...], failed_before: int) -> bool:
+        """Whether the test passes with the threads halted, or else with them doing nothing from the start."""
+        study = self.study
+        if hasattr(os, "fork") and not self._is_odd_at_times(trial._replace(halt=True), trial):
+            return True
+        stifled = trial._replace(stifle=threads)
+        # A culprit that cannot do without its thread never gets as far as polluting, and that shows nothing.
+        if study.run(stifled) is None or study.last.facts["failed_before"] > failed_before:
+            return False
+        return not self._is_odd_at_times(stifled, trial)
+
     def _named(self, trial: Trial) -> Cause:
         study = self.study
         own = {self._file, *(test.partition("::")[0] for test in trial.before)}
-        files = [file for file in trial.collect if file not in own] if trial.fresh else []
+        files = [file for file in trial.collect if file not in own] if trial.fresh and not trial.isolate else []
         culprits = (*files, *trial.before)
         shown = [f"importing {study.bench.project.shown(file)}" for file in files]
         after = " and ".join([*shown, *map(study.bench.project.shown, trial.before)]) or "collecting the whole scope"
@@ -171,9 +197,9 @@ class Ordering:
         ]
         if study.usually_fails:
             return Cause("brittle", f"It fails alone, and passes after {after}.", study.usual, culprits, tuple(changes))
-        if threads := facts.get("threads"):
+        if (threads := facts.get("threads")) and not trial.isolate:
             changes.insert(0, f"the thread {some(list(threads.values()))} is left running")
-            if not self._is_odd_at_times(forked._replace(stifle=tuple(map(int, threads))), forked):
+            if self._needs_threads(forked, tuple(map(int, threads)), facts["failed_before"]):
                 summary = f"It passes alone, and fails while a thread that {after} left behind is running."
                 return Cause("background-writer", summary, trial, culprits, tuple(changes))
         isolated = trial._replace(isolate=True)

@@ -49,6 +49,8 @@ def read_record(file: Path, test: str | None) -> Recorded:
             None if seed is None else int(seed) for seed in map(failure["seeds"].get, ("hash", "random"))
         )
         clock = datetime.datetime.fromisoformat(failure["time"]).isoformat()
-        return Recorded(wanted[0], order, hashing and hashing % 2**32, drawing, clock, str(failure["zone"]))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        if not (zone := str(failure["zone"])).isprintable():
+            raise ValueError(f"the zone {zone!r}")
+        return Recorded(wanted[0], order, hashing and hashing % 2**32, drawing, clock, zone)
+    except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise GateError(f"{file} is not a record of failures: {error!r}", _REMEDY) from None

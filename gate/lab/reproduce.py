@@ -23,7 +23,7 @@ def confirmed_command(bench: Bench, cause: Cause, cwd: Path, rate: float) -> str
     trial = cause.trial
     assert trial is not None
     folder = bench.project.root / bench.project.folder
-    for command in _commands(bench, trial, cause.attribution):
+    for command in _commands(bench, trial, cause):
         if rate < 1:
             tries = min(4 * odds.runs_to_see(max(rate, 0.01)), _MOST_TRIES)
             command = f"(for i in $(seq {tries}); do {command} || exit; done)"
@@ -32,29 +32,35 @@ def confirmed_command(bench: Bench, cause: Cause, cwd: Path, rate: float) -> str
     return None
 
 
-def _commands(bench: Bench, trial: Trial, attribution: str) -> Iterator[str]:
+def _commands(bench: Bench, trial: Trial, cause: Cause) -> Iterator[str]:
     found, pins, shown = bench.collection(bench.alone(trial.subjects[0]).collect), trial.pins, bench.project.shown
-    tests = [*(test for test in trial.before if test not in bench.dropped), *trial.subjects]
-    own = {test.partition("::")[0] for test in tests}
-    imported = [shown(file) for file in trial.collect if file not in own] if trial.fresh else []
+    tests = [*trial.before, *trial.subjects]
+    imported = [shown(file) for file in trial.collect if file in cause.culprits]
     before, subject = [shown(test) for test in tests[:-1]], shown(tests[-1])
     hashing = [f"PYTHONHASHSEED={pins.hash_seed}"]
     zone = [f"TZ={shlex.quote(pins.zone)}"] if pins.zone else []
 
-    def joined(variables: Sequence[str], flags: Sequence[str], first_flags: Sequence[str]) -> str:
+    def joined(variables: Sequence[str], flags: Sequence[str], first_flags: Sequence[str], files: Sequence[str]) -> str:
         def one(flags: Sequence[str], ids: Sequence[str]) -> str:
             return " ".join([*variables, shlex.join([_python(), "-m", "pytest", *flags]), *map(_word, ids)])
 
         if trial.isolate:
             return f"{one(first_flags, before)}; {one(flags, [subject])}"
-        return one(flags, [*imported, *before, subject])
+        return one(flags, [*files, *before, subject])
 
-    if not found.lifted and not pins.clock and trial.times == 1 and attribution != "random":
+    needs_pins = pins.clock or trial.times > 1 or cause.attribution == "random"
+    if not (needs_pins or found.lifted or (found.reorders and before)):
         flags = [*found.flags, *(f"--deselect={file}" for file in imported)]
-        yield joined(hashing if attribution == "hash-seed" else [], flags, found.flags)
-    flags = ["-p", "gate.lab.pin", f"--pin-random={pins.random_seed}"]
-    flags += [f"--pin-clock={pins.clock}"] * bool(pins.clock) + ["--pin-ticking"] * pins.ticking
-    yield joined([*hashing, *zone], [*flags, *[f"--pin-times={trial.times}"] * (trial.times > 1)], flags)
+        # Seeds that came from a record, or from the search, may be a part of the cause.
+        hashed = cause.attribution == "hash-seed" or pins.hash_seed != bench.settings.seed % 2**32
+        yield joined(hashing if hashed else [], flags, found.flags, imported)
+    first_flags = ["-p", "gate.lab.pin", f"--pin-random={pins.random_seed}"]
+    first_flags += [f"--pin-clock={pins.clock}"] * bool(pins.clock) + ["--pin-ticking"] * pins.ticking
+    flags = [*first_flags, *[f"--pin-times={trial.times}"] * (trial.times > 1)]
+    yield joined([*hashing, *zone], flags, first_flags, imported)
+    if trial.collect != bench.alone(tests[-1]).collect and not trial.isolate:  # The order of the imports may matter.
+        files = trial.collect or bench.collection(()).files
+        yield joined([*hashing, *zone], flags, first_flags, [shown(file) for file in files])
 
 
 def _word(path: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from gate.lab.layout import Layout, entries, lend_history
+from gate.lab.layout import Layout, entries
 
 
 class Sandbox:
@@ -22,7 +22,6 @@ class Sandbox:
         self._kept = 0
         (home / "kept").mkdir(parents=True)
         self.restore(layout)
-        lend_history(root, self.tree)
 
     def changes(self) -> list[str]:
         """The paths that differ from the last `restore` or `capture`."""
@@ -84,7 +83,7 @@ class Sandbox:
                 pending.append(name)
         for folder in pending:
             for item in entries(f"{home}/{folder}"):
-                if item.name != "__pycache__" and not (item.name == ".git" and folder.count("/") == 1):
+                if item.name != "__pycache__":
                     with suppress(FileNotFoundError):
                         status = item.stat(follow_symlinks=False)
                         yield f"{folder}/{item.name}", _mark(status)

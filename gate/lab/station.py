@@ -27,29 +27,35 @@ class Limits(NamedTuple):
 
 
 class Station:
-    def __init__(self, project: Project, sandbox: Sandbox, journal: Journal, lift: Sequence[str]) -> None:
+    """With `spawning`, a new pytest under those pins' hash seed is a fork of a process that has only imported it."""
+
+    def __init__(
+        self, project: Project, sandbox: Sandbox, journal: Journal, lift: Sequence[str], spawning: Pins | None
+    ) -> None:
         self._project, self._journal, self._lift = project, journal, lift
         self.sandbox = sandbox
         self._server: Worker | None = None
         self._collection: Collection | None = None
         self._collected: Layout = {}
         self._running: Worker | None = None
-        self._spares: list[Worker] = []
-        self._spare_env: Mapping[str, str] = {}
+        self._spawner: Worker | None = None
+        self._spawning = _variables(spawning) if spawning and hasattr(os, "fork") else None
 
     def serve(self, collect: tuple[str, ...], pins: Pins) -> None:
         """Start collecting, and do not wait for it."""
         if self._collection:
             self._collection = None
             self.sandbox.restore(self.sandbox.pristine)
-        self._server = self._start(_variables(pins))
-        self._server.send({"collect": collect, "lift": self._lift, "pins": pins, "forking": True})
+        self._server = Worker(self._project, self.sandbox, self._journal, _variables(pins), serves=True)
+        self._server.send({"collect": collect, "lift": self._lift, "pins": pins})
 
     def collection(self, limits: Limits) -> Collection:
         if self._collection is None:
             assert self._server
             self._collection = self._server.collection(limits.collecting, limits.deadline)
             self._collected = self.sandbox.capture()
+            if not self._collection.forks:  # Its threads and children must not run beside the trials.
+                self.close()
         return self._collection
 
     @property
@@ -58,9 +64,7 @@ class Station:
 
     @property
     def forks(self) -> bool:
-        return bool(
-            self._collection and self._collection.forks and self._server and self._server.process.poll() is None
-        )
+        return bool(self._collection and self._server and self._server.alive)
 
     def fork(self, trial: Trial, limits: Limits) -> Result:
         assert self._server
@@ -74,10 +78,10 @@ class Station:
             raise
         return self._tidied(result, trial)
 
-    def warm(self, pins: Pins, number: int) -> None:
-        """Have new processes import pytest meanwhile."""
-        self._spare_env = _variables(pins)
-        self._spares += [self._start(self._spare_env) for _ in range(number - len(self._spares))]
+    def warm(self) -> None:
+        """Have pytest imported meanwhile."""
+        if self._spawning and not (self._spawner and self._spawner.alive):
+            self._spawner = self._start(self._spawning)
 
     def fresh(self, trial: Trial, limits: Limits) -> Result:
         self._prepare(self.sandbox.pristine, trial)
@@ -90,7 +94,7 @@ class Station:
         own = tuple(dict.fromkeys(test.partition("::")[0] for test in trial.subjects))
         changed = self._changed_files()
         second = self._once(trial._replace(before=(), collect=own), limits)
-        return self._tidied(second._replace(facts={**second.facts, "files": changed}), trial)
+        return self._tidied(second._replace(facts={**second.facts, "files": changed, "spawned": True}), trial)
 
     def shell(self, command: str, subjects: Sequence[str], limits: Limits) -> Result:
         """Run a command as a user would. A plugin that only watches tells how the subjects did."""
@@ -106,11 +110,17 @@ class Station:
 
     def _once(self, trial: Trial, limits: Limits) -> Result:
         env = _variables(trial.pins)
-        self._running = worker = self._spares.pop(0) if self._spares and env == self._spare_env else self._start(env)
+        if spawn := env == self._spawning:
+            self.warm()
+        self._running = worker = self._spawner if spawn and self._spawner else self._start(env)
+        setup = {"collect": trial.collect, "lift": self._lift, "pins": trial.pins, "trial": trial._asdict()}
         try:
-            worker.send({"collect": trial.collect, "lift": self._lift, "pins": trial.pins, "trial": trial._asdict()})
+            worker.send({**setup, "spawn": spawn})
             worker.collection(limits.collecting, limits.deadline)
-            return worker.result(limits.test, limits.subject, limits.deadline)
+            result = worker.result(limits.test, limits.subject, limits.deadline)
+            if spawn:
+                self._running = None
+            return result
         finally:
             self._stop()
 
@@ -134,21 +144,22 @@ class Station:
     def _changed_files(self) -> list[str]:
         tree = f"tree/{self.sandbox.tree.name}/"
         names = [
-            name for name in self.sandbox.changes() if not name.startswith(("tmp/pytest-of-", f"{tree}.pytest_cache"))
+            name
+            for name in self.sandbox.changes()
+            if not name.startswith(("tmp/pytest-of-", f"{tree}.git/")) and ".pytest_cache" not in name
         ]
         return [name.removeprefix(tree) if name.startswith(tree) else f"$TMPDIR/{name[4:]}" for name in names]
 
     def _tidied(self, result: Result, trial: Trial | None) -> Result:
         if result.facts.get("spawned", True):
-            kill_strays(self.sandbox.home, [each.process.pid for each in (self._server, *self._spares) if each])
-        self._journal.undo()
+            kill_strays(self.sandbox.home, [each.process.pid for each in (self._server, self._spawner) if each])
         if trial and trial.observe and not trial.isolate:
             return result._replace(facts={**result.facts, "files": self._changed_files()})
         return result
 
     def close(self) -> None:
         self._stop()
-        for worker in filter(None, (self._server, *self._spares)):
+        for worker in filter(None, (self._server, self._spawner)):
             worker.close()
         kill_strays(self.sandbox.home, ())
 

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby, repeat
 
 from gate.lab import odds
 from gate.lab.bench import Bench
@@ -55,6 +56,10 @@ class Study:
         failed = result.failed
         if failed is not None:
             self.outcomes[trial].append(failed)
+            if trial != self.usual and trial == self.usual._replace(fresh=True) and failed != self.usually_fails:
+                # Forks share whatever was settled at import, so they agreed with each other and hid this.
+                self.bench.stop_forking()
+                return self.count(self.usual, result, "solo")
             if result.failure:
                 self.failures[trial] = result.failure
             if cell:
@@ -65,15 +70,16 @@ class Study:
     def differs(self, odd: Trial, cell: str | None, other: Trial | None = None, *, always: bool = False) -> bool:
         """Whether one trial gives the odd outcome more often than another, beyond chance.
 
-        The two take turns, so that whatever drifts with time strikes both. The run that first drew our eye to `odd`
-        is not counted. With `always`, a single exception on either side refutes it.
+        The two take turns in no fixed rhythm, so that whatever drifts or cycles strikes both. The run that first drew
+        our eye to `odd` is not counted. With `always`, a single exception on either side refutes it.
         """
         other = other or self.usual
         wanted, start = not self.usually_fails, len(self.outcomes[odd])
         for rounds in range(1, _MOST_ROUNDS + 1):
             self.bench.settings.progress("confirming", rounds, None)
-            self.run(odd, cell)
-            self.run(other, "solo" if other == self.usual else None)
+            turns = [(odd, cell), (other, "solo" if other == self.usual else None)]
+            for trial, name in turns if rounds.bit_count() % 2 else turns[::-1]:
+                self.run(trial, name)
             ours, theirs = self.outcomes[odd][start:], self.outcomes[other]
             hits, other_hits = ours.count(wanted), theirs.count(wanted)
             if always and (hits < rounds or other_hits):
@@ -84,22 +90,35 @@ class Study:
                 return False
         return False
 
-    def undo_leak(self) -> bool:
-        """The test alone has turned odd. If files that trials made outside the tree did that, keep removing them."""
-        journal = self.bench.journal
-        if journal.thorough or not journal.created:
-            return False
+    def has_turned(self, runs: int) -> bool:
+        """Whether the test alone gave one outcome, and has given the other ever since, for at least so many runs."""
         seen = self.outcomes[self.usual]
-        spoiled = seen[seen.index(not self.usually_fails) :]
-        if len(set(spoiled)) == 1 and all(self.is_odd(self.usual) for _ in range(4)):
-            journal.thorough = True
-            journal.undo()
-            if not any(self.is_odd(self.usual) for _ in range(6)):
-                seen[:] = [self.usually_fails] * seen.count(self.usually_fails)
-                self.cells["solo"].runs, self.cells["solo"].failures = len(seen), sum(seen)
+        while len(spells := [len(list(spell)) for _, spell in groupby(seen)]) == 2:
+            if spells[1] >= runs:
                 return True
-        journal.thorough = False
+            if self.run(self.usual, "solo") is None:
+                break
         return False
+
+    def undo_leak(self) -> bool:
+        """The test alone has turned. If files that trials made outside the tree did that, keep removing them."""
+        journal, seen = self.bench.journal, self.outcomes[self.usual]
+        if journal.thorough or not journal.created or not self.has_turned(6):
+            return False
+        journal.thorough = True
+        journal.undo()
+        if any(self.run(self.usual) is not seen[0] for _ in range(6)):
+            journal.thorough = False
+            return False
+        # Any other trial may have met those files.
+        self.usually_fails = seen[0]
+        self.outcomes = defaultdict(list, {self.usual: [seen[0]] * seen.count(seen[0])})
+        self.cells = {name: Cell() for name in CELLS}
+        self.cells["solo"] = Cell(seen.count(seen[0]), sum(self.outcomes[self.usual]), complete=True)
+        return True
+
+    def repeat_alone(self, runs: int) -> Iterator[Trial]:
+        return self.odd_among(repeat(self.usual, max(runs, 0)), "solo", runs)
 
     @property
     def is_steady(self) -> bool:
@@ -109,7 +128,7 @@ class Study:
     def odd_rate(self) -> float:
         """How often the test alone is odd by itself."""
         seen = self.outcomes[self.usual]
-        return seen.count(not self.usually_fails) / len(seen)
+        return seen.count(not self.usually_fails) / max(len(seen), 1)
 
     @contextmanager
     def cell(self, name: str, share: float = 1) -> Iterator[Cell]:

@@ -37,6 +37,8 @@ class Trial(NamedTuple):
     cover: bool = False
     mutant: tuple[str, str] | None = None
     """A file, and the source that takes its place."""
+    halt: bool = False
+    """The threads that `before` leaves are stopped where they are."""
 
 
 class Run(NamedTuple):
@@ -79,3 +81,5 @@ class Collection(NamedTuple):
     lifted: bool = False
     forks: bool = False
     files: tuple[str, ...] = ()
+    reorders: bool = False
+    """A plain pytest would take its order from the cache of earlier runs."""

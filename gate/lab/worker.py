@@ -28,19 +28,30 @@ _NOT_FOR_TESTS = {*(f"GIT_{name}" for name in _GIT_PLACES), "GATE_GITHUB_TOKEN",
 _PARTING = 2.0
 
 
-class OutOfTime(Exception):
-    """The budget is spent."""
+class OutOfTime(GateError):
+    def __init__(self) -> None:
+        super().__init__("the budget ran out", "raise --budget")
 
 
 class Worker:
     def __init__(
-        self, project: Project, sandbox: Sandbox, journal: Journal, env: Mapping[str, str], argv: Sequence[str] = START
+        self,
+        project: Project,
+        sandbox: Sandbox,
+        journal: Journal,
+        env: Mapping[str, str],
+        argv: Sequence[str] = START,
+        *,
+        serves: bool = False,
     ) -> None:
+        self._lasting = serves
         self.sandbox = sandbox
         self._journal = journal
+        self._closed = False
         self._child: int | None = None
         self._events: queue.SimpleQueue[list[Any] | None] = queue.SimpleQueue()
-        with open(sandbox.home / "log", "wb") as log:
+        with open(sandbox.home / "log", "ab") as log:
+            self._log_start = log.tell()
             self.process = subprocess.Popen(
                 argv,
                 cwd=sandbox.tree / project.folder,
@@ -60,14 +71,15 @@ class Worker:
                 with suppress(ValueError):
                     kind, *values = event = json.loads(line.partition(b"\x1e")[2])
                     if kind == "write":
-                        self._journal.note(*values)
+                        self._journal.note(values[0], values[1], values[2], self._lasting)
                     else:
+                        self._lasting &= kind != "collected"
                         self._events.put(event)
         self._events.put(None)
 
     def send(self, message: object) -> None:
         assert self.process.stdin
-        with suppress(OSError):  # Its end shows in what we read.
+        with suppress(OSError, ValueError):  # Its end shows in what we read.
             self.process.stdin.write(json.dumps(message).encode() + b"\n")
             self.process.stdin.flush()
 
@@ -79,13 +91,15 @@ class Worker:
                 if time.monotonic() >= deadline:
                     raise OutOfTime from None
                 raise GateError(f"pytest did not finish collecting in {limit:g} s", "raise --timeout") from None
-            if event is None:
-                log = (self.sandbox.home / "log").read_bytes()[-3000:].decode(errors="replace").strip()
-                log = log.replace(f"{self.sandbox.tree}{os.sep}", "")
+            if event is None or event[0] == "exit":
+                written = (self.sandbox.home / "log").read_bytes()[self._log_start :][-3000:]
+                log = written.decode(errors="replace").strip().replace(f"{self.sandbox.tree}{os.sep}", "")
                 raise GateError(
                     f"pytest could not collect the tests:\n{log}", "make `python -m pytest` work here first"
                 )
-            if event[0] == "collected":
+            if event[0] == "pid":
+                self._child = event[1]
+            elif event[0] == "collected":
                 found: dict[str, Any] = {
                     key: tuple(value) if isinstance(value, list) else value for key, value in event[1].items()
                 }
@@ -103,6 +117,7 @@ class Worker:
                 event = self._next(min(wait, deadline - time.monotonic()))
             except queue.Empty:
                 if ending == "hang":
+                    self.close()  # It no longer answers, and what it says later would be taken for the next trial.
                     break
                 self._kill_trial()
                 if time.monotonic() >= deadline:
@@ -138,7 +153,7 @@ class Worker:
         """None once the process has ended, even if a child of it holds the pipe open."""
         end = time.monotonic() + wait
         while True:
-            ended = self.process.poll() is not None
+            ended = not self.alive
             try:
                 return self._events.get(timeout=max(0, min(0.1, end - time.monotonic())))
             except queue.Empty:
@@ -147,18 +162,25 @@ class Worker:
                 if time.monotonic() >= end:
                     raise
 
+    @property
+    def alive(self) -> bool:
+        return self.process.poll() is None
+
     def _kill_trial(self) -> None:
         kill_group(self._child or self.process.pid)
 
     def close(self) -> None:
         if self._child:
             kill_group(self._child)
-        kill_group(self.process.pid)
+            self._child = None
+        if not self._closed:  # By now the number may be another's.
+            kill_group(self.process.pid)
+        self._closed = True
         self.process.wait()
         assert self.process.stdin
         with suppress(OSError):
             self.process.stdin.close()
-        self._reader.join(0.2)  # for the last notes of what it wrote
+        self._reader.join(0.5)  # for the last notes of what it wrote
 
 
 def _environment(root: Path, sandbox: Sandbox) -> dict[str, str]:

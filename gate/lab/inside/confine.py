@@ -3,36 +3,49 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
+from time import monotonic_ns
 from typing import Any
 
 from gate.lab.inside.channel import HOME, ORIGIN, TREE, tell
+from gate.lab.leftovers import copy_entry
 
 _WRITING = os.O_WRONLY | os.O_RDWR
-# The positions of the paths that each event may alter, and of the folder handles that they are relative to.
+# For each path that an event may alter: its position, that of the folder handle it is relative to, and what is done.
 _PATHS = {
-    "open": ((0, None),),
-    "sqlite3.connect": ((0, None),),
-    "os.mkdir": ((0, 2),),
-    "os.remove": ((0, 1),),
-    "os.rmdir": ((0, 1),),
-    "os.rename": ((0, 2), (1, 3)),
-    "os.symlink": ((1, 2),),
-    "os.chmod": ((0, 2),),
-    "os.truncate": ((0, None),),
-    "shutil.rmtree": ((0, None),),
+    "open": ((0, None, "write"),),
+    "sqlite3.connect": ((0, None, "write"),),
+    "os.mkdir": ((0, 2, "create"),),
+    "os.symlink": ((1, 2, "create"),),
+    "os.link": ((1, 3, "create"),),
+    "os.chmod": ((0, 2, "alter"),),
+    "os.utime": ((0, 3, "alter"),),
+    "os.truncate": ((0, None, "alter"),),
+    "os.remove": ((0, 1, "remove"),),
+    "os.rmdir": ((0, 1, "remove"),),
+    "shutil.rmtree": ((0, None, "remove all"),),
+    "os.rename": ((0, 2, "remove all"), (1, 3, "replace")),
 }
-_SPAWNS = {"subprocess.Popen", "os.system", "os.fork", "os.posix_spawn", "os.spawn", "os.forkpty"}
-_OTHER_CLOCKS = {"sqlite3.connect": "SQLite", "socket.connect": "another program", "ctypes.dlsym": "native code"}
-_WATCHED = {*_PATHS, *_SPAWNS, *_OTHER_CLOCKS}
+SUBPROCESS, CONNECTION, _NATIVE = "a subprocess", "another program", "native code"
+_SPAWNS = ("subprocess.Popen", "os.system", "os.fork", "os.posix_spawn", "os.spawn", "os.forkpty")
+_OTHER_CLOCKS = {"sqlite3.connect": "SQLite", "socket.connect": CONNECTION, **dict.fromkeys(_SPAWNS, SUBPROCESS)}
+_NATIVE_CLOCKS = ("time", "gettimeofday", "clock_gettime", "timespec_get")
+_WATCHED = {*_PATHS, *_OTHER_CLOCKS, "ctypes.dlsym"}
+_OURS = f"{HOME.parent}{os.sep}"
 
 reached: set[str] = set()
 """What the tests have used that has a clock of its own."""
 _noted: set[str] = set()
+
+
+def begin_trial() -> None:
+    """What collecting wrote stays until the end, so a trial's write to the same file has to be undone by itself."""
+    _noted.clear()
+    reached.intersection_update({_NATIVE})  # It is looked up once, and called later.
 
 
 def confine() -> None:
@@ -42,7 +55,7 @@ def confine() -> None:
 
 def _copy_of(path: str) -> str | None:
     """Installed packages inside the tree are linked from the copy, and are left where they are."""
-    if not path.startswith(f"{ORIGIN}{os.sep}") or path.startswith(str(HOME)):
+    if not f"{path}{os.sep}".startswith(f"{ORIGIN}{os.sep}") or path.startswith(_OURS):
         return None
     copy = str(TREE) + path[len(str(ORIGIN)) :]
     return copy if os.path.realpath(copy).startswith(str(TREE)) else None
@@ -65,27 +78,44 @@ class _ToTheCopy:
 def _watch(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _WATCHED or (event == "open" and not arguments[2] & _WRITING):
         return
-    if event in _SPAWNS:
-        reached.add("a subprocess")
-    elif event in _OTHER_CLOCKS:
+    if event in _OTHER_CLOCKS:
         reached.add(_OTHER_CLOCKS[event])
-    for at, handle in _PATHS.get(event, ()):
+    elif event == "ctypes.dlsym" and arguments[1] in _NATIVE_CLOCKS:
+        reached.add(_NATIVE)
+    for at, handle, action in _PATHS.get(event, ()):
         given = arguments[at]
         if isinstance(given, str | bytes | os.PathLike) and (handle is None or arguments[handle] in (-1, None)):
-            try:
-                _note(os.path.abspath(os.fsdecode(given)), only_creates=event == "os.mkdir")
-            except (OSError, ValueError):  # The test's own call will say what is wrong.
-                return
+            with suppress(Exception):  # The test's own call will say what is wrong, or it has mocked what we use.
+                _before(action, os.path.abspath(os.fsdecode(given)), arguments[0])
 
 
-def _note(path: str, only_creates: bool) -> None:
-    if path.startswith(str(HOME.parent)) or path in _noted or "__pycache__" in path:
+def _before(action: str, path: str, source: Any) -> None:
+    if path.startswith(_OURS) or "__pycache__" in path:
         return
-    if not os.path.lexists(path):
-        _noted.add(path)
-        tell("write", path, None)
-    elif _copy_of(path) and not only_creates:
-        _noted.add(path)
-        backup = f"{HOME}/kept/{os.getpid()}-{len(_noted)}"
-        (shutil.copytree if os.path.isdir(path) else shutil.copy2)(path, backup)
-        tell("write", path, backup)
+    folder, name = os.path.split(path)
+    path = os.path.realpath(path) if action in ("write", "alter") else os.path.join(os.path.realpath(folder), name)
+    exists = os.path.lexists(path)
+    if action == "create" if exists else action not in ("write", "create", "replace"):
+        return  # The call is going to fail.
+    _note(path)
+    if action == "replace" or (action == "remove all" and _copy_of(path)):
+        for inner in _below(os.fsdecode(source)):
+            _note(os.path.join(path, inner))
+
+
+def _below(top: str) -> Iterator[str]:
+    for folder, folders, files in () if os.path.islink(top) else os.walk(top):
+        yield from (os.path.relpath(os.path.join(folder, name), top) for name in (*folders, *files))
+
+
+def _note(path: str) -> None:
+    if path in _noted:
+        return
+    stamp, backup = monotonic_ns(), None
+    if os.path.lexists(path):
+        if not _copy_of(os.path.dirname(path) if os.path.islink(path) else path):
+            return
+        backup = f"{HOME}/kept/{os.getpid()}-{stamp}-{len(_noted)}"
+        copy_entry(path, backup)
+    _noted.add(path)
+    tell("write", stamp, path, backup)

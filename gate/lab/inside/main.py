@@ -1,4 +1,7 @@
-"""The process that `gate.lab.worker` starts. It imports pytest, and only then reads what to collect."""
+"""The process that `gate.lab.worker` starts. It imports pytest, and only then reads what to collect.
+
+Asked to `spawn`, it hands the work to a fork and waits for more: a new pytest, without the cost of starting one.
+"""
 
 from __future__ import annotations
 
@@ -17,12 +20,15 @@ def main() -> None:
     import pytest
 
     from gate.lab.inside.confine import confine
+    from gate.lab.inside.forking import Origin
     from gate.lab.inside.session import Session
 
     gc.freeze()
     gc.enable()
-    if line := orders.readline():
-        setup = json.loads(line)
+    origin = Origin(orders)
+    for setup in map(json.loads, orders):
+        if setup.get("spawn") and not origin.fork():
+            continue
         confine()
         paths = [os.path.relpath(channel.TREE / path) for path in setup["collect"]]
         sys.argv = ["pytest", *(f"./{path}" if path.startswith("-") else path for path in paths)]

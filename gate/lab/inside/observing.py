@@ -9,25 +9,30 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from gate.lab.inside.channel import TREE, local
 
 _CLOCKS = {"time", "time_ns", "now", "utcnow", "today", "localtime", "gmtime", "strftime"}
+_FILE_TIMES = {"st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns", "st_atime", "getmtime", "getctime", "getatime"}
 _PLAIN = (bool, int, float, str, bytes, type(None), list, dict, set, tuple, frozenset)
 
 
 class Observer:
     def __init__(self) -> None:
         self._clock_at_import = False
+        self._file_times = False
         self._started: list[threading.Thread] = []
         self._start = threading.Thread.start
         self._before: dict[str, str] = {}
 
     def watch_imports(self) -> None:
         def watch(frame: FrameType, event: str, called: Any) -> None:
-            if event == "c_call" and called.__name__ in _CLOCKS:
+            if event == "call" and not _FILE_TIMES.isdisjoint(frame.f_code.co_names):
+                self._file_times |= _is_ours(frame.f_globals.get("__file__"))
+            elif event == "c_call" and called.__name__ in _CLOCKS:
                 caller: FrameType | None = frame
                 while caller and caller.f_code.co_name != "<module>":
                     caller = caller.f_back
@@ -36,8 +41,6 @@ class Observer:
         sys.setprofile(watch)
 
     def begin(self, stifle: Sequence[int]) -> None:
-        sys.setprofile(None)
-
         def start(thread: threading.Thread) -> None:
             if len(self._started) in stifle:
                 vars(thread)["run"] = lambda: None
@@ -58,7 +61,8 @@ class Observer:
             if old == new or is_new_module or (old is None and name.startswith("the module ")):
                 continue
             label = name.replace(":", ".").removeprefix("the module ") if ":" in name else name
-            if name.startswith("the environment"):  # Its value may be a secret.
+            old, new = (each and each.partition("\0")[0] for each in (old, new))
+            if old == new or name.startswith("the environment"):  # Its value may be a secret.
                 changes.append(f"{label} is {'removed' if new is None else 'set' if old is None else 'changed'}")
             elif new is None or old is None:
                 changes.append(f"{label} is {'removed' if new is None else 'added'}")
@@ -66,10 +70,12 @@ class Observer:
                 changes.append(local(f"{label} goes from {old} to {new}"))
         return {"changes": changes[:20], "threads": threads, "clock_at_import": self._clock_at_import}
 
-    def modules(self) -> dict[str, object]:
-        """Where each loaded module came from, for those outside the copy."""
+    def finish(self) -> dict[str, object]:
+        """`installed` is where each loaded module came from, for those outside the copy."""
+        sys.setprofile(None)
         files = {name: vars(module).get("__file__") for name, module in _modules()}
-        return {"installed": {name: file for name, file in files.items() if file and not _is_ours(file)}}
+        installed = {name: file for name, file in files.items() if file and not _is_ours(file)}
+        return {"installed": installed, "file_times": self._file_times}
 
 
 def _modules() -> list[tuple[str, ModuleType]]:
@@ -104,7 +110,7 @@ def _members(prefix: str, owner: object, module: str, depth: int = 0) -> Iterato
             continue
         if issubclass(kind, _PLAIN):
             with suppress(Exception):
-                yield prefix + name, _brief(value)
+                yield prefix + name, f"{_brief(value)}\0{_fingerprint(value)}"
         elif kind is FunctionType:
             yield prefix + name, f"{value.__module__}.{value.__qualname__}"
         else:
@@ -113,6 +119,16 @@ def _members(prefix: str, owner: object, module: str, depth: int = 0) -> Iterato
             if depth == 0 and home == module:
                 with suppress(TypeError):
                     yield from _members(f"{prefix}{name}.", value, module, 1)
+
+
+def _fingerprint(value: Any, depth: int = 3) -> int:
+    """Tells a change that is too deep to show."""
+    if type(value) in _PLAIN[:6]:
+        return hash(repr(value))
+    if not depth or not issubclass(type(value), list | dict | tuple):
+        return 0
+    items = islice(value.items() if isinstance(value, dict) else value, 50)
+    return hash((len(value), *(_fingerprint(item, depth - 1) for item in items)))
 
 
 def _brief(value: Any) -> str:

@@ -11,6 +11,7 @@ import pytest
 
 from gate.lab.inside import confine
 from gate.lab.inside.channel import TREE, local, tell
+from gate.lab.inside.forking import halt_threads
 from gate.lab.inside.steadying import Steadying
 from gate.lab.trial import Run, Trial
 from gate.source.ids import covers
@@ -52,7 +53,7 @@ class Runner:
         subjects = [(test, True) for wide in trial.subjects for test in self._under(wide)]
         if trial.mutant and self._swapper and not self._swapper.swap(*trial.mutant):
             return
-        confine.reached.clear()
+        confine.begin_trial()
         self._steadying.pin(trial.pins)
         observer = self._observe() if trial.observe or trial.stifle else None
         if observer:
@@ -62,7 +63,9 @@ class Runner:
         order = [*before, *subjects * trial.times]
         for at, (test, is_subject) in enumerate(order):
             if observer and at == len(before):
-                tell("facts", observer.end())
+                tell("facts", {**observer.end(), "failed_before": judge.other_failures})
+            if trial.halt and at == len(before):
+                halt_threads()
             item = items[test]
             following: Any = items[order[at + 1][0]] if at + 1 < len(order) else item
             tell("start", test, is_subject)
@@ -80,8 +83,8 @@ class Runner:
         if self._tracer:
             tell("facts", self._tracer.finish())
         if observer:
-            tell("facts", observer.modules())
-        tell("facts", {"reached": sorted(confine.reached), "spawned": "a subprocess" in confine.reached})
+            tell("facts", observer.finish())
+        tell("facts", {"reached": sorted(confine.reached), "spawned": confine.SUBPROCESS in confine.reached})
 
     def _under(self, wide: str) -> list[str]:
         items = self._steadying.items
@@ -94,6 +97,7 @@ class _Judge:
     def __init__(self, trial: Trial) -> None:
         self._mutated = str(TREE / trial.mutant[0]) if trial.mutant else None
         self._watching = False
+        self.other_failures = 0
         self._found: tuple[str, str, str] | None = None
 
     def begin(self, watching: bool) -> None:
@@ -105,6 +109,7 @@ class _Judge:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
+        self.other_failures += report.failed and not self._watching
         if not self._watching or report.passed or (self._found and self._found[0] != "skipped"):
             return
         if report.failed:
@@ -112,7 +117,7 @@ class _Judge:
             message = call.excinfo.exconly() if call.excinfo else report.longreprtext
             first = local(message).strip().partition("\n")[0][:300]
             self._found = "assertion" if checked else "error", first, local(report.longreprtext[-4000:])
-        elif call.when == "setup" or report.when == "call":
+        elif call.when != "teardown":
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", "")
             self._found = "skipped", reason.removeprefix("Skipped: "), ""
 

@@ -6,7 +6,6 @@ import atexit
 import gc
 import json
 import os
-import select
 import sys
 import threading
 import traceback
@@ -15,10 +14,11 @@ from typing import IO, Any
 
 import pytest
 
+from gate.lab.inside import confine
 from gate.lab.inside.channel import TREE, local, tell
+from gate.lab.inside.forking import Origin, has_children
 from gate.lab.inside.running import Runner
 from gate.lab.inside.steadying import Steadying, id_of
-from gate.lab.leftovers import kill_group
 from gate.lab.trial import Collection, Pins, Trial
 
 
@@ -56,12 +56,6 @@ class Session:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         selected = dict.fromkeys(id_of(item, TREE) for item in session.items)
-        # A plugin's own thread, such as pytest-rerunfailures has for xdist, is no part of the tests.
-        threads = [
-            each
-            for each in threading.enumerate()[1:]
-            if not (getattr(getattr(each, "_target", None), "__module__", None) or "").startswith("pytest_")
-        ]
         found = Collection(
             tests=tuple(selected),
             unselected=tuple(test for test in self._steadying.items if test not in selected),
@@ -69,7 +63,8 @@ class Session:
             skipped=self._skipped,
             flags=tuple(self._steadying.flags),
             lifted=self._steadying.thaw.lifted,
-            forks=hasattr(os, "fork") and not threads,
+            forks=self._trial is None and _can_fork(),
+            reorders=self._steadying.reorders,
             files=tuple(dict.fromkeys(self._files)),
         )
         self._steadying.items |= {id_of(item, TREE): item for item in session.items}
@@ -86,26 +81,15 @@ class Session:
     def _serve(self, session: pytest.Session) -> None:
         # Frozen objects are never visited by the collector, so their pages stay shared with each fork.
         gc.freeze()
+        origin = Origin(self._orders)
         for line in self._orders:
             trial = _trial(json.loads(line))
             self._runner.before_fork(trial)
-            alive, dying = os.pipe()
-            if not (pid := os.fork()):
+            if origin.fork():
                 self._in_fork(session, trial)
-            os.close(dying)
-            select.select(
-                [alive, self._orders.fileno()], [], []
-            )  # The gate writes nothing meanwhile, unless it is gone.
-            kill_group(pid)
-            os.waitpid(pid, 0)
-            os.close(alive)
-            tell("exit")
 
     def _in_fork(self, session: pytest.Session, trial: Trial) -> None:
         try:
-            os.setpgid(0, 0)
-            atexit._clear()  # Those of the collection belong to the process that collected.
-            tell("pid", os.getpid())
             self._runner.run(session, trial)
             tell("finished")
             atexit._run_exitfuncs()
@@ -113,6 +97,14 @@ class Session:
             traceback.print_exc(file=sys.__stderr__)
         finally:
             os.killpg(0, 9)
+
+
+def _can_fork() -> bool:
+    """A fork would lack the threads that collecting left, and would share its connections and child processes."""
+    # A plugin's own thread, such as pytest-rerunfailures has for xdist, is no part of the tests.
+    homes = [getattr(getattr(each, "_target", None), "__module__", None) or "" for each in threading.enumerate()[1:]]
+    threads = not all(home.startswith("pytest_") for home in homes)
+    return hasattr(os, "fork") and not (threads or confine.CONNECTION in confine.reached or has_children())
 
 
 def _trial(fields: dict[str, Any]) -> Trial:

@@ -28,6 +28,7 @@ _NEUTRAL: Sequence[tuple[str, object, str]] = (
     ("retries", 0, "--retries=0"),
     ("random_order_enabled", False, "--random-order-bucket=none"),
     ("random_order_bucket", "none", ""),
+    ("force_reruns", 0, "--force-reruns=0"),
     ("reverse", False, ""),
     ("randomly_reorganize", False, "--randomly-dont-reorganize"),
     ("usepdb", False, ""),
@@ -46,6 +47,7 @@ class Steadying:
         self.thaw = Thaw(root, lift)
         self.items: dict[str, pytest.Item] = {}
         self.flags: list[str] = []
+        self.reorders = False
         self.reports: list[pytest.TestReport] = []
         self._root, self._log = root, log
         self._clock: Any = None
@@ -70,9 +72,8 @@ class Steadying:
     def pytest_load_initial_conftests(
         self, early_config: pytest.Config, args: list[str]
     ) -> Generator[None, None, None]:
-        if getattr(
-            early_config.known_args_namespace, "cov_source", None
-        ):  # pytest-cov starts before any option is final
+        # pytest-cov starts before any option is final.
+        if getattr(early_config.known_args_namespace, "cov_source", None):
             early_config.known_args_namespace.cov_source = []
             self.flags.append("--no-cov")
             args.append("--no-cov")
@@ -81,6 +82,7 @@ class Steadying:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
         option = config.option
+        self.reorders = any(getattr(option, name, False) for name in ("lf", "failedfirst", "newfirst", "stepwise"))
         for name, neutral, flag in _NEUTRAL:
             if getattr(option, name, None) not in (None, neutral):
                 setattr(option, name, neutral)

@@ -1,0 +1,73 @@
+"""A fork for one trial, and what it must not share with the forks before it."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import select
+import stat
+from contextlib import suppress
+from typing import IO
+
+from gate.lab.inside.channel import tell
+from gate.lab.leftovers import kill_group
+
+
+class Origin:
+    """The process as it is now, to fork from."""
+
+    def __init__(self, orders: IO[bytes]) -> None:
+        self._orders = orders
+        self._folder = os.getcwd()
+        self._offsets = _offsets()
+
+    def fork(self) -> bool:
+        """True in the child. In the parent it is False, once the child and its process group are gone."""
+        alive, dying = os.pipe()
+        if not (pid := os.fork()):
+            os.setpgid(0, 0)
+            tell("pid", os.getpid())
+            atexit._clear()  # Those so far belong to the parent.
+            with suppress(OSError):
+                os.chdir(self._folder)  # An earlier trial may have removed it, and this is its replacement.
+            for descriptor, offset in self._offsets.items():  # Forks share their place in an open file.
+                with suppress(OSError):
+                    os.lseek(descriptor, offset, os.SEEK_SET)
+            return True
+        os.close(dying)
+        # The gate writes nothing meanwhile, unless it is gone. The child's own forks may hold the pipe open.
+        reaped = 0
+        while not reaped and not select.select([alive, self._orders.fileno()], [], [], 0.1)[0]:
+            reaped = os.waitpid(pid, os.WNOHANG)[0]
+        kill_group(pid)
+        if not reaped:
+            with suppress(ChildProcessError):  # The tests' code may have set SIGCHLD to be ignored.
+                os.waitpid(pid, 0)
+        os.close(alive)
+        tell("exit")
+        return False
+
+
+def _offsets() -> dict[int, int]:
+    found = {}
+    for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
+        with suppress(OSError):
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                found[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
+    return found
+
+
+def has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def halt_threads() -> None:
+    """Go on in a fork, which has all the state and no other thread."""
+    if pid := os.fork():
+        os.waitpid(pid, 0)
+        os._exit(0)

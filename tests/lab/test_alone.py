@@ -1,0 +1,117 @@
+"""The causes that need no other test, and the flakes that look like them."""
+
+import pytest
+
+from tests.lab.conftest import bystanders, verdict
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "assert shop.STATE.setdefault('owner', mine := object()) is mine",
+        "os.mkdir('output')",
+        "(shop.OUTSIDE / 'output').mkdir()",
+    ],
+    ids=["in the process", "in the tree", "outside the tree"],
+)
+def test_self_polluting(zoo, body):
+    found = zoo.plant(f"def test_victim(): {body}").matrix()
+    assert verdict(found) == ("self-polluting",)
+    assert (found["cells"]["solo"]["status"], found["cells"]["repeat"]["status"]) == ("pass", "fail")
+
+
+@pytest.mark.parametrize("sign", ["==", "!="])
+def test_hash_seed(zoo, sign):
+    found = zoo.plant(f"def test_victim(): assert list({{'a', 'b'}}) {sign} ['a', 'b']").matrix(runs=30)
+    assert verdict(found) == ("hash-seed",)
+    assert found["reproduce"].startswith("PYTHONHASHSEED=")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def test_victim(): assert random.random() < 0.5",
+        "DRAWN = random.random()\ndef test_victim(): assert DRAWN < 0.2",
+    ],
+    ids=["in the test", "at import"],
+)
+def test_random(zoo, source):
+    assert verdict(zoo.plant(source).matrix(runs=10)) == ("random",)
+
+
+# On the one real day or in the one real zone where these fail alone, the verdict is the same.
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def test_victim(): assert f'{datetime.date.today():%m-%d}' != '02-29'",
+        "def test_victim(): assert time.localtime().tm_gmtoff % 3600 == 0",
+        "NOW = datetime.datetime.now().astimezone()\ndef test_victim(): assert NOW.utcoffset().total_seconds() < 50000",
+        "def test_victim():\n subprocess.run('true')\n assert time.localtime().tm_gmtoff < 50000",
+    ],
+    ids=["29 February", "zone", "at import", "beside a subprocess"],
+)
+def test_clock(zoo, source):
+    zoo.set(TZ="UTC")
+    found = zoo.plant(source).matrix()
+    assert verdict(found) == ("clock",)
+    assert "--pin-clock=" in found["reproduce"]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("assert subprocess.check_output(['date'])", "a subprocess"),
+        ("assert time.time() - int(subprocess.check_output(['date', '+%s'])) < 3600", "a subprocess"),
+        ("open('f', 'w').close(); assert time.time() - os.path.getmtime('f') < 3600", "the times of files"),
+    ],
+)
+def test_a_clock_that_cannot_be_frozen_is_untested_and_never_the_cause(zoo, body, reason):
+    found = zoo.plant(f"def test_victim(): {body}").matrix()
+    assert verdict(found) == ("unreproduced",)
+    assert found["cells"]["clock"]["status"] == "untested"
+    assert reason in found["cells"]["clock"]["reason"]
+
+
+@pytest.mark.parametrize("fails", ["% 2 == 1", "% 3 == 0", "% 17 == 16", "% 9 != 8"])
+def test_nondeterministic_whatever_the_rhythm(zoo, fails):
+    found = zoo.plant(f"def test_victim(): assert not shop.turn() {fails}", test_a=bystanders(2)).matrix(runs=10)
+    assert verdict(found) == ("nondeterministic",)
+
+
+def test_chance_at_import_is_not_blamed_on_another_file(zoo):
+    # Forks of one collection all agree, and those of the whole scope all disagree with them.
+    source = """
+        FIRST = sys.argv[1:] == []
+        def test_victim(): assert not FAILS
+        FAILS = FIRST or shop.turn() % 3 == 1
+    """
+    assert verdict(zoo.plant(source, test_a=bystanders(1)).matrix()) == ("nondeterministic",)
+
+
+def test_broken(zoo):
+    found = zoo.plant("def test_victim(): assert 1 == 2", test_a=bystanders(1)).matrix()
+    assert verdict(found) == ("broken",)
+    assert {cell["status"] for name, cell in found["cells"].items() if name != "clock"} == {"fail"}
+    assert found["failure"] == "AssertionError: assert 1 == 2"
+
+
+def test_a_sound_test_is_unreproduced_with_a_bound(zoo):
+    # Each line would fail on a second run, or under a frozen clock, if the engine were careless.
+    source = """
+        DATA = open(__file__)
+        class TestIt:
+            def test_victim(self, tmp_path, request):
+                assert not hasattr(self, "seen") and not list(tmp_path.iterdir())
+                self.seen = (tmp_path / "file").touch()
+                if "text" not in shop.STATE:
+                    shop.STATE["text"] = DATA.read()
+                assert shop.STATE["text"]
+                start = time.time()
+                time.sleep(0.001)
+                assert time.time() != start
+    """
+    found = zoo.plant(source, test_a=bystanders(2)).matrix(test="test_m.py::TestIt::test_victim", runs=10)
+    assert verdict(found) == ("unreproduced",)
+    assert {cell["status"] for cell in found["cells"].values()} == {"pass"}
+    assert found["upper_bound"] == pytest.approx(0.2589, abs=1e-4)
+    assert "below 25.9%" in found["summary"]

@@ -1,0 +1,208 @@
+"""The causes that have a culprit."""
+
+import pytest
+
+from tests.lab.conftest import VICTIM, bystanders, verdict
+
+CLEAN = "def test_victim(): assert not shop.STATE\n"
+POLLUTER = "def test_polluter(): shop.STATE['currency'] = 'USD'\n"
+GUILTY = "test_a.py::test_polluter"
+
+
+def test_a_polluter_among_bystanders_is_named_with_what_it_changed(zoo):
+    polluter = """
+def test_polluter():
+    shop.STATE['currency'] = 'USD'
+    os.environ['SHOP_TOKEN'] = 'hunter2'
+    os.chdir(shop.OUTSIDE)
+"""
+    zoo.plant(CLEAN, test_a=bystanders(11) + polluter + bystanders(30, "later"))
+    found = zoo.matrix()
+    assert verdict(found) == ("order", GUILTY)
+    assert found["reproduce"] == f"python -m pytest {GUILTY} {VICTIM}"
+    assert "shop.STATE goes from {} to {'currency': 'USD'}" in found["changes"]
+    assert "the environment variable SHOP_TOKEN is set" in found["changes"]
+    assert any(change.startswith("the working folder goes") for change in found["changes"])
+    assert "hunter2" not in str(found)
+    statuses = {name: cell["status"] for name, cell in found["cells"].items()}
+    untested = dict.fromkeys(("clock", "repeat", "seed"), "untested")
+    assert statuses == {"solo": "pass", "order": "mixed", "isolate": "pass", **untested}
+    assert all(found["cells"][name]["reason"] for name in untested)
+
+
+def test_a_polluter_later_in_declared_order(zoo):
+    assert verdict(zoo.plant(CLEAN, test_z=POLLUTER + bystanders(4)).matrix()) == ("order", "test_z.py::test_polluter")
+
+
+def test_a_polluter_at_import_time(zoo):
+    zoo.plant(CLEAN, test_a=bystanders(1), test_y="shop.STATE['x'] = 1" + bystanders(1), test_z=bystanders(1))
+    assert verdict(zoo.matrix()) == ("order", "test_y.py")
+
+
+def test_an_import_that_pollutes_only_after_the_victims_own(zoo):
+    zoo.plant("shop.STATE.clear()\n" + CLEAN, test_z="shop.STATE['x'] = 1" + bystanders(1))
+    assert verdict(zoo.matrix()) == ("order", "test_z.py")
+
+
+def test_two_polluters_needed_together(zoo):
+    first, second = (f"\ndef test_{name}(): shop.STATE['{name}'] = 1\n" for name in ("first", "second"))
+    zoo.plant(
+        "def test_victim(): assert len(shop.STATE) < 2", test_a=first + bystanders(9), test_b=bystanders(4) + second
+    )
+    assert verdict(zoo.matrix()) == ("order", "test_a.py::test_first", "test_b.py::test_second")
+
+
+def test_a_polluter_hidden_by_cleaners(zoo):
+    cleaners = "@pytest.mark.parametrize('n', range(20))\ndef test_cleaner(n): shop.STATE.clear()\n"
+    zoo.plant(CLEAN, test_a=cleaners + POLLUTER, test_b=cleaners)
+    assert verdict(zoo.matrix()) == ("order", GUILTY)
+
+
+def test_another_tests_failure_is_not_the_victims(zoo):
+    other = """
+        @pytest.fixture(scope="session")
+        def shared():
+            yield
+            raise RuntimeError
+        def test_fails(shared): assert False
+    """
+    assert verdict(zoo.plant(CLEAN, test_a=other, test_b="import no_such_module").matrix()) == ("unreproduced",)
+
+
+def test_a_file_in_the_tree_is_external_state(zoo):
+    zoo.plant(
+        "def test_victim(): assert not os.path.exists('lock')",
+        test_a="def test_polluter(): open('lock', 'w').close()" + bystanders(3),
+    )
+    found = zoo.matrix()
+    assert verdict(found) == ("external-state", GUILTY)
+    assert found["changes"] == ["the file lock is written or removed"]
+    assert found["cells"]["isolate"]["status"] == "fail"
+
+
+@pytest.mark.parametrize(
+    "victim",
+    [
+        "def test_victim(): assert not (shop.OUTSIDE / 'lock').exists()",
+        "LOCKED = (shop.OUTSIDE / 'lock').exists()\ndef test_victim(): assert not LOCKED",
+    ],
+    ids=["read by the test", "read at import"],
+)
+def test_a_new_file_outside_the_tree_is_external_state(zoo, victim):
+    zoo.plant(victim, test_a="def test_polluter(): (shop.OUTSIDE / 'lock').touch()" + bystanders(3))
+    assert verdict(zoo.matrix(reproduce=False)) == ("external-state", GUILTY)
+    assert not (zoo.outside / "lock").exists()
+
+
+def test_state_that_cannot_be_reset_names_no_culprit(zoo):
+    zoo.plant(
+        "def test_victim(): assert not (shop.OUTSIDE / 'turns').read_text()",
+        test_a="def test_polluter(): shop.turn()" + bystanders(3),
+    )
+    found = zoo.matrix()
+    assert verdict(found) == ("external-state",)
+    assert "That state is still there" in found["notes"][0]
+
+
+def test_a_brittle_test_names_its_state_setter(zoo):
+    found = zoo.plant("def test_victim(): assert shop.STATE", test_a=POLLUTER + bystanders(3)).matrix()
+    assert verdict(found) == ("brittle", GUILTY)
+    assert found["cells"]["solo"]["status"] == "fail"
+
+
+def test_a_background_writer(zoo):
+    # The queue stands in for a pause in the victim, during which the thread is sure to have its turn.
+    writer = """
+        import queue
+        def write():
+            while done := shop.pauses.get():
+                shop.STATE['x'] = 1
+                done.set()
+        def test_polluter():
+            shop.pauses = queue.Queue()
+            shop.writer = threading.Thread(target=write, name="writer", daemon=True)
+            shop.writer.start()
+    """
+    victim = """
+        def test_victim():
+            shop.STATE.clear()
+            if hasattr(shop, "writer") and shop.writer.is_alive():
+                shop.pauses.put(done := threading.Event())
+                done.wait()
+            assert not shop.STATE
+    """
+    found = zoo.plant(victim, test_a=writer).matrix()
+    assert verdict(found) == ("background-writer", GUILTY)
+    assert found["changes"][0] == "the thread writer is left running"
+
+
+# A thread that the matrix stifles has a `run` of its own, and the last case stands for a wait that then times out.
+@pytest.mark.parametrize("wait", ["", "ready.wait()", "assert 'run' not in vars(thread)"])
+def test_a_polluters_idle_thread_is_not_the_cause(zoo, wait):
+    polluter = f"""
+        def test_polluter():
+            ready = threading.Event()
+            thread = threading.Thread(target=lambda: (ready.set(), threading.Event().wait()), daemon=True)
+            thread.start()
+            {wait}
+            shop.STATE['x'] = 1
+    """
+    assert verdict(zoo.plant(CLEAN, test_a=polluter).matrix()) == ("order", GUILTY)
+
+
+def test_a_culprit_wins_over_a_seed(zoo):
+    # It fails alone under the default seed, so the polluter shows only once a seed that passes is found.
+    victim = "def test_victim(): assert os.environ.get('PYTHONHASHSEED') != '1' and not shop.STATE"
+    assert verdict(zoo.plant(victim, test_a=POLLUTER).matrix()) == ("order", GUILTY)
+
+
+def test_a_culprit_wins_over_a_race(zoo):
+    zoo.plant("def test_victim(): assert shop.turn() % 7 != 2 and not shop.STATE", test_a=POLLUTER + bystanders(3))
+    assert verdict(zoo.matrix()) == ("order", GUILTY)
+
+
+def test_ids_with_awkward_parameters(zoo):
+    ids = """@pytest.mark.parametrize("x", ["plain", "a::b [c] $(touch hit) 'é' *"])\n"""
+    zoo.plant(
+        ids + "def test_victim(x): assert x not in shop.STATE",
+        test_a=ids + "def test_polluter(x): shop.STATE[x] = 1",
+    )
+    awkward = r"[a::b [c] $(touch hit) '\xe9' *]"
+    assert verdict(zoo.matrix(test=VICTIM + awkward)) == ("order", GUILTY + awkward)
+    assert not (zoo.root / "hit").exists()
+
+
+@pytest.mark.parametrize("values", ["ab", "ba"])
+def test_one_parameter_pollutes_another(zoo, values):
+    source = f"""
+        @pytest.mark.parametrize("x", {values!r})
+        def test_victim(x):
+            assert x == "a" or "a" not in shop.STATE
+            shop.STATE[x] = 1
+    """
+    found = zoo.plant(source).matrix()
+    assert verdict(found) == ("order", f"{VICTIM}[a]")
+    assert f"{VICTIM}[b]" in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "conftest"),
+    [
+        (["--no-fork"], ""),
+        (["--jobs=3"], ""),
+        # A fork would lack this thread, and the victim would fail in every trial.
+        (
+            [],
+            """
+            helper = threading.Thread(target=threading.Event().wait, daemon=True)
+            helper.start()
+            @pytest.fixture(autouse=True)
+            def needs_helper(): assert helper.is_alive()
+            """,
+        ),
+    ],
+    ids=["no fork", "jobs", "a thread from collection"],
+)
+def test_every_way_of_running_trials_gives_the_same_verdict(zoo, flags, conftest):
+    zoo.plant(CLEAN, test_a=POLLUTER + bystanders(1), conftest=conftest)
+    assert verdict(zoo.matrix(*flags, runs=10)) == ("order", GUILTY)

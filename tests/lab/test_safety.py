@@ -1,0 +1,188 @@
+"""Whatever the tests do, the tree ends as it began, and one trial leaves nothing for the next."""
+
+import fcntl
+import os
+import signal
+import subprocess
+
+import pytest
+
+from gate.lab.bench import Bench, Settings
+from gate.lab.project import Project
+from tests.lab.conftest import VICTIM, verdict
+from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
+from tests.project import BIN
+
+FILES = {"data/a": "a", "data/b": "b", "data/deep/c": "c", "data/gone": "gone", "old/d": "d", "notes": "mine"}
+VANDAL = """
+    import pathlib, shutil
+    def test_victim():
+        top = {top}
+        assert sorted(os.listdir(top / "data")) == ["a", "b", "deep", "gone", "link"]
+        assert (top / "data/a").read_text() + (top / "data/link").read_text() + (top / "old/d").read_text() == "abd"
+        (top / "data/a").write_text("z")
+        (top / "data/link").write_text("through")
+        (top / "data/link").unlink()
+        (top / "data/link").mkdir()
+        (top / "data/gone").unlink()
+        (top / "notes").chmod(0o400)
+        shutil.rmtree(top / "data/deep")
+        (top / "old").rename(top / "new")
+        (top / "made/deep").mkdir(parents=True)
+        (top / "made/deep/file").touch()
+        (top / "made/pointer").symlink_to(top / "data")
+"""
+# It holds a lock for as long as it lives, and so does any child that it hands the file to.
+HOLDER = """
+    import fcntl
+    def hold():
+        lock = open(shop.OUTSIDE / "lock", "a")
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        shop.STATE["lock"] = lock
+        return lock
+"""
+
+
+def wait_for_holders(zoo):
+    """Returns once every process that held the lock is dead, and never if one was left alive."""
+    with open(zoo.outside / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+
+
+def bench_of(zoo, **settings):
+    return Bench(Project(zoo.root), Settings(**settings), [VICTIM])
+
+
+@pytest.mark.parametrize("fork", [True, False], ids=["forked", "new"])
+@pytest.mark.parametrize("top", ["pathlib.Path.cwd()", "shop.ORIGINAL"], ids=["the copy", "by absolute path"])
+def test_files_are_put_back_after_each_trial(zoo, top, fork):
+    zoo.plant(VANDAL.format(top=top)).write(FILES)
+    (zoo.root / "data/link").symlink_to("b")
+    before = zoo.snapshot()
+    with bench_of(zoo, fork=fork) as bench:
+        assert [bench.run(bench.alone(VICTIM)).failure for _ in range(2)] == [None, None]
+    assert zoo.snapshot() == before
+
+
+def test_a_test_may_remove_its_whole_tree(zoo):
+    zoo.plant("import shutil\ndef test_victim():\n open('notes').close()\n shutil.rmtree(os.getcwd())").write(FILES)
+    with bench_of(zoo) as bench:
+        trials = [bench.alone(VICTIM)._replace(fresh=fresh) for fresh in (False, False, True, True)]
+        assert [bench.run(trial).failed for trial in trials] == [False] * 4
+
+
+def test_writes_at_import_and_in_overlapping_trials_are_undone(zoo):
+    source = """
+        def append():
+            with open(shop.ORIGINAL / "notes", "a") as file:
+                file.write("!")
+        append()
+        (shop.ORIGINAL / "made").touch()
+        def test_victim():
+            append()
+            assert (shop.ORIGINAL / "made").exists()
+    """
+    before = zoo.plant(source).write(FILES).snapshot()
+    with bench_of(zoo, jobs=2) as bench:
+        assert [result.failed for _, result in bench.each([bench.alone(VICTIM)] * 7)] == [False] * 7
+    assert zoo.snapshot() == before
+
+
+def test_git_commands_stay_in_the_copy_and_in_their_trial(zoo):
+    source = """
+        def test_victim():
+            assert subprocess.check_output(["git", "log", "--format=%s"]) == b"edit\\n"
+            subprocess.run(["git", "commit", "-q", "--allow-empty", "-m", "by a test"], check=True)
+    """
+    zoo.git("init", "-q")
+    before = zoo.plant(source).commit() and zoo.snapshot()
+    zoo.set(GIT_DIR=str(zoo.root / ".git"))  # as in a hook
+    with bench_of(zoo) as bench:
+        assert [bench.run(bench.alone(VICTIM)).failure for _ in range(2)] == [None, None]
+    assert zoo.snapshot() == before
+
+
+@pytest.mark.parametrize("fork", [True, False], ids=["forked", "new"])
+def test_children_die_with_their_trial(zoo, fork):
+    source = """
+    def test_victim():
+        lock = hold()
+        for new_session in (False, sys.platform == "linux"):
+            subprocess.Popen(["tail", "-f", os.devnull], stdin=lock, start_new_session=new_session)
+        if not os.fork():
+            threading.Event().wait()
+        threading.Thread(target=threading.Event().wait).start()
+    """
+    zoo.plant(HOLDER + source)
+    with bench_of(zoo, fork=fork) as bench:
+        assert bench.run(bench.alone(VICTIM)).failed is False
+        wait_for_holders(zoo)
+
+
+@pytest.mark.parametrize("fresh", [False, True], ids=["forked", "new"])
+def test_a_crash_or_a_hang_is_an_outcome(zoo, fresh):
+    bodies = {"exit": "os._exit(0)", "abort": "os.kill(os.getpid(), 9)", "stop": "pytest.exit('enough')"}
+    zoo.plant("".join(f"def test_{name}(): {body}\n" for name, body in bodies.items()) + CLEAN)
+    with bench_of(zoo) as bench:
+        trials = [bench.alone(f"test_m.py::test_{name}")._replace(fresh=fresh) for name in (*bodies, "victim")]
+        assert [bench.run(trial).runs[0].outcome for trial in trials] == ["crash", "crash", "crash", "passed"]
+    zoo.plant(HOLDER + "    def test_victim(): hold(), threading.Event().wait()")
+    (zoo.outside / "lock").touch()
+    with bench_of(zoo, timeout=0.5) as bench:
+        (run,) = bench.run(bench.alone(VICTIM)._replace(fresh=fresh)).runs
+        assert (run.outcome, run.message) == ("hang", "it did not finish in 0.5 s")
+        wait_for_holders(zoo)
+
+
+def test_a_bystander_that_crashes_is_left_out(zoo):
+    found = zoo.plant(CLEAN, test_a="def test_crash(): os._exit(3)\n" + POLLUTER).matrix()
+    assert verdict(found) == ("order", GUILTY)
+    assert found["notes"] == ["Left out test_a.py::test_crash: the process died."]
+
+
+def test_a_test_that_always_hangs_is_refused(zoo):
+    message = zoo.plant("def test_victim(): threading.Event().wait()").refusal(VICTIM, "--timeout=0.2")
+    assert "hangs whenever it runs alone" in message
+
+
+@pytest.mark.parametrize(
+    ("number", "jobs"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1), (signal.SIGHUP, 2)]
+)
+def test_a_signal_leaves_the_tree_with_only_the_users_own_changes(zoo, number, jobs):
+    source = """
+    def test_victim():
+        if shop.turn() == 1:
+            hold()
+            (shop.ORIGINAL / "notes").write_text("spoiled")
+            (shop.ORIGINAL / "made").mkdir()
+            (shop.ORIGINAL / "made/by the test").touch()
+            (shop.ORIGINAL / "absent").unlink(missing_ok=True)
+            (shop.OUTSIDE / "ready").write_text("now")
+            threading.Event().wait()
+    """
+    before = zoo.plant(HOLDER + source).write(FILES).snapshot()
+    os.mkfifo(zoo.outside / "ready")
+    with subprocess.Popen(
+        [BIN / "gate", "matrix", VICTIM, f"--jobs={jobs}", "--timeout=10m", "--budget=100m"],
+        cwd=zoo.root,
+        env=zoo.env,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
+    ) as gate:
+        assert (zoo.outside / "ready").read_text() == "now"
+        users = {"draft": "new", "absent": "new", "made/by the user": "new", "data/a": "edited"}
+        zoo.write(users)
+        expected = before | {name: state for name, state in zoo.snapshot().items() if name in (*users, "made")}
+        gate.send_signal(number)
+        assert b"Traceback" not in gate.stderr.read()
+    assert gate.returncode == 128 + number
+    assert zoo.snapshot() == expected
+    assert os.listdir(zoo.temporary) == []
+    wait_for_holders(zoo)
+
+
+def test_a_shared_folder_is_linked(zoo):
+    zoo.plant("def test_victim(): assert os.path.islink('data') and not os.path.islink('old')").write(FILES)
+    with bench_of(zoo, share=(zoo.root / "data",)) as bench:
+        assert bench.run(bench.alone(VICTIM)).failed is False
+    assert zoo.read("data/a") == "a"
