@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,15 @@ from gate.lab.candidates import Ranking
 from gate.lab.matrix import RUNS
 from gate.lab.project import Project
 from gate.lab.record import read_record
+from gate.ledger.disk import Book
 from gate.ledger.model import USUAL_DAYS, folder_of
 from gate.loans import adding
 from gate.loans.extending import ending
-from gate.loans.finding import book_for, id_in
+from gate.loans.finding import book_for, id_in, is_pytests
 from gate.output.loans import diff_text, price_text, proof_summary, ranking_text
 from gate.text import command, printable
+
+_REMARKS = ("owner", "issue", "note")
 
 
 @click.command()
@@ -40,7 +44,7 @@ from gate.text import command, printable
 @click.option("--no-prove", is_flag=True, help="Do not prove the substitute. The entry says so.")
 @click.option("--owner", help="Who answers for the loan.")
 @click.option("--issue", help="Where the fix is tracked.")
-@click.option("--note")
+@click.option("--note", help="Anything else that a reader should know.")
 @click.option("--action", type=click.Choice(["mute", "skip"]), help="With skip, the test is not run at all.")
 @click.option("--platform", multiple=True, metavar="NAME", help="Mute it only there, such as win32. May be repeated.")
 @scope_option
@@ -64,49 +68,27 @@ def add(
     cwd = Path.cwd()
     book = book_for(test, cwd, ledger, may_be_new=True)
     test, policy = id_in(book, test, cwd), book.ledger.policy
-    if not sys.stdin.isatty() and not (given["obligation"] and given["substitute"]):
-        raise click.UsageError(
-            f"Give --obligation and --substitute. {command('gate', 'suggest', test)} lists candidates."
-        )
-    obligation = given["obligation"] or click.prompt(
-        "What does the test promise? One sentence about behaviour", err=True
-    )
-    extras = {key: given[key] for key in ("owner", "issue", "note", "action")} | {
-        "platforms": given["platform"] or None
-    }
-    for key in ("owner", "issue", "note"):
-        if key in policy.require and not extras[key] and sys.stdin.isatty():
-            extras[key] = click.prompt(f"The policy requires `{key}`", err=True)
+    expires = ending(book.ledger, today, min(USUAL_DAYS, policy.max_days) if given["days"] is None else given["days"])
+    if sys.stdin.isatty():
+        given |= _asked(given, test, policy.require)
+    elif not (given["obligation"] and given["substitute"]):
+        hint = f" {command('gate', 'suggest', test)} lists candidates." if is_pytests(test) else ""
+        raise click.UsageError(f"Give --obligation and --substitute.{printable(hint)}")
     request = adding.Request(
-        test,
-        obligation,
-        ending(book.ledger, today, min(USUAL_DAYS, policy.max_days) if given["days"] is None else given["days"]),
-        [id_in(book, each, cwd) for each in given["substitute"]],
-        given["attribution"],
-        given["guard"],
-        given["files"],
-        not given["no_prove"],
-        extras,
-        scope_in(Project(book.root), given["scope"]),
-        given["runs"],
-        given["record"] and read_record(given["record"], test),
+        test=test,
+        obligation=given["obligation"],
+        expires=expires,
+        substitute=[id_in(book, each, cwd) for each in given["substitute"]],
+        attribution=given["attribution"],
+        guards=given["guard"],
+        whole_files=given["files"],
+        prove=not given["no_prove"],
+        extras={**{key: given[key] for key in (*_REMARKS, "action")}, "platforms": given["platform"] or None},
+        scope=scope_in(Project(book.root), given["scope"]),
+        runs=given["runs"],
+        recorded=given["record"] and read_record(given["record"], test),
     )
-
-    def choose(ranking: Ranking | None) -> list[str]:
-        settings.progress("", 0, None)
-        offered = [each.test for each in ranking.candidates] if ranking else []
-        if ranking:
-            click.echo("\n".join(ranking_text(ranking, folder_of(book.ledger.path))), err=True)
-        best = "1" if ranking and offered and ranking.candidates[0].caught else None
-        answer = click.prompt(
-            "The substitute: a number or a test id" if offered else "The substitute", best, err=True
-        ).strip()
-        return [
-            offered[int(answer) - 1]
-            if answer.isdecimal() and 0 < int(answer) <= len(offered)
-            else id_in(book, answer, cwd)
-        ]
-
+    choose = functools.partial(_choose, book, cwd, settings)
     loan = adding.add(book, request, settings, cwd, today, choose, dry_run=dry_run)
     settings.progress("", 0, None)
     if form == "json":
@@ -117,6 +99,30 @@ def add(
         )
     else:
         show("\n".join(_as_text(loan, book.ledger.path, dry_run)))
+
+
+def _asked(given: dict[str, Any], test: str, required: tuple[str, ...]) -> dict[str, Any]:
+    """The answers that no step can find."""
+    questions = {"obligation": "What does the test promise? One sentence about behaviour"}
+    if not is_pytests(test):
+        questions |= {"attribution": "Why does it flake?", "guard": "Which code does it protect? A path or a pattern"}
+    questions |= {key: f"The policy requires `{key}`" for key in _REMARKS if key in required}
+    answers = {key: click.prompt(question, err=True) for key, question in questions.items() if not given[key]}
+    return {key: (answer,) if key == "guard" else answer for key, answer in answers.items()}
+
+
+def _choose(book: Book, cwd: Path, settings: Settings, ranking: Ranking | None, refusal: str | None) -> str:
+    settings.progress("", 0, None)
+    offered = ranking.candidates if ranking else []
+    if refusal:
+        click.echo(printable("refused: " + "; ".join(refusal.splitlines())), err=True)
+    elif ranking:
+        click.echo("\n".join(ranking_text(ranking, folder_of(book.ledger.path))), err=True)
+    best = "1" if offered and offered[0].caught and not refusal else None
+    question = "The substitute: a number or a test id" if offered else "The substitute"
+    answer = click.prompt(question, best, err=True).strip()
+    numbered = {str(number): each.test for number, each in enumerate(offered, 1)}
+    return numbered.get(answer) or id_in(book, answer, cwd)
 
 
 def _as_text(loan: adding.Loan, ledger: str, dry_run: bool) -> list[str]:

@@ -73,7 +73,11 @@ def suggest(
     settings.progress("", 0, None)
     if form == "text":
         show("\n".join(ranking_text(ranking, entry.folder)))
-    answer = drafts.ask(model_command, question) if model_command else None
+    answer = None
+    if model_command:
+        settings.progress("asking the model", 0, None)
+        answer = drafts.ask(model_command, question)
+        settings.progress("", 0, None)
     if form == "json":
         candidates = [each._replace(test=relative_id(each.test, entry.folder))._asdict() for each in ranking.candidates]
         show_json(

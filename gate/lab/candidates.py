@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gate.lab.bench import Bench
 from gate.lab.executed import Lines, lines_by_test, merged
-from gate.lab.proof import MUTANTS, Guarded, chosen, fate_under, is_reached, steadiness
+from gate.lab.proof import MUTANTS, Guarded, Unsteady, chosen, fate_under, is_reached, steadiness
 from gate.lab.trial import Trial
 from gate.lab.worker import OutOfTime
 from gate.source.ids import covers, enclosing, split_id
+from gate.source.mutants import Mutant
 
 _TRIED = 12
+_STEADY_RUNS = 8
 
 
 class Candidate(NamedTuple):
@@ -33,17 +35,14 @@ class Ranking(NamedTuple):
 
 
 def survey(bench: Bench, test: str, scope: tuple[str, ...]) -> dict[str, Lines]:
-    """What each other test function executes, from one run of the scope with the flaky test last."""
+    """What each other test function executes, from one run of the scope."""
     bench.settings.progress("tracing the suite", 0, None)
-    file = test.partition("::")[0]
-    scope = scope and (*scope, *[file] * all(not f"{file}/".startswith(f"{path}/") for path in scope))
     others = tuple(each for each in bench.collection(scope).tests if not covers(test, each))
-    result = bench.run(Trial((test,), scope, others, bench.pins, cover=True))
     parts: dict[str, list[Lines]] = defaultdict(list)
-    for each, lines in lines_by_test(result).items():
-        function = list(enclosing(each))[split_id(each)[2] is not None]
-        if not covers(test, each):
-            parts[each if covers(function, test) else function].append(lines)
+    for each, lines in lines_by_test(bench.run(Trial((), scope, others, bench.pins, cover=True))).items():
+        function = each if split_id(each)[2] is None else list(enclosing(each))[1]
+        # Another parameter of the flaky function stands by itself.
+        parts[each if covers(function, test) else function].append(lines)
     return {each: merged(lines) for each, lines in parts.items()}
 
 
@@ -55,21 +54,30 @@ def rank(
     }
     # Of two tests that share as much, the one that executes less else is more likely to be about that code.
     likely = sorted(filter(shared.get, shared), key=lambda test: (-shared[test], sum(map(len, reach[test].values()))))
-    mutants = [mutant for mutant in itertools.islice(chosen(bench, guarded, own, own), MUTANTS) if not mutant.at_import]
+    swappable = (mutant for mutant in chosen(bench, guarded, own, own, own) if not mutant.at_import)
+    mutants = list(itertools.islice(swappable, MUTANTS))
     candidates, notes = [], []
     tried = list(itertools.islice(filter(is_awake, likely), _TRIED))
-    try:
-        for done, test in enumerate(tried):
-            trial = bench.alone(test)
-            if unsteady := steadiness(bench, trial, 8, 0)[1]:
-                notes.append(f"Not stable: {unsteady}")
-                continue
-            bench.settings.progress("candidates", done, len(tried))
-            fates = [fate_under(bench, trial, mutant) for mutant in mutants if is_reached(mutant, reach[test])]
-            candidates.append(Candidate(test, fates.count("caught"), shared[test]))
-    except OutOfTime:
-        notes.append("The budget ran out before every candidate was tried.")
+    for done, test in enumerate(tried):
+        bench.settings.progress("candidates", done, len(tried))
+        try:
+            caught = _catches(bench, test, [mutant for mutant in mutants if is_reached(mutant, reach[test])])
+            candidates.append(Candidate(test, caught, shared[test]))
+        except Unsteady as error:
+            notes.append(f"Not stable: {error}")
+        except OutOfTime:
+            notes.append("The budget ran out before every candidate was tried.")
+            break
     if len(likely) > len(tried) == _TRIED:
         notes.append(f"Tried the {_TRIED} that share the most code, of {len(likely):,}.")
     candidates.sort(key=lambda each: (-each.caught, -each.shared))
     return Ranking(candidates, len(mutants), sum(map(len, own.values())), notes)
+
+
+def _catches(bench: Bench, test: str, mutants: Sequence[Mutant]) -> int:
+    trial, caught = bench.alone(test), 0
+    if unsteady := steadiness(bench, trial, _STEADY_RUNS, 0, may_skip_some=True)[1]:
+        raise Unsteady(unsteady)
+    for mutant in mutants:
+        caught += fate_under(bench, trial, mutant, confirm=not caught) == "caught"
+    return caught

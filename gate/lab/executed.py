@@ -19,7 +19,10 @@ _TRIES = 3
 
 
 class Executed(NamedTuple):
+    trial: Trial
     lines: Lines
+    loaded: frozenset[str]
+    """The project's files that ran at all. None of them is behind a link to the user's own tree."""
     failure: Run | None
     """Set if the test failed each time, and so may have stopped early."""
 
@@ -43,10 +46,12 @@ def merged(parts: Iterable[Lines]) -> Lines:
 def executed_by(bench: Bench, trial: Trial) -> Executed:
     """A run that fails may stop early, so others follow it under other seeds."""
     require_lab("coverage")
+    bench.warm()
     for test in trial.subjects:
         bench.require(test)
     bench.settings.progress("tracing", 0, None)
     parts: list[Lines] = []
+    loaded: set[str] = set()
     for attempt in range(_TRIES):
         pins = trial.pins._replace(
             hash_seed=(trial.pins.hash_seed + attempt) % 2**32, random_seed=trial.pins.random_seed + attempt
@@ -56,9 +61,10 @@ def executed_by(bench: Bench, trial: Trial) -> Executed:
             raise skipped_here(bench.project.shown(result.runs[0].test), result.runs[0].message)
         by_test = lines_by_test(result)
         parts += [lines for test, lines in by_test.items() if any(covers(each, test) for each in trial.subjects)]
+        loaded.update(filter(_is_code, result.facts.get("loaded", ())))
         if not result.failure or result.failure.outcome == "hang":
             break
-    return Executed(merged(parts), result.failure)
+    return Executed(trial, merged(parts), frozenset(loaded), result.failure)
 
 
 def definitions_in(bench: Bench, lines: Lines) -> dict[str, list[str]]:

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.lab.bench import Bench
-from gate.lab.executed import Lines, executed_by, merged
+from gate.lab.executed import Executed, Lines, definitions_in, executed_by, merged
 from gate.lab.trial import Trial
 from gate.lab.worker import OutOfTime
+from gate.source.ids import covers
 from gate.source.mutants import Mutant, mutants_of
-from gate.source.syntax import parse
+from gate.source.spans import is_among
 from gate.text import count
 
 MUTANTS = 30
 _STEADY_RUNS = 10
 _NEW_PROCESSES = 2
 _AT_IMPORT = 3
+_PERSISTENCE = 5
 
 # Each file's guarded definitions, where `*` is all of them.
 Guarded = Mapping[str, Sequence[str]]
@@ -45,56 +47,80 @@ class Proof(NamedTuple):
         return sum(fate.substitute == "caught" for fate in self.fates)
 
 
+class Unsteady(Exception):
+    """A test failed with no mutant. The text is a clause about it."""
+
+
 def together(bench: Bench, tests: Sequence[str]) -> Trial:
     return Trial(tuple(tests), tuple(dict.fromkeys(test.partition("::")[0] for test in tests)), pins=bench.pins)
 
 
 def prove(
-    bench: Bench, test: str, sleeper: Trial | None, substitute: Sequence[str], guarded: Guarded, most: int
+    bench: Bench, test: str, own: Executed | None, substitute: Sequence[str], guarded: Guarded, most: int
 ) -> Proof:
-    """`sleeper` runs the quarantined test where it is reliable. It is None for a test that cannot run here."""
+    """`own` is what the quarantined test executes where it is reliable, or None if it cannot run here."""
     standing = together(bench, substitute)
     for each in substitute:
         bench.require(each)
-    runs, unsteady = steadiness(bench, standing, _STEADY_RUNS, _NEW_PROCESSES)
+    runs, unsteady = steadiness(bench, standing, _STEADY_RUNS, _NEW_PROCESSES, may_skip_some=True)
+    proof = Proof(test, tuple(substitute), runs)
     if unsteady:
-        return Proof(test, tuple(substitute), runs, refusal=f"the substitute {unsteady}")
-    reach = executed_by(bench, standing).lines
-    theirs = executed_by(bench, sleeper).lines if sleeper else {}
-    mutants = list(chosen(bench, guarded, merged([reach, theirs]), reach))
-    if not mutants and any(path in reach for path in guarded):
-        raise GateError("the guarded code that the tests execute has nothing to mutate", "check the entry's guards")
-    if sleeper and steadiness(bench, sleeper, 3, 0, vary=False)[1]:
-        sleeper = None
-    fates: list[Fate] = []
-    for mutant in mutants:
-        # Before refusing, try well past the usual number.
-        if len(fates) >= most and (any(fate.substitute == "caught" for fate in fates) or len(fates) >= 5 * most):
-            break
-        bench.settings.progress("mutants", len(fates), max(min(most, len(mutants)), len(fates) + 1))
-        try:
-            if found := fate_under(bench, standing, mutant):
-                fates.append(Fate(mutant, found, fate_under(bench, sleeper, mutant) if sleeper else None))
-        except OutOfTime:
-            if all(fate.substitute != "caught" for fate in fates):
-                raise
-            break
-    proof = Proof(
-        test, tuple(substitute), runs, tuple(sorted(fates, key=lambda fate: (fate.mutant.path, fate.mutant.line)))
+        return proof._replace(refusal=f"the substitute {unsteady}")
+    reach = executed_by(bench, standing)
+    executed = merged([reach.lines, own.lines if own else {}])
+    mutants = list(chosen(bench, guarded, reach.loaded.union(own.loaded if own else ()), executed, reach.lines))
+    is_near = any(
+        name == "*" or is_among(name, guarded[path])
+        for path, names in definitions_in(bench, reach.lines).items()
+        if path in guarded
+        for name in names
     )
+    if is_near and not mutants:
+        raise GateError(
+            "the guarded code that the tests execute has nothing to mutate",
+            "guard the code that decides the result too, or give `gate add` --no-prove",
+        )
+    sleeper = own.trial if own and not own.failure and not steadiness(bench, own.trial, 3, 0, vary=False)[1] else None
+    try:
+        fates = _fates(bench, standing, sleeper, mutants, most)
+    except Unsteady as error:
+        return proof._replace(refusal=f"the substitute {error}")
+    proof = proof._replace(fates=tuple(sorted(fates, key=lambda fate: (fate.mutant.path, fate.mutant.line))))
     if proof.caught:
         return proof
-    if not any(is_reached(mutant, reach) for mutant in mutants):
+    if not is_near:
         return proof._replace(refusal="the substitute executes none of the guarded code")
-    return proof._replace(
-        refusal=f"the substitute cannot fail: its assertions caught none of {count(len(fates), 'mutant')}"
-    )
+    tried = count(len(fates), "mutant")
+    return proof._replace(refusal=f"the substitute cannot fail: its assertions caught none of {tried}")
+
+
+def _fates(bench: Bench, standing: Trial, sleeper: Trial | None, mutants: Sequence[Mutant], most: int) -> list[Fate]:
+    """Before refusing, it tries well past the usual number."""
+    fates: list[Fate] = []
+    caught = False
+    try:
+        for done, mutant in enumerate(mutants[: _PERSISTENCE * most]):
+            if caught and done >= most:
+                break
+            bench.settings.progress("mutants", done, max(min(most, len(mutants)), done + 1))
+            fate = fate_under(bench, standing, mutant, confirm=not caught)
+            # A hang costs seconds, and the quarantined test would most likely share it.
+            theirs = fate_under(bench, sleeper, mutant) if sleeper and fate != "hung" else None
+            fates.append(Fate(mutant, fate, theirs))
+            caught |= fate == "caught"
+    except OutOfTime:
+        if not caught:
+            raise
+    return fates
 
 
 def steadiness(
-    bench: Bench, trial: Trial, runs: int, new_processes: int, *, vary: bool = True
+    bench: Bench, trial: Trial, runs: int, new_processes: int, *, vary: bool = True, may_skip_some: bool = False
 ) -> tuple[int, str | None]:
-    """How many times it ran, and the end of a sentence if it did not always pass."""
+    """How many times it ran, and the end of a sentence if it did not always pass.
+
+    With `may_skip_some`, a subject that stands for several tests needs only one that is not skipped.
+    """
     pins = trial.pins
     varied = [pins._replace(random_seed=pins.random_seed + n * vary) for n in range(runs - new_processes)]
     varied += [pins._replace(hash_seed=(pins.hash_seed + n + 1) % 2**32) for n in range(new_processes)]
@@ -102,44 +128,67 @@ def steadiness(
         bench.settings.progress("steadiness", done, runs)
         if failure := result.failure:
             return done, f"{bench.project.shown(failure.test)} failed on run {done} of {runs}: {failure.message}"
-        if skipped := next((run for run in result.runs if run.outcome == "skipped"), None):
-            return done, f"{bench.project.shown(skipped.test)} is skipped or xfailed: {skipped.message}"
+        passed = [run.test for run in result.runs if run.outcome == "passed"] if may_skip_some else []
+        excused = [wide for wide in trial.subjects if any(covers(wide, test) for test in passed)]
+        for run in result.runs:
+            if run.outcome == "skipped" and not any(covers(wide, run.test) for wide in excused):
+                return done, f"{bench.project.shown(run.test)} is skipped or xfailed: {run.message}"
         if result.failed is None:
             return done, "did not run"
     return runs, None
 
 
-def fate_under(bench: Bench, trial: Trial, mutant: Mutant) -> str | None:
-    """Any caller notices a crash, so only a failed assertion counts, and only if it fails twice."""
-    if not parse(mutant.source.encode())[1]:
-        return None
+def fate_under(bench: Bench, trial: Trial, mutant: Mutant, *, confirm: bool = False) -> str:
+    """Any caller notices a crash, so only a failed assertion counts.
+
+    A flaky test also fails assertions. A confirmed catch is one of three in a row, with a pass on the true code after.
+    """
     mutated = trial._replace(mutant=(mutant.path, mutant.source), fresh=mutant.at_import)
-    outcomes = {run.outcome for run in bench.run(mutated).runs}
-    if "assertion" in outcomes:
-        return "caught" if any(run.outcome == "assertion" for run in bench.run(mutated).runs) else "survived"
-    if not outcomes:  # It broke an import, or does not fit the loaded code.
-        return "crashed" if mutant.at_import else None
-    return "hung" if "hang" in outcomes else "crashed" if outcomes & {"error", "crash"} else "survived"
+    outcomes = _outcomes(bench, mutated)
+    if not outcomes and not mutated.fresh:  # It does not fit the loaded code.
+        mutated = mutated._replace(fresh=True)
+        outcomes = _outcomes(bench, mutated)
+    if "assertion" not in outcomes:
+        crashed = not outcomes or outcomes & {"error", "crash"}
+        return "hung" if "hang" in outcomes else "crashed" if crashed else "survived"
+    if confirm:
+        if not all("assertion" in _outcomes(bench, mutated) for _ in range(2)):
+            return "survived"
+        if failure := bench.run(mutated._replace(mutant=None)).failure:
+            raise Unsteady(f"{bench.project.shown(failure.test)} failed with no mutant: {failure.message}")
+    return "caught"
+
+
+def _outcomes(bench: Bench, mutated: Trial) -> set[str]:
+    try:
+        return {run.outcome for run in bench.run(mutated).runs}
+    except OutOfTime:
+        raise
+    except GateError:  # It broke what a conftest.py imports, so pytest did not start.
+        return {"error"}
 
 
 def is_reached(mutant: Mutant, reach: Lines) -> bool:
-    return mutant.at_import or not reach.get(mutant.path, set()).isdisjoint(mutant.lines)
+    return not reach.get(mutant.path, set()).isdisjoint(mutant.lines)
 
 
-def chosen(bench: Bench, guarded: Guarded, executed: Lines, preferred: Lines) -> Iterator[Mutant]:
+def chosen(
+    bench: Bench, guarded: Guarded, loaded: Collection[str], executed: Lines, preferred: Lines
+) -> Iterator[Mutant]:
     """Definitions and kinds take turns, so that the first few are a fair sample."""
-    groups: dict[object, list[Mutant]] = defaultdict(list)
+    groups: dict[tuple[str, str, str], list[Mutant]] = defaultdict(list)
     for path, names in guarded.items():
-        if path in executed or len(guarded) <= MUTANTS:
-            content = (bench.project.root / path).read_bytes()
-            for mutant in mutants_of(path, content, names, executed.get(path, ())):
-                groups[None if mutant.at_import else (path, mutant.definition, mutant.kind)].append(mutant)
-    constants = groups.pop(None, [])
-    turns = [mutant for turn in itertools.zip_longest(*groups.values()) for mutant in turn if mutant]
-    reached = [mutant for mutant in turns if is_reached(mutant, preferred)]
-    yield from reached[: MUTANTS // 2]
-    yield from constants[:_AT_IMPORT]  # Each needs a new process.
-    # What only the quarantined test reaches is what the substitute misses, so it gets a place too.
-    others = [mutant for mutant in turns if not is_reached(mutant, preferred)]
-    yield from others[: MUTANTS // 6]
-    yield from (*reached[MUTANTS // 2 :], *constants[_AT_IMPORT:] * (not turns), *others[MUTANTS // 6 :])
+        if path in loaded:
+            for mutant in mutants_of(path, (bench.project.root / path).read_bytes(), names, executed.get(path, ())):
+                groups[path, mutant.definition, mutant.kind].append(mutant)
+    reached: list[Mutant] = []
+    constants: list[Mutant] = []
+    missed: list[Mutant] = []
+    for mutant in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups.values()))):
+        (reached if is_reached(mutant, preferred) else constants if mutant.at_import else missed).append(mutant)
+    # A constant needs a new process, so few come early. What the substitute does not reach is shown too.
+    shares = (reached, MUTANTS // 2), (constants, _AT_IMPORT), (missed, MUTANTS // 6)
+    for kind, share in shares:
+        yield from kind[:share]
+    for kind, share in shares:
+        yield from kind[share:]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import tomlkit
@@ -19,24 +19,26 @@ from gate.ledger.syntax import Statement, statements
 Fields = Mapping[str, object]
 _LITERAL = {"test", "substitute", "guards", "culprits", "commit"}
 _WIDTH = 100
+_TOKEN = re.compile(
+    r'''"""(?:[^\\]|\\.)*?"{3,5}|"(?:[^"\\]|\\.)*"''' r"""|'''.*?'{3,5}|'[^']*'|(#[^\n]*)|\S""", re.DOTALL
+)
 
 
 def add_entry(text: str, fields: Fields) -> str:
     """A field that is a mapping becomes a table below the entry."""
-    for found in statements(text):
-        if found.key == ("quarantine",) and found.opener == "[":
-            text = f"{text[: found.start]}[{text[found.start : found.value]}]{text[found.value :]}"
-        elif found.address == ("quarantine",) and re.match(r"\[\s*\]", text[found.value : found.end]):
-            text = (
-                text[: found.start] + text[found.start : found.end].rpartition("]")[2].lstrip(" \t") + text[found.end :]
-            )
-        elif found.address == ("quarantine",):
+    match next((found for found in statements(text) if found.address == ("quarantine",)), None):
+        case None:
+            pass
+        case found if found.opener:
+            text = _doubled(text, found)
+        case found if re.fullmatch(r"\[\s*\]", text[found.value : _value_end(text, found)]):
+            text = _dropped(text, found)
+        case _:
             raise _inline()
     tables = {key: value for key, value in fields.items() if isinstance(value, Mapping)}
     blocks = [_table("[[quarantine]]", {key: value for key, value in fields.items() if key not in tables})]
-    return _inserted(
-        text, len(text), "\n".join([*blocks, *(_table(f"[quarantine.{key}]", each) for key, each in tables.items())])
-    )
+    blocks += [_table(f"[quarantine.{key}]", each) for key, each in tables.items()]
+    return _inserted(text, len(text), "\n".join(blocks))
 
 
 def remove_entry(text: str, index: int) -> str:
@@ -47,22 +49,19 @@ def set_expiry(text: str, index: int, date: datetime.date) -> str:
     found = next((each for each in _own(text, index) if not each.opener and _below(each) == ("expires",)), None)
     if found is None:
         raise GateError("the entry has no `expires`", "add it by hand")
-    value = text[found.value : found.end].partition("#")[0].rstrip()
-    return text[: found.value] + date.isoformat() + text[found.value + len(value) :]
+    return text[: found.value] + date.isoformat() + text[_value_end(text, found) :]
 
 
 def add_replay(text: str, index: int, row: Fields) -> str:
     own = _own(text, index)
     for found in own:
         if _below(found) == ("replay",) and found.opener == "[":
-            doubled = f"{text[: found.start]}[{text[found.start : found.value]}]{text[found.value :]}"
-            return add_replay(doubled, index, row)
+            return add_replay(_doubled(text, found), index, row)
         if _below(found) == ("replay",) and not found.opener:
-            # First in the array, where no comma or comment of the user's is in the way.
-            cells = ", ".join(f"{key} = {_value(key, value)}" for key, value in row.items())
             if text[found.value] != "[":
                 raise _inline()
-            return f"{text[: found.value + 1]}{{ {cells} }}, {text[found.value + 1 :]}"
+            # First in the array, where no comma or comment of the user's is in the way.
+            return text[: found.value + 1] + _ended(f"{_value('', row)}, ", text) + text[found.value + 1 :]
     return _inserted(text, own[-1].end, _table("[[quarantine.replay]]", row))
 
 
@@ -75,14 +74,33 @@ def set_table(text: str, index: int, name: str, fields: Fields) -> str:
         if not table[0].opener:
             raise _inline()
         old = next((each for each in table if _below(each) == (name, key)), None)
-        line = _ended(f"{key} = {_value(key, value)}\n", text) * (value is not None)
-        if old:
-            comment = re.search(r"[ \t]+#[^\n'\"]*\s*\Z", text[old.value : old.end])
-            text = text[: old.start] + (line.rstrip() + comment[0] if comment else line) + text[old.end :]
-        elif line:
-            head = text[: table[0].end]
-            text = head + _ended("\n", text) * (not head.endswith("\n")) + line + text[table[0].end :]
+        if old and value is None:
+            text = _dropped(text, old)
+        elif old:
+            text = text[: old.value] + _ended(_value(key, value), text) + text[_value_end(text, old) :]
+        elif value is not None:
+            end = list(takewhile(lambda each: not each.opener, table[1:])) or table[:1]
+            head, tail = text[: end[-1].end], text[end[-1].end :]
+            text = head + _ended("\n" * (not head.endswith("\n")) + f"{key} = {_value(key, value)}\n", text) + tail
     return text
+
+
+def _value_end(text: str, found: Statement) -> int:
+    """Where its comment or its line end begins, spaces aside."""
+    return max(token.end() for token in _TOKEN.finditer(text, found.value, found.end) if not token[1])
+
+
+def _doubled(text: str, header: Statement) -> str:
+    """A lone `[table]` becomes the first of an array."""
+    return f"{text[: header.start]}[{text[header.start : header.value]}]{text[header.value :]}"
+
+
+def _dropped(text: str, found: Statement) -> str:
+    """Without a key and its value. A comment after them stays."""
+    rest = text[_value_end(text, found) : found.end]
+    if rest.strip():
+        return text[: found.start] + rest.lstrip() + text[found.end :]
+    return text[: text.rfind("\n", 0, found.start) + 1] + text[found.end :]
 
 
 def _below(found: Statement) -> tuple[str | int, ...]:
@@ -102,18 +120,20 @@ def _without(text: str, own: list[Statement]) -> str:
     every = list(statements(text))
     ends = {found.start: previous.end for previous, found in pairwise(every)}
     own_ends = {found.end for found in own}
+    is_blank_after = not text[own[-1].end :].partition("\n")[0].strip()
     for found in reversed(own):
         start = text.rfind("\n", 0, found.start) + 1
         floor = ends.get(found.start, 0)
         if floor in own_ends:
             start = floor
         else:
-            above = text[floor:start].splitlines(keepends=True)
-            kept = list(above)
+            kept = re.findall(r".*\n", text[floor:start])
             while kept and kept[-1].strip():
                 kept.pop()
             if kept or floor:
-                start = floor + len("".join(kept[:-1]))
+                # The blank line above goes too, unless it is all that parts a comment from the next entry.
+                is_parted = is_blank_after or found is not own[0]
+                start = floor + len("".join(kept[:-1] if is_parted else kept))
         text = text[:start] + text[found.end :]
     return text
 
@@ -135,14 +155,16 @@ def _table(header: str, fields: Fields) -> str:
 
 
 def _value(key: str, value: Any) -> str:
-    if value is None:
-        return ""
     if isinstance(value, list | tuple):
         items = [_value(key, item) for item in value]
         line = f"[{', '.join(items)}]"
         return line if len(line) <= _WIDTH else "[\n" + "".join(f"    {item},\n" for item in items) + "]"
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{name} = {_value(name, each)}" for name, each in value.items()) + " }"
+        return (
+            "{ "
+            + ", ".join(f"{name} = {_value(name, each)}" for name, each in value.items() if each is not None)
+            + " }"
+        )
     if isinstance(value, str):
         # In single quotes a backslash stays a backslash, as pytest's ids need.
         return tomlkit.string(value, literal=key in _LITERAL and "'" not in value and value.isprintable()).as_string()

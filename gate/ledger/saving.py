@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gate.errors import GateError
@@ -26,11 +26,10 @@ def edited(book: Book, edit: Edit) -> tuple[bytes, bytes]:
     path = book.ledger.path
     old = book.file.read_bytes() if book.file.exists() else b""
     try:
-        new = (
-            codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + edit(decode(old, path), read_ledger(old, path)).encode()
-        )
+        new = edit(decode(old, path), read_ledger(old, path)).encode()
     except UnicodeEncodeError:
         raise GateError("a value for the ledger is not valid text", "give it in UTF-8") from None
+    new = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + new
     read_ledger(new, path)  # Nothing is written that could not be read again.
     return old, new
 
@@ -78,4 +77,5 @@ def _replace(file: Path, content: bytes) -> None:
             f"cannot write {file}: {error.strerror}", "the ledger is as it was; mend that, and try again"
         ) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from gate.errors import GateError, Refusal
 from gate.lab.bench import Bench, Settings
 from gate.lab.candidates import Ranking, rank, survey
 from gate.lab.diagnosis import Diagnosis
-from gate.lab.executed import definitions_in, executed_by, nothing_executed
+from gate.lab.executed import Executed, executed_by
 from gate.lab.matrix import RUNS, diagnose
 from gate.lab.proof import Proof
 from gate.lab.record import Recorded
 from gate.ledger.disk import Book
 from gate.ledger.editing import add_entry
-from gate.ledger.model import UNPROVEN, Ledger, folder_of
-from gate.ledger.saving import Edit, save
+from gate.ledger.model import UNPROVEN, Ledger
+from gate.ledger.saving import save
 from gate.ledger.values import relative_id
 from gate.loans import conditions, guarding, proving
-from gate.loans.finding import entry_or_blank, is_pytests, project_for
+from gate.loans.finding import entry_or_blank, is_pytests
 from gate.loans.vetting import Sleepers, vet
 from gate.source.ids import covers
 from gate.text import command
@@ -55,123 +57,144 @@ class Loan:
     diff: Sequence[str] = ()
 
 
-# Shown the candidates, if any could be ranked, the user names the substitute.
-Choose = Callable[[Ranking | None], Sequence[str]]
+# Shown the candidates, if any could be ranked, and why the last answer was refused, the user names the substitute.
+Choose = Callable[[Ranking | None, str | None], str]
 
 
 def add(
     book: Book, request: Request, settings: Settings, cwd: Path, today: datetime.date, choose: Choose, *, dry_run: bool
 ) -> Loan:
-    test, folder = request.test, folder_of(book.ledger.path)
-    if not is_pytests(test) and not (request.attribution and request.guards):
-        raise GateError(f"the gate cannot run {test}, which is not a pytest test", "give --attribution and --guard")
-    loan = Loan(
-        {
-            "test": relative_id(test, folder),
+    if not is_pytests(request.test) and not (request.attribution and request.guards):
+        cause = f"the gate cannot run {request.test}, which is not a pytest test"
+        raise GateError(cause, "give --attribution and --guard")
+    with ExitStack() as stack:
+        draft = _Draft(book, request, settings, cwd, today, stack)
+        draft.vet()  # What the rules would refuse is refused now, not after minutes of trials.
+        draft.find_cause()
+        draft.find_guards()
+        if request.substitute:
+            draft.prove()
+        else:
+            draft.ask(choose)
+    return draft.save(dry_run=dry_run)
+
+
+class _Draft:
+    """An entry that each step fills in further. A field that is None is still to come."""
+
+    def __init__(
+        self, book: Book, request: Request, settings: Settings, cwd: Path, today: datetime.date, stack: ExitStack
+    ) -> None:
+        self._book, self._request, self._settings, self._cwd, self._today = book, request, settings, cwd, today
+        self._stack = stack
+        self._entry = entry_or_blank(book, request.test)
+        self._sleepers = Sleepers(book, guarding.files_of(book))
+        self._own: Executed | None = None
+        self._fields: dict[str, object] = {
+            "test": self._entry.spelled,
             "obligation": request.obligation,
-            "attribution": request.attribution,
-            "substitute": _one_or_list([relative_id(each, folder) for each in request.substitute]),
+            "attribution": request.attribution or None,
+            "substitute": None,
             "guards": list(request.guards) or None,
             "expires": request.expires,
             "opened": today,
             **request.extras,
+            "matrix": _unproven("the cause was given, not found") if request.attribution else None,
+            "proof": None if request.prove else _unproven("--no-prove was given"),
         }
-    )
-    # What the rules would refuse is refused now, not after minutes of trials.
-    vet(book, _writing(test, loan), test, today, pending=("attribution", "substitute", "guards", "matrix", "proof"))
-    steps = _Steps(book, request, loan, cwd, today)
-    pytests = [each for each in (test, *request.substitute) if is_pytests(each)]
-    if (
-        pytests
-        and (is_pytests(test) or request.prove)
-        and (request.prove or not (request.attribution and request.guards))
-    ):
-        with Bench(project_for(book, pytests[0], cwd), settings, [test] * is_pytests(test)) as bench:
-            steps.run(bench, choose)
-    else:
-        steps.run(None, choose)
-    vet(book, _writing(test, loan), test, today)
-    loan.diff = save(book, _writing(test, loan), dry_run=dry_run)
-    return loan
+        self._loan = Loan(self._fields)
+        self._name_substitute(request.substitute)
 
+    @cached_property
+    def _bench(self) -> Bench:
+        """Opened by the first step that runs a test. An entry for another runner may need none."""
+        return self._stack.enter_context(proving.bench_for(self._book, self._entry, self._settings, self._cwd))
 
-def _writing(test: str, loan: Loan) -> Edit:
-    def edit(text: str, ledger: Ledger) -> str:
-        if listed := next((entry for entry in ledger.entries if entry.test and covers(entry.test, test)), None):
-            remedy = f"to give it longer, run {command('gate', 'replay', listed.test)} and then `gate extend`"
-            raise Refusal(f"{listed.spelled} is already in {ledger.path}, on line {listed.line}", remedy)
-        return add_entry(text or "version = 1\n", loan.fields)
+    def _name_substitute(self, tests: Sequence[str]) -> None:
+        self._entry = replace(self._entry, substitute=tuple(tests))
+        spelled = [relative_id(each, self._entry.folder) for each in tests]
+        self._fields["substitute"] = spelled[0] if len(spelled) == 1 else spelled or None
 
-    return edit
+    def _edit(self, text: str, ledger: Ledger) -> str:
+        for listed in ledger.entries:
+            if listed.test and covers(listed.test, self._entry.test):
+                remedy = f"to give it longer, run {command('gate', 'replay', listed.test)} and then `gate extend`"
+                raise Refusal(f"{listed.spelled} is already in {ledger.path}, on line {listed.line}", remedy)
+        return add_entry(text or "version = 1\n", self._fields)
 
+    def vet(self) -> None:
+        steps = ("attribution", "substitute", "guards", "matrix", "proof")
+        vet(self._book, self._edit, self._today, pending=[key for key in steps if self._fields[key] is None])
 
-def _one_or_list(items: list[str]) -> object:
-    return items[0] if len(items) == 1 else items or None
+    def find_cause(self) -> None:
+        request = self._request
+        if request.attribution:
+            return
+        found = self._loan.diagnosis = diagnose(
+            self._bench, request.test, self._cwd, scope=request.scope, runs=request.runs, recorded=request.recorded
+        )
+        if found.cause.attribution == "broken":
+            raise Refusal(f"{self._entry.spelled} is broken. {found.cause.summary}\n{found.failure}", found.first_move)
+        table = conditions.recorded(found, self._entry.folder, self._today)
+        self._fields |= {"attribution": found.cause.attribution, "matrix": table}
+        self._entry = replace(self._entry, attribution=found.cause.attribution, matrix=table)
+        self._bench.renew_budget()
 
+    def find_guards(self) -> None:
+        texts = list(self._request.guards)
+        if not texts:
+            own = self._own = executed_by(self._bench, conditions.reliable(self._bench, self._entry))
+            texts = guarding.proposed(self._bench, self._book, own, whole_files=self._request.whole_files)
+            if own.failure:
+                self._loan.notes.append(f"The test failed, so its guards may be too few: {own.failure.message}")
+        self._fields["guards"] = texts
+        self._entry = replace(self._entry, guards=guarding.parsed(self._book, texts))
+        self._loan.price = guarding.price(self._book, self._entry.guards)
 
-class _Steps:
-    def __init__(self, book: Book, request: Request, loan: Loan, cwd: Path, today: datetime.date) -> None:
-        self._book, self._request, self._loan, self._cwd, self._today = book, request, loan, cwd, today
-        self._entry = replace(entry_or_blank(book, request.test), substitute=tuple(request.substitute))
-        self._sleepers = Sleepers(book, guarding.files_of(book))
+    def _traced(self) -> Executed | None:
+        self._own = self._own or proving.traced(self._bench, self._entry)
+        return self._own
 
-    def run(self, bench: Bench | None, choose: Choose) -> None:
-        self._cause(bench)
-        self._guards(bench)
-        if not self._entry.substitute:
-            self._entry = replace(self._entry, substitute=tuple(choose(self._candidates(bench))))
-            self._loan.fields["substitute"] = _one_or_list(
-                [relative_id(each, self._entry.folder) for each in self._entry.substitute]
-            )
-        self._proof(bench)
+    def ask(self, choose: Choose) -> None:
+        """A refused answer is asked again, so that the work so far is not lost."""
+        ranking, refusal = None, None
+        if is_pytests(self._entry.test) and (own := self._traced()):
+            reach = survey(self._bench, self._entry.test, self._request.scope)
+            guarded = guarding.guarded_code(self._book, self._entry.guards)
+            ranking = rank(self._bench, reach, own.lines, guarded, self._sleepers.is_awake)
+        while True:
+            self._name_substitute([choose(ranking, refusal)])
+            try:
+                self.vet()
+                return self.prove()
+            except GateError as error:
+                refusal = str(error)
+
+    def prove(self) -> None:
+        if not self._request.prove:
+            return
+        if why := proving.why_unprovable(self._book, self._entry):
+            self._fields["proof"] = _unproven(why)
+            return
+        self._bench.renew_budget()
+        proof = self._loan.proof = proving.proof_of(self._bench, self._book, self._entry, self._traced())
+        if proof.refusal:
+            suggest = f"{command('gate', 'suggest', self._entry.test)} lists better candidates"
+            raise Refusal(proof.refusal, suggest if is_pytests(self._entry.test) else "name another substitute")
+        self._fields["proof"] = proving.recorded(proof, self._today)
+
+    def save(self, *, dry_run: bool) -> Loan:
+        def vetted(text: str, ledger: Ledger) -> str:
+            self.vet()  # Under the lock, since another command may have used up the budget of entries.
+            return self._edit(text, ledger)
+
+        self._loan.diff = save(self._book, vetted, dry_run=dry_run)
         found = self._sleepers.locate(self._entry.test, self._entry.folder)
         if found.freezes and is_pytests(self._entry.test):
             mark = found.freezes[0]
             self._loan.notes.append(f"Remove {mark.text} ({found.path}:{mark.line}): the ledger mutes the test now.")
+        return self._loan
 
-    def _cause(self, bench: Bench | None) -> None:
-        request, loan = self._request, self._loan
-        if request.attribution or bench is None:
-            loan.fields["matrix"] = {"status": UNPROVEN, "reason": "the cause was given, not found"}
-            return
-        found = loan.diagnosis = diagnose(
-            bench, request.test, self._cwd, scope=request.scope, runs=request.runs, recorded=request.recorded
-        )
-        if found.cause.attribution == "broken":
-            raise Refusal(f"{loan.fields['test']} is broken. {found.cause.summary}\n{found.failure}", found.first_move)
-        table = conditions.recorded(found, self._entry.folder, self._today)
-        loan.fields |= {"attribution": found.cause.attribution, "matrix": table}
-        self._entry = replace(self._entry, attribution=found.cause.attribution, matrix=table)
-        bench.renew_budget()
 
-    def _guards(self, bench: Bench | None) -> None:
-        texts = list(self._request.guards)
-        if not texts:
-            assert bench is not None
-            found = executed_by(bench, conditions.reliable(bench, self._entry))
-            texts = guarding.patterns(
-                self._book, definitions_in(bench, found.lines), whole_files=self._request.whole_files
-            )
-            if not texts:
-                raise nothing_executed(str(self._loan.fields["test"]), found)
-        self._loan.fields["guards"] = texts
-        self._entry = replace(self._entry, guards=guarding.parsed(self._book, texts))
-        self._loan.price = guarding.price(self._book, self._entry.guards)
-
-    def _candidates(self, bench: Bench | None) -> Ranking | None:
-        if bench is None or not is_pytests(self._entry.test):
-            return None
-        own = executed_by(bench, conditions.reliable(bench, self._entry)).lines
-        reach = survey(bench, self._entry.test, self._request.scope)
-        return rank(bench, reach, own, guarding.guarded_code(self._book, self._entry.guards), self._sleepers.is_awake)
-
-    def _proof(self, bench: Bench | None) -> None:
-        why = proving.why_unprovable(self._book, self._entry) if self._request.prove else "--no-prove was given"
-        if why or bench is None:
-            self._loan.fields["proof"] = {"status": UNPROVEN, "reason": why or "the substitute was not run"}
-            return
-        bench.renew_budget()
-        proof = self._loan.proof = proving.proof_of(bench, self._book, self._entry)
-        if proof.refusal:
-            raise Refusal(proof.refusal, f"{command('gate', 'suggest', self._entry.test)} lists better candidates")
-        self._loan.fields["proof"] = proving.recorded(proof, self._today)
+def _unproven(reason: str) -> dict[str, object]:
+    return {"status": UNPROVEN, "reason": reason}

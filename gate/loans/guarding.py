@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.history.audit import what_if
+from gate.lab.bench import Bench
+from gate.lab.executed import Executed, definitions_in, nothing_executed
 from gate.ledger import values
 from gate.ledger.disk import Book, relative, top_of
 from gate.ledger.guards import Guard, make_guard
@@ -46,6 +48,12 @@ def patterns(book: Book, definitions: Mapping[str, Sequence[str]], *, whole_file
             spelled = f"/{spelled}" if "/" not in spelled and (namesakes[spelled] > 1 or spelled[0] == "!") else spelled
             found += [spelled] if whole_files else [f"{spelled}::{name}" for name in names]
     return found
+
+
+def proposed(bench: Bench, book: Book, found: Executed, *, whole_files: bool = False) -> list[str]:
+    if texts := patterns(book, definitions_in(bench, found.lines), whole_files=whole_files):
+        return texts
+    raise nothing_executed(bench.project.shown(found.trial.subjects[0]), found)
 
 
 def parsed(book: Book, texts: Sequence[str]) -> tuple[Guard, ...]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from importlib.util import decode_source
 from itertools import accumulate
 from typing import NamedTuple
 
-from gate.source.spans import is_among, spans
+from gate.source.spans import Function, is_among, spans
 from gate.source.syntax import parse
 
 _SWAPS: dict[type, tuple[str, str]] = {
@@ -41,19 +41,8 @@ _SWAPS: dict[type, tuple[str, str]] = {
 _CHATTER = re.compile(r"(?:.*\.)?(?:print|warn|warning|debug|info|error|exception|log)")
 # Evaluated once, when a function is defined, or never.
 _INERT = ("annotation", "returns", "decorator_list", "args", "type_params", "pattern")
-
-
-class Mutant(NamedTuple):
-    """`lines` are those of its statement. A change outside any function needs the module imported again."""
-
-    path: str
-    definition: str
-    kind: str
-    line: int
-    lines: range
-    source: str
-    diff: tuple[str, ...]
-    at_import: bool
+_CODING = re.compile(r"\A((?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
+_DIFF_LINES = 3
 
 
 class _Edit(NamedTuple):
@@ -63,30 +52,92 @@ class _Edit(NamedTuple):
     text: bytes
 
 
+class Mutant(NamedTuple):
+    """`lines` are those of its statement. A change outside any function needs the module imported again."""
+
+    path: str
+    definition: str
+    lines: range
+    at_import: bool
+    original: bytes
+    edit: _Edit
+
+    @property
+    def kind(self) -> str:
+        return self.edit.kind
+
+    @property
+    def line(self) -> int:
+        return self.original.count(b"\n", 0, self.edit.start) + 1
+
+    @property
+    def source(self) -> str:
+        """Made on use: a large file has thousands of mutants, and few are tried."""
+        old, (_, start, end, text) = self.original, self.edit
+        if missing := old.count(b"\n", start, end) - text.count(b"\n"):
+            text = b"(" + text + b"\n" * missing + b")"
+        # `return[1]` and `1if` need no space, and `return0` does.
+        if self.kind != "operator" or text.isalpha():
+            text = b" " * old[start - 1 : start].isalpha() + text + b" " * old[end : end + 1].isalpha()
+        return (old[:start] + text + old[end:]).decode()
+
+    @property
+    def diff(self) -> tuple[str, ...]:
+        rows = zip(self.original.decode().split("\n"), self.source.split("\n"), strict=True)
+        pairs = [(was.strip(), now.strip()) for was, now in rows if was != now][:_DIFF_LINES]
+        return (*(f"- {was}" for was, _ in pairs), *(f"+ {now}" for _, now in pairs if now))
+
+
 def mutants_of(path: str, content: bytes, names: Collection[str], executed: Collection[int]) -> Iterator[Mutant]:
-    """Of the executed statements in the named definitions, and of the module's constants that those read."""
-    tree, whole = parse(content)
-    if not whole:
+    """Of the executed statements in the named definitions, and of the constants that those read."""
+    if not parse(content)[1]:
         return
-    text = _Text(decode_source(content).encode())
+    # A mutant is saved as UTF-8, whatever its original was.
+    source = _CODING.sub(r"\1utf-8", decode_source(content)).encode()
+    tree, text = parse(source)[0], _Text(source)
+
+    def mutants(name: str, nodes: Iterable[tuple[ast.AST, range]], *, at_import: bool) -> Iterator[Mutant]:
+        for node, lines in nodes:
+            for edit in text.edits(node):
+                if edit.text != source[edit.start : edit.end]:
+                    yield Mutant(path, name, lines, at_import, source, edit)
+
+    def ran(lines: range) -> bool:
+        return any(line in executed for line in lines)
+
     read: set[str] = set()
     for span in spans(tree):
-        if is_among(span.name, names) and any(line in executed for line in span.lines):
-            read |= {node.id for node in ast.walk(span.node) if isinstance(node, ast.Name)}
-            for node, lines in _nodes(span.node, span.lines):
-                if any(line in executed for line in lines):
-                    yield from text.mutants(node, path, span.name, lines, at_import=False)
-    for statement in tree.body:
+        if is_among(span.name, names) and ran(span.lines):
+            read |= {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(span.node)}
+            nodes = (each for each in _nodes(span.node, span.lines) if ran(each[1]))
+            yield from mutants(span.name, nodes, at_import=False)
+    whole = "*" in names
+    for name, statement in _outside_functions(tree, ""):
+        last = name.rpartition(".")[2]
+        is_constant = last and not last.startswith("__")
+        if is_constant and (last in read or (is_among(name, names) and not (whole and executed))):
+            yield from mutants(name, _nodes(statement, _lines(statement)), at_import=True)
+        elif whole:  # What a script does, and the lambdas that a test has called.
+            nodes = (each for each in _nodes(ast.Module([statement], []), range(0)) if ran(each[1]))
+            yield from mutants("*", nodes, at_import=True)
+
+
+def _outside_functions(owner: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, ast.stmt]]:
+    """The statements of a module and its classes, each with the name that it assigns, if any."""
+    for statement in owner.body:
         match statement:
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
-                if name in read or name in names or ("*" in names and not executed and not name.startswith("__")):
-                    for node, lines in [(value, _lines(statement)), *_nodes(value, _lines(statement))]:
-                        yield from text.mutants(node, path, name, lines, at_import=True)
+            case ast.ClassDef(name):
+                yield from _outside_functions(statement, f"{prefix}{name}.")
+            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+                yield prefix + name, statement
+            case _ if not any(isinstance(node, Function) for node in ast.walk(statement)):
+                yield "", statement
 
 
 def _lines(statement: ast.stmt) -> range:
-    body = getattr(statement, "body", None)
-    end = max(body[0].lineno - 1, statement.lineno) if body else statement.end_lineno or 0
+    """Of a compound statement, only its header."""
+    inner = [statement.cases[0].pattern] if isinstance(statement, ast.Match) else getattr(statement, "body", None)
+    end = max(inner[0].lineno - 1, statement.lineno) if inner else statement.end_lineno or 0
     return range(statement.lineno, end + 1)
 
 
@@ -112,23 +163,9 @@ class _Text:
         self._source = source
         self._starts = [0, *accumulate(len(line) + 1 for line in source.split(b"\n"))]
 
-    def mutants(self, node: ast.AST, path: str, name: str, lines: range, *, at_import: bool) -> Iterator[Mutant]:
-        old = self._source
-        for kind, start, end, text in self._edits(node):
-            missing = old.count(b"\n", start, end) - text.count(b"\n")
-            text = b"(" + text + b"\n" * missing + b")" if missing else text
-            new = old[:start] + text + old[end:]
-            first, last = old.count(b"\n", 0, start), old.count(b"\n", 0, end)
-            was, now = (each.decode().split("\n")[first : last + 1] for each in (old, new))
-            pairs = [(a, b) for a, b in zip(was, now, strict=True) if a != b]
-            diff = (*(f"- {a.strip()}" for a, _ in pairs[:3]), *(f"+ {b.strip()}" for _, b in pairs[:3] if b.strip()))
-            if pairs:
-                yield Mutant(path, name, kind, first + 1, lines, new.decode(), diff, at_import)
-
     def _span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
-        return self._starts[node.lineno - 1] + node.col_offset, self._starts[(node.end_lineno or 1) - 1] + (
-            node.end_col_offset or 0
-        )
+        first, last = self._starts[node.lineno - 1], self._starts[(node.end_lineno or 1) - 1]
+        return first + node.col_offset, last + (node.end_col_offset or 0)
 
     def _replaced(self, kind: str, node: ast.expr | ast.stmt, template: bytes) -> _Edit:
         start, end = self._span(node)
@@ -145,7 +182,7 @@ class _Text:
             if at := next(found, None):
                 yield _Edit("operator", *at.span(), new.encode())
 
-    def _edits(self, node: ast.AST) -> Iterator[_Edit]:
+    def edits(self, node: ast.AST) -> Iterator[_Edit]:
         match node:
             case ast.BinOp(left, operator, right) | ast.AugAssign(left, operator, right):
                 yield from self._operator(operator, left, right)
@@ -161,13 +198,12 @@ class _Text:
                 yield _Edit("constant", *self._span(node), ascii(f"{text}?").encode())
             case ast.If(test) | ast.IfExp(test) | ast.comprehension(ifs=[test, *_]):
                 yield self._replaced("condition", test, b"not (@)")
-            case ast.Return(ast.expr() as result) | ast.Yield(ast.expr() as result) if not isinstance(
-                result, ast.Constant
-            ):
+            case ast.Return(ast.Constant()) | ast.Yield(ast.Constant()) | ast.Lambda(body=ast.Constant()):
+                pass
+            case ast.Return(ast.expr() as result) | ast.Yield(ast.expr() as result) | ast.Lambda(body=result):
                 yield self._replaced("result", result, b"0")
                 yield self._replaced("result", result, b"not (@)")
-                yield from [self._replaced("result", result, b"-(@)")] * isinstance(
-                    result, ast.BinOp | ast.Call | ast.Name
-                )
+                if isinstance(result, ast.BinOp | ast.Call | ast.Name):
+                    yield self._replaced("result", result, b"-(@)")
             case ast.Expr(ast.Call() | ast.Await()) | ast.Assign([ast.Attribute() | ast.Subscript()]):
                 yield self._replaced("statement", node, b"None")

@@ -1,9 +1,10 @@
-"""The functions of a Python file that a guard can name, and the lines of their bodies."""
+"""The functions of a Python file that a guard can name, and their lines."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator
+from importlib.util import decode_source
 from typing import NamedTuple
 
 from gate.source.syntax import parse
@@ -17,7 +18,8 @@ class Span(NamedTuple):
 
     @property
     def lines(self) -> range:
-        return range(self.node.body[0].lineno, (self.node.end_lineno or 0) + 1)
+        first = min(each.lineno for each in (self.node, *self.node.decorator_list))
+        return range(first, (self.node.end_lineno or 0) + 1)
 
 
 def spans(node: ast.AST, prefix: str = "") -> Iterator[Span]:
@@ -34,7 +36,7 @@ def spans(node: ast.AST, prefix: str = "") -> Iterator[Span]:
 def executed_names(content: bytes, lines: Collection[int]) -> list[str]:
     """The definitions that these lines lie in, or `*` if any lies outside them, as a script's do."""
     found = list(spans(parse(content)[0]))
-    inside = {line for span in found for line in range(span.node.lineno, span.lines.stop)}
+    inside = {line for span in found for line in span.lines}
     if any(line > 0 and line not in inside for line in lines):
         return ["*"]
     return list(dict.fromkeys(span.name for span in found if any(line in lines for line in span.lines)))
@@ -42,12 +44,11 @@ def executed_names(content: bytes, lines: Collection[int]) -> list[str]:
 
 def source_of(content: bytes, names: Collection[str]) -> str:
     """The text of the definitions that have these names, or that lie inside them."""
-    rows = content.decode(errors="replace").split("\n")
+    rows = decode_source(content).split("\n")
     if "*" in names:
         return "\n".join(rows)
-    chosen = [span.node for span in spans(parse(content)[0]) if is_among(span.name, names)]
-    starts = [min(each.lineno for each in (node, *node.decorator_list)) for node in chosen]
-    return "\n\n".join("\n".join(rows[start - 1 : node.end_lineno]) for start, node in zip(starts, chosen, strict=True))
+    chosen = [span.lines for span in spans(parse(content)[0]) if is_among(span.name, names)]
+    return "\n\n".join("\n".join(rows[lines.start - 1 : lines.stop - 1]) for lines in chosen)
 
 
 def is_among(name: str, names: Collection[str]) -> bool:

@@ -28,14 +28,15 @@ class Swapper:
         file = str(TREE / path)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            module = compile(source, file, "exec", dont_inherit=True)
-        versions: dict[tuple[str, int], list[CodeType]] = defaultdict(list)
-        for code in _inner(module):
-            versions[code.co_name, code.co_firstlineno].append(code)
-        for function in self._functions[file]:
-            found = versions[function.__code__.co_name, function.__code__.co_firstlineno]
-            if len(found) == 1:
-                if found[0].co_freevars != function.__code__.co_freevars:
+            versions: dict[tuple[str, int], list[CodeType]] = defaultdict(list)
+            for code in _inner(compile(source, file, "exec", dont_inherit=True)):
+                versions[code.co_name, code.co_firstlineno].append(code)
+            for function in self._functions[file]:
+                loaded = function.__code__
+                found = versions[loaded.co_name, loaded.co_firstlineno]
+                if not found or loaded in found:
+                    continue
+                if len(found) > 1 or found[0].co_freevars != loaded.co_freevars:
                     return False
                 function.__code__ = found[0]
         return True
