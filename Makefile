@@ -19,7 +19,8 @@ demo: $(INSTALLED)
 	@$(BIN)/python examples/demo.py
 
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.check
+	status=0; for name in check plugin audit results matrix prove; do \
+		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 install: $(INSTALLED)
 

@@ -14,11 +14,18 @@ if TYPE_CHECKING:
     from gate.errors import GateError
     from gate.findings import Finding, Verdict
     from gate.judge import check
+    from gate.otel import record_traces
 
-__all__ = ["Finding", "GateError", "Verdict", "check"]
+__all__ = ["Finding", "GateError", "Verdict", "check", "record_traces"]
 
 # Loaded on use, because every pytest run and every command imports this package.
-_HOMES = {"Finding": "findings", "GateError": "errors", "Verdict": "findings", "check": "judge"}
+_HOMES = {
+    "Finding": "findings",
+    "GateError": "errors",
+    "Verdict": "findings",
+    "check": "judge",
+    "record_traces": "otel",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -12,19 +12,7 @@ from gate.errors import GateError, Refusal
 from gate.text import printable
 
 COMMANDS = (
-    "check",
-    "init",
-    "explain",
-    "audit",
-    "results",
-    "matrix",
-    "guards",
-    "suggest",
-    "prove",
-    "add",
-    "replay",
-    "extend",
-    "release",
+    "check init explain audit results matrix guards suggest prove add replay extend release report schema".split()
 )
 
 

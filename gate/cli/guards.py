@@ -2,51 +2,102 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
 from gate.cli.lab import lab_options
 from gate.cli.options import format_option, ledger_option, show, show_json
+from gate.errors import GateError
+from gate.lab import services
 from gate.lab.bench import Bench, Settings
 from gate.lab.executed import definitions_in, executed_by, nothing_executed
 from gate.lab.project import resolve
-from gate.ledger.model import folder_of
-from gate.ledger.values import relative_id
 from gate.loans import conditions, guarding
 from gate.loans.finding import book_for, entry_or_blank, id_in, project_for
+from gate.otel import FOLDER_VARIABLE
 from gate.output.loans import price_text
-from gate.text import printable
+from gate.text import printable, some
 
 
 @click.command()
 @click.argument("test")
 @click.option("--files", is_flag=True, help="Propose whole files, not definitions.")
+@click.option(
+    "--traces",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    envvar=FOLDER_VARIABLE,
+    help=f"Also guard what running services execute. They report to this folder, ${FOLDER_VARIABLE} by default.",
+)
+@click.option(
+    "--service", "expected", multiple=True, metavar="NAME", help="A service that must report. May be repeated."
+)
 @ledger_option
 @lab_options()
 @format_option()
-def guards(test: str, files: bool, ledger: Path | None, settings: Settings, form: str) -> None:
+def guards(
+    test: str,
+    files: bool,
+    traces: Path | None,
+    expected: tuple[str, ...],
+    ledger: Path | None,
+    settings: Settings,
+    form: str,
+) -> None:
     """Propose guards from what a test executes.
 
     Follows threads, asyncio and Python subprocesses. Leaves out tests, other people's code, and code that is only
     imported.
     """
+    if expected and not traces:
+        raise click.UsageError("--service needs --traces.")
     cwd = Path.cwd()
     resolve(test, cwd)
     book = book_for(test, cwd, ledger, may_be_new=True)
     entry = entry_or_blank(book, id_in(book, test, cwd))
-    shown = relative_id(entry.test, folder_of(book.ledger.path))
-    with Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench:
+    with (
+        services.tracing(traces) if traces else nullcontext() as inbox,
+        Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench,
+    ):
         found = executed_by(bench, conditions.reliable(bench, entry))
-        patterns = guarding.patterns(book, definitions_in(bench, found.lines), whole_files=files)
-    if not patterns:
-        raise nothing_executed(shown, found)
-    settings.progress("pricing", 0, None)
-    price = guarding.price(book, guarding.parsed(book, patterns))
-    settings.progress("", 0, None)
+        definitions = definitions_in(bench, found.lines)
+        remote = (
+            services.reported(inbox, expected, book.root, set(guarding.files_of(book)))
+            if inbox
+            else services.Reported({}, [], [], [])
+        )
+    for path, names in remote.definitions.items():
+        definitions[path] = list(dict.fromkeys((*definitions.get(path, ()), *names)))
+    patterns = guarding.patterns(book, definitions, whole_files=files)
     notes = [f"The test failed, so it may have stopped early: {found.failure.message}"] if found.failure else []
-    if form == "json":
-        show_json({"test": shown, "guards": patterns, "cost": price and price._asdict(), "notes": notes})
-    else:
-        listed = [f"  {printable(pattern)}" for pattern in patterns]
-        show("\n".join([f"{printable(shown)} executes:", *listed, *price_text(price), *map(printable, notes)]))
+    notes += [f"The service {name} reported nothing, so what it executes is unknown." for name in remote.silent]
+    notes += remote.notes
+    if patterns:
+        price = guarding.price(book, guarding.parsed(book, patterns))
+        settings.progress("", 0, None)
+        if form == "json":
+            heard = {"reported": remote.heard, "silent": remote.silent}
+            show_json(
+                {
+                    "test": entry.spelled,
+                    "guards": patterns,
+                    "cost": price and price._asdict(),
+                    "services": heard,
+                    "notes": notes,
+                }
+            )
+        else:
+            listed = [f"  {printable(pattern)}" for pattern in patterns]
+            show(
+                "\n".join(
+                    [f"{printable(entry.spelled)} executes:", *listed, *price_text(price), *map(printable, notes)]
+                )
+            )
+    if missing := [name for name in remote.silent if name in expected or not patterns]:
+        raise GateError(
+            f"no report came from {some(missing, 10)}, so the guards are incomplete",
+            "it must call gate.record_traces, and OpenTelemetry must instrument it and the test's client",
+        )
+    if not patterns:
+        raise nothing_executed(entry.spelled, found)

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import click
 
+from gate.errors import GateError
 from gate.ledger import values
 from gate.ledger.model import utc_today
 
@@ -45,6 +46,17 @@ def ledger_option(command: F) -> F:
 def ledgers_option(command: F) -> F:
     help = "Use only this ledger, not every one in the repository. May be repeated."
     return click.option("--ledger", "ledgers", multiple=True, type=click.Path(path_type=Path), help=help)(command)
+
+
+def listed_tests(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """For shell completion."""
+    from gate.ledger.disk import find
+
+    try:
+        entries = find(Path.cwd()).ledger.entries
+    except (GateError, OSError):
+        return []
+    return [entry.spelled for entry in entries if entry.spelled.startswith(typed) and entry.spelled.isprintable()]
 
 
 def dry_run_option(command: F) -> F:

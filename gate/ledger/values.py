@@ -13,7 +13,7 @@ from gate.source.ids import is_source_path
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[Tt ]\s*\d.*)?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
-_NON_ANSWERS = {"flaky", "flakey", "flake", "flakiness", "unknown", "todo", "to do", "tbd", "fixme", "n/a", ""}
+NON_ANSWERS = {"flaky", "flakey", "flake", "flakiness", "unknown", "todo", "to do", "tbd", "fixme", "n/a", ""}
 _PROMISES = {"todo", "tbd", "fixme", "later", "soon", "none", "pending", "test"}
 
 
@@ -91,7 +91,7 @@ def attribution(value: object) -> str:
     word = cause.lower().strip(" .!?-")
     if word == "broken":
         raise Mistyped('is "broken", and a test that always fails is not a flake', "fix the test or delete it")
-    if cause and word in _NON_ANSWERS:
+    if cause and word in NON_ANSWERS:
         raise Mistyped(f'is "{cause}", which names no cause', 'say why the test flakes, such as "order" or "clock"')
     return cause
 

@@ -17,7 +17,7 @@ from gate.rules.touching import as_wide
 from gate.source.ids import covers
 from gate.text import some
 
-_REVIEW = "have the ledger's owner confirm that this is meant"
+_REVIEW = "point this out in review; it does not block"
 
 
 def ledger_relaxed(case: Case) -> Iterator[Finding]:

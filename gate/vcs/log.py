@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gate.vcs.change import Change, Range
@@ -43,7 +44,7 @@ class Commit(NamedTuple):
         return self.change(before, after)
 
 
-def first_parents(repo: Repo, last: int | None, since: datetime.date | None) -> list[Commit]:
+def first_parents(repo: Repo, last: int | None, since: datetime.date | None, paths: Sequence[str] = ()) -> list[Commit]:
     """Oldest first. A shallow clone's oldest commit is left out, because its change cannot be known."""
     if not repo.ask("rev-parse", "--verify", "--quiet", "HEAD"):
         return []
@@ -52,12 +53,13 @@ def first_parents(repo: Repo, last: int | None, since: datetime.date | None) -> 
     plainly = (
         "--no-show-signature",
         "--no-color",
+        "--no-follow",
         "--no-notes",
         "--root",
         "--encoding=UTF-8",
         "--diff-merges=first-parent",
     )
-    arguments = ("--first-parent", *plainly, *RAW_DIFF, "--format=%H %ct %P%x09%s", *limits, "HEAD", "--")
+    arguments = ("--first-parent", *plainly, *RAW_DIFF, "--format=%H %ct %P%x09%s", *limits, "HEAD", "--", *paths)
     # Into a pipe, git would otherwise write each commit on its own.
     fields = iter(repo.run("log", *arguments, env={"GIT_FLUSH": "0"}).split("\0")[:-1])
     commits = []

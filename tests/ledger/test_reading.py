@@ -169,3 +169,13 @@ def test_no_type_of_value_crashes_the_reader(header, key, value):
         assert "upgrade" in error.help
     else:
         assert found or not header.startswith("[[")
+
+
+def test_version_1_opens_whole():
+    content = (ROOT / "tests/ledger/version1.toml").read_bytes()
+    ledger = read(content)
+    (loan,) = ledger.entries
+    assert faults(content) == [] and len(ledger.exemptions) == 1
+    assert (loan.expires, loan.opened, loan.replay[0].failures) == (day(20), day(0), 20)
+    assert [guard.definition for guard in loan.guards] == ["line_amount", "settle", "payable"]
+    assert loan.has("proof") and loan.matrix["culprits"] == ["tests/test_cash.py::test_cash_rounds_to_five_cents"]

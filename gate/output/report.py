@@ -1,0 +1,163 @@
+"""The state of the ledgers as JSON, text and Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+
+from gate.history.debt import Debt, Report
+from gate.ledger.model import Entry
+from gate.ledger.values import relative_id
+from gate.output.markdown import code, prose, table
+from gate.output.tables import labelled
+from gate.text import count, printable, some, time_left
+
+FREEZES_SHOWN = 200
+
+
+def headline(report: Report) -> str:
+    expired = sum(debt.days_left is not None and debt.days_left < 0 for debt in report.debts)
+    return (
+        f"{count(len(report.debts), 'entry', 'entries')} on {report.today}"
+        + f", {expired:,} expired" * bool(expired)
+        + "."
+        f" {count(unverified(report), 'commit')} touched guarded code meanwhile."
+        + " This clone is shallow, so there may be more."
+        * report.shallow
+    )
+
+
+def unverified(report: Report) -> int:
+    return len({commit.id for debt in report.debts for commit in debt.unverified})
+
+
+def substitutes(entry: Entry) -> list[str]:
+    return [relative_id(test, entry.folder) for test in entry.substitute]
+
+
+def proof(entry: Entry) -> str:
+    match entry.proof:
+        case {"caught": int(caught), "mutants": int(mutants)} if entry.has("proof"):
+            return f"caught {caught} of {count(mutants, 'mutant')}"
+    return "proof recorded" if entry.has("proof") else "unproven"
+
+
+def cause(entry: Entry) -> str:
+    return entry.attribution + " (not shown by the matrix)" * (not entry.has("matrix"))
+
+
+def interest(debt: Debt) -> str:
+    asleep = "not committed yet" if debt.days_asleep is None else f"{count(debt.days_asleep, 'day')} asleep"
+    return f"{asleep}, {count(debt.extensions, 'extension')}, {count(len(debt.unverified), 'unverified commit')}"
+
+
+def last_replay(entry: Entry) -> str:
+    row = max(reversed(entry.replay), key=lambda row: row.date, default=None)
+    return f"{row.failures:,} of {count(row.runs, 'run')} failed on {row.date}" if row else ""
+
+
+def as_data(report: Report) -> dict[str, object]:
+    return {
+        "today": report.today,
+        "ledgers": report.ledgers,
+        "entries": list(map(_entry_data, report.debts)),
+        "exemptions": [
+            {"test": each.spelled, "ledger": each.ledger, "reason": each.reason} for each in report.exemptions
+        ],
+        "unlisted_freezes": [freeze._asdict() for freeze in report.freezes],
+        "faults": [{"ledger": path, "line": fault.line, "message": fault.message} for path, fault in report.faults],
+    }
+
+
+def _entry_data(debt: Debt) -> dict[str, object]:
+    entry = debt.entry
+    return {
+        "test": entry.spelled,
+        "ledger": entry.ledger,
+        "obligation": entry.obligation,
+        "attribution": entry.attribution,
+        "substitute": substitutes(entry),
+        "proven": entry.has("proof"),
+        "proof": proof(entry),
+        "guards": [guard.text for guard in entry.guards],
+        "owner": debt.owner or None,
+        "issue": entry.issue or None,
+        "opened": debt.opened,
+        "expires": entry.expires,
+        "days_left": debt.days_left,
+        "days_asleep": debt.days_asleep,
+        "extensions": debt.extensions,
+        "unverified": [{"commit": each.id, "date": each.date, "subject": each.subject} for each in debt.unverified],
+        "replays": [row._asdict() for row in entry.replay],
+    }
+
+
+def as_text(report: Report) -> str:
+    lines = [click.style(headline(report), bold=True)]
+    for debt in report.debts:
+        entry = debt.entry
+        facts = [
+            ("obligation", entry.obligation),
+            ("substitute", f"{', '.join(substitutes(entry))} ({proof(entry)})"),
+            ("owner", debt.owner),
+            ("issue", entry.issue),
+            ("cause", cause(entry)),
+            ("guards", some([guard.text for guard in entry.guards], 8)),
+            ("interest", interest(debt)),
+            ("unverified", some([commit.id[:7] for commit in debt.unverified], 8)),
+            ("replay", last_replay(entry)),
+        ]
+        left = click.style(time_left(debt.days_left) or "no expiry", fg=("green", "yellow", "red")[urgency(debt)])
+        lines += [
+            "",
+            f"{left}: {printable(entry.spelled)}   ({printable(entry.ledger)}:{entry.line})",
+            *labelled(facts),
+        ]
+    for title, rows in lists(report):
+        lines += ["", click.style(title, bold=True), *(printable(f" - {what}: {why}") for what, why in rows)]
+    return "\n".join(lines)
+
+
+def urgency(debt: Debt) -> int:
+    """0 for plenty of time, 1 for a week or less, and 2 for none."""
+    return 2 if debt.days_left is None or debt.days_left < 0 else int(debt.days_left <= 7)
+
+
+def lists(report: Report) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    if report.exemptions:
+        yield f"Exemptions ({len(report.exemptions):,})", [(each.spelled, each.reason) for each in report.exemptions]
+    if report.freezes:
+        rows = [(each.test, f"{each.mark} on line {each.line}") for each in report.freezes[:FREEZES_SHOWN]]
+        if left := len(report.freezes) - len(rows):
+            rows.append((f"{left:,} more", "`--format json` lists them all"))
+        yield f"Freezes with no entry ({len(report.freezes):,})", rows
+    if report.faults:
+        yield "Faults in the ledger", [(f"{path}:{fault.line}", fault.message) for path, fault in report.faults]
+
+
+def as_markdown(report: Report) -> str:
+    rows = [
+        (
+            prose(debt.entry.obligation),
+            code(debt.entry.spelled),
+            "<br>".join([*map(code, substitutes(debt.entry)), proof(debt.entry)]),
+            code(debt.owner),
+            prose(cause(debt.entry)),
+            "<br>".join(code(guard.text) for guard in debt.entry.guards),
+            time_left(debt.days_left),
+            "<br>".join(
+                filter(None, (interest(debt), some([each.id[:7] for each in debt.unverified]), last_replay(debt.entry)))
+            ),
+        )
+        for debt in report.debts
+    ]
+    lines = ["## Quarantined tests", "", headline(report)]
+    if rows:
+        lines += [
+            "",
+            *table(("Obligation", "Test", "Substitute", "Owner", "Cause", "Guards", "Time", "Interest"), rows),
+        ]
+    for title, items in lists(report):
+        lines += ["", f"### {title}", "", *table(("What", "Why"), ((code(what), prose(why)) for what, why in items))]
+    return "\n".join(lines)
