@@ -27,6 +27,9 @@ _BARE_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+(?=[ \t]*(?:#|\r|\n|\Z))")
 _HINTS = (
     ("\0", "the file looks like UTF-16: save it as UTF-8"),
     (r"^(<{7}|={7}|>{7})", "resolve the merge conflict"),
+    ("\r", "its lines end in a bare carriage return: save it with LF or CRLF line ends"),
+    ("^```", "remove the Markdown fence"),
+    ("[\xa0\u200b\u202f\u3000]", "replace the non-breaking or invisible space on that line with a plain one"),
     ("[\u201c\u201d\u2018\u2019]", "replace the curly quotes with straight ones"),
     (r'"[^"]*\\', "write paths and test ids in single quotes, where a backslash is only a backslash"),
     (r"=\s*[A-Za-z][^\"']*$", "put text in quotes"),
@@ -129,7 +132,7 @@ def parse(text: str, path: str) -> tuple[dict[str, Any], dict[Address, int]]:
     try:
         return tomli.loads("".join(pieces) + text[copied:]), lines
     except tomli.TOMLDecodeError as error:
-        source = text.split("\n")[error.lineno - 1].strip()
+        source = text.split("\n")[error.lineno - 1].strip(" \t\r")
         hint = next((hint for sign, hint in _HINTS if re.search(sign, source)), "mend the TOML on that line")
         raise Unreadable(path, error.lineno, f"not valid TOML ({error.msg}): {source[:120]}", hint) from None
     except (RecursionError, ValueError) as error:
