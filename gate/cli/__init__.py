@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -60,4 +62,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # A command keeps most of what it makes, so searching for garbage, at exit above all, only costs time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     cli(prog_name="gate")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import gc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,9 +28,6 @@ def audit(last: int | None, since: datetime.date | None, what_if: bool, ledgers:
     Follows first parents from HEAD, and judges each commit by the ledger of its day. Exits 0 whatever it counts.
     """
     repo = Repo(Path.cwd())
-    # Little that is loaded or read here becomes garbage, and looking for some would take a tenth of the time.
-    gc.freeze()
-    gc.set_threshold(100_000)
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(first_parents, repo, last or (None if since else RECENT), since)
         # Loading the rules takes about as long as git takes over the log, so they share the time.

@@ -43,8 +43,10 @@ class Muting:
             listed = {test: terms for test, terms in self._listed.get(path, {}).items() if terms[2] == ledgers[path]}
             standing_in = self._standing_in.get(path, {})
             for file in {test.partition("::")[0] for test in (*listed, *standing_in)}:
+                named = tuple(test for test in (*listed, *standing_in) if test.startswith(file))
                 for item in items:
-                    self._mark(item, f"{file}::{names_of(item)}", listed, standing_in)
+                    if (test := f"{file}::{names_of(item)}").startswith(named):
+                        self._mark(item, test, listed, standing_in)
         if not self._config.pluginmanager.is_registered(self):
             self._config.pluginmanager.register(self, "quarantine-muting")
 

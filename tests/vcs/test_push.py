@@ -118,3 +118,10 @@ def test_pre_commit_sets_neither_end_on_a_root_push(repo, start):
 def test_pre_commit_run_by_hand_judges_the_branch(repo, start):
     head = repo.commit(GUARDED)
     assert spans(repo.check("--pre-push", env={"PRE_COMMIT": "1"}, code=1)) == [(start, head)]
+
+
+def test_variables_of_an_outer_pre_commit_do_not_hide_gits_lines(repo, start):
+    head = repo.commit(GUARDED)
+    repo.git("switch", "-q", "main")
+    report = repo.check("--pre-push", "origin", stdin=line(head, "topic"), env={"PRE_COMMIT": "1"}, code=1)
+    assert spans(report) == [(start, head)]
