@@ -14,6 +14,11 @@ inputs:
   warn-only:
     description: If "true", errors are reported and the step passes. It still fails when the gate cannot tell.
     default: "false"
+  wake:
+    description: >-
+      If "true", a sleeping test whose guards are touched is run against the change, where the policy allows it.
+      It runs with the job's `python` and packages, so install those first. Nothing is installed into them.
+    default: "false"
 
 outputs:
   ok:
@@ -32,6 +37,8 @@ runs:
     - id: install
       name: Install the gate in an environment of its own
       shell: bash
+      env:
+        INPUT_WAKE: ${{ inputs.wake }}
       run: bash "$GITHUB_ACTION_PATH/action/install.sh"
 
     - id: check
@@ -43,5 +50,6 @@ runs:
         INPUT_LEDGER: ${{ inputs.ledger }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_WARN_ONLY: ${{ inputs.warn-only }}
+        INPUT_WAKE: ${{ inputs.wake }}
       run: |
         "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/action/check.py"

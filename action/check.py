@@ -22,18 +22,20 @@ def main() -> int:
 
 
 def run(report: Path) -> int:
-    warn_only = os.environ["INPUT_WARN_ONLY"].strip().lower()
-    if warn_only not in ("true", "false", ""):
-        print("::error::The input warn-only must be true or false.")
-        return 2
+    switches = []
+    for name in ("warn-only", "wake"):
+        value = os.environ[f"INPUT_{name.upper().replace('-', '_')}"].strip().lower()
+        if value not in ("true", "false", ""):
+            print(f"::error::The input {name} must be true or false.")
+            return 2
+        if value == "true":
+            switches.append(f"--{name}")
     flags = [f"--ledger={line.strip()}" for line in os.environ["INPUT_LEDGER"].splitlines() if line.strip()]
     if base := os.environ["INPUT_BASE"].strip():
         flags.append(f"--base={base}")
-    if warn_only == "true":
-        flags.append("--warn-only")
     # -I keeps the repository's files and the job's PYTHON* variables out of the gate's imports.
     gate = [sys.executable, "-I", "-X", "utf8", "-m", "gate"]
-    return subprocess.call([*gate, "check", "--format=github", f"--report={report}", *flags])
+    return subprocess.call([*gate, "check", "--format=github", f"--report={report}", *flags, *switches])
 
 
 if __name__ == "__main__":

@@ -13,7 +13,11 @@ from gate.text import some
 from gate.vcs.repo import Repo
 
 LEDGER = "quarantine.toml"
-WORKFLOWS = ("quarantine-gate.yml",)
+# What is left to do on GitHub once each is written.
+WORKFLOWS = {
+    "quarantine-gate.yml": "make `quarantine-gate` a required check and create the label `quarantine-override`",
+    "quarantine-replay.yml": "allow Actions to create pull requests, so that the weekly replay can propose its rows",
+}
 ACTION_PLACEHOLDER = "OWNER/quarantine-gate@0000000000000000000000000000000000000000"
 
 
@@ -36,9 +40,9 @@ def write_workflow(repo: Repo, name: str) -> Step:
     done = _create(repo, path, text.replace("@BRANCH@", json.dumps(branch, ensure_ascii=False)))
     todo = []
     if ACTION_PLACEHOLDER.encode() in (repo.root / path).read_bytes():
-        todo.append(f"In {path}, replace the placeholder after `uses:` with the address of your copy of the Action.")
+        todo.append(f"In {path}, replace the placeholders: the comments marked PLACEHOLDER say how.")
     if done:
-        todo.append("On GitHub, make `quarantine-gate` a required check and create the label `quarantine-override`.")
+        todo.append(f"On GitHub, {WORKFLOWS[name]}.")
     return Step(done or f"Left {path} alone: it exists already.", tuple(todo))
 
 

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import click
 
-from gate.cli.options import dry_run_option, format_option, ledger_option, show, show_json, today_option
+from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
 from gate.loans import extending
+from gate.loans.evidence import Count
 from gate.loans.finding import book_for, entries_for
 from gate.output.loans import written
 from gate.text import count, printable
 
 
 @click.command()
-@click.argument("test")
+@click.argument("test", shell_complete=listed_tests)
 @click.option("--days", type=click.IntRange(0), required=True, metavar="N", help="Counted from today.")
 @dry_run_option
 @ledger_option
@@ -35,6 +36,6 @@ def extend(test: str, days: int, dry_run: bool, ledger: Path | None, today: date
     lines = [
         f"The loan on {entry.spelled} {'would hold' if dry_run else 'now holds'} through {expires}.",
         f"On {row.date} it failed {row.failures:,} of {count(row.runs, 'run')}."
-        + " That is a broken test, not a flaky one." * (row.failures == row.runs),
+        + " That is a broken test, not a flaky one." * Count(row.runs, row.failures).is_broken,
     ]
     show("\n".join([*map(printable, lines), *written(book.ledger.path, diff, dry_run)]))

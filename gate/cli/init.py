@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from gate.adoption.files import WORKFLOWS, write_ledger, write_workflow
+from gate.adoption.freezes import count_freezes
 from gate.adoption.hook import install_hook
 from gate.adoption.step import Step
 from gate.errors import GateError
@@ -15,7 +16,7 @@ from gate.vcs.repo import Repo
 
 @click.command()
 @click.option("--hook", is_flag=True, help="Install the pre-push hook. An existing hook is kept, and still runs.")
-@click.option("--github", is_flag=True, help="Write a GitHub Actions workflow.")
+@click.option("--github", is_flag=True, help="Write GitHub Actions workflows: the check, and a weekly replay.")
 def init(hook: bool, github: bool) -> None:
     """Set the gate up in this repository.
 
@@ -38,6 +39,7 @@ def _steps(repo: Repo, hook: bool, github: bool) -> Iterator[Step]:
     if repo.text("rev-parse", "--is-inside-work-tree") != "true":
         raise GateError(f"{repo.root} is not in a working tree", "run this among the files of a clone")
     yield write_ledger(repo)
+    yield from count_freezes(repo)
     if hook:
         yield install_hook(repo)
     if github:

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from gate.cli.lab import lab_options
-from gate.cli.options import dry_run_option, format_option, ledger_option, show, show_json, today_option
+from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
 from gate.errors import GateError
 from gate.lab.bench import Settings
 from gate.lab.proof import MUTANTS
@@ -21,7 +21,7 @@ from gate.text import printable
 
 
 @click.command()
-@click.argument("test", required=False)
+@click.argument("test", required=False, shell_complete=listed_tests)
 @click.option("--substitute", multiple=True, metavar="ID", help="Try this test, not the entry's. May be repeated.")
 @click.option("--guard", multiple=True, metavar="PATTERN", help="Mutate this, not the entry's guards. May be repeated.")
 @click.option(

@@ -11,6 +11,7 @@ from gate.cli.options import (
     dry_run_option,
     format_option,
     ledger_option,
+    listed_tests,
     reports_option,
     show,
     show_json,
@@ -24,7 +25,7 @@ from gate.text import printable
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="TEST")
+@click.argument("words", nargs=-1, shell_complete=listed_tests, metavar="TEST")
 @reports_option
 @click.option("--deleted", is_flag=True, help="The test was deleted on purpose, so there is nothing to run.")
 @dry_run_option
@@ -49,6 +50,8 @@ def release(
     test, files = split_reports(words, reports)
     if test is None:
         raise click.UsageError("Name the test.")
+    if files and deleted:
+        raise click.UsageError("--deleted and --from exclude each other.")
     book = book_for(test, cwd, ledger)
     (entry,) = entries_for(book, test, cwd)
     runs, summary, diff = releasing.release(book, entry, files, settings, cwd, deleted=deleted, dry_run=dry_run)

@@ -13,6 +13,7 @@ from gate.cli.options import (
     dry_run_option,
     format_option,
     ledger_option,
+    listed_tests,
     reports_option,
     show,
     show_json,
@@ -22,6 +23,7 @@ from gate.cli.options import (
 from gate.errors import Refusal
 from gate.lab.bench import Settings
 from gate.loans import replaying
+from gate.loans.evidence import why_not_here
 from gate.loans.finding import book_for, entries_for
 from gate.output.loans import written
 from gate.output.tables import columns
@@ -29,7 +31,7 @@ from gate.text import command, printable
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="[TEST]")
+@click.argument("words", nargs=-1, shell_complete=listed_tests, metavar="[TEST]")
 @reports_option
 @click.option(
     "--runs",
@@ -59,6 +61,8 @@ def replay(
     """
     cwd = Path.cwd()
     test, files = split_reports(words, reports)
+    if files and runs:
+        raise click.UsageError("--runs and --from exclude each other.")
     book = book_for(test, cwd, ledger)
     done = list(
         replaying.replay(book, entries_for(book, test, cwd), files, runs, settings, cwd, today, dry_run=dry_run)
@@ -66,42 +70,44 @@ def replay(
     settings.progress("", 0, None)
     if test and done[0].error:
         raise done[0].error
-    if form == "json":
-        rows = [
-            {"test": each.entry.spelled, "runs": each.seen.runs, "failures": each.seen.failures}
-            | {
-                "verdict": "not replayed" if each.error else each.seen.verdict,
-                "reason": each.error and str(each.error),
-            }
-            for each in done
-        ]
-        show_json({"written": not dry_run, "replays": rows})
-    else:
-        diff = [line for each in done for line in each.diff]
-        show(
-            "\n".join([*_as_text(done, book.ledger.policy.min_replay_runs), *written(book.ledger.path, diff, dry_run)])
-        )
     errors = [each.error for each in done if each.error]
-    sys.exit(
-        2
-        if any(not isinstance(error, Refusal) for error in errors)
-        else int(bool(files) and len(errors) == len(done) > 0)
-    )
+    if form == "json":
+        show_json({"written": not dry_run and len(errors) < len(done), "replays": list(map(_as_data, done))})
+    else:
+        lines = _as_text(done, book.ledger.policy.min_replay_runs)
+        show("\n".join([*lines, *written(book.ledger.path, [line for each in done for line in each.diff], dry_run)]))
+    # An entry of another runner or platform is only passed over. Reports that hold no entry at all are a mistake.
+    if not all(isinstance(error, Refusal) for error in errors):
+        sys.exit(2)
+    if files and errors and len(errors) == len(done):
+        sys.exit(1)
+
+
+def _as_data(done: replaying.Replayed) -> dict[str, object]:
+    return {
+        "test": done.entry.spelled,
+        "runs": done.seen.runs,
+        "failures": done.seen.failures,
+        "verdict": "not replayed" if done.error else done.seen.verdict,
+        "reason": str(done.error) if done.error else None,
+    }
 
 
 def _as_text(done: list[replaying.Replayed], least: int) -> list[str]:
-    counted = [each for each in done if not each.error]
+    if not done:
+        return ["The ledger has no entries."]
     rows = [
-        (each.seen.verdict, f"{each.seen.failures:,} of {each.seen.runs:,}", each.entry.spelled) for each in counted
+        (seen.verdict, f"{seen.failures:,} of {seen.runs:,}", entry.spelled) for entry, seen, _, _ in done if seen.runs
     ]
-    lines = columns(("Verdict", "Failed", "Test"), rows) if rows else [] if done else ["The ledger has no entries."]
-    for entry, count, _, error in done:
+    notes = []
+    for entry, seen, _, error in done:
         if error:
-            lines.append(printable(f"Not replayed: {error}; {error.help}."))
-        elif not count.failures:
-            lines.append(printable(f"To end its loan, run {command('gate', 'release', entry.test)}."))
-        elif count.failures == count.runs:
-            lines.append(printable(f"{entry.spelled} is broken, not flaky, and its entry hides that: {count.message}"))
-        if 0 < count.runs < least:
-            lines.append(printable(f"An extension of {entry.spelled} needs a replay of {least:,} runs."))
-    return lines
+            notes.append(f"Not replayed: {' '.join(str(error).split())}; {error.help}.")
+        elif not seen.failures:
+            reports = ", with --from and CI's reports" if why_not_here(entry) else ""
+            notes.append(f"To end its loan, run {command('gate', 'release', entry.test)}{reports}.")
+        elif seen.is_broken:
+            notes.append(f"{entry.spelled} is broken, not flaky, and its entry hides that. {seen.message}".rstrip())
+        if 0 < seen.runs < least:
+            notes.append(f"An extension of {entry.spelled} needs a replay of {least:,} runs.")
+    return [*(columns(("Verdict", "Failed", "Test"), rows) if rows else ()), *map(printable, notes)]

@@ -181,6 +181,9 @@ class Bench:
             self.journal.undo()
             yield from zip(batch, (each.result() for each in running), strict=True)
 
+    def anticipate(self, command: str, subjects: tuple[str, ...]) -> None:
+        self._station(0).anticipate(command, subjects)
+
     def shell(self, command: str, subjects: tuple[str, ...]) -> Result:
         """An answer that was found must be confirmed, so this may run a little past the budget."""
         limits = self._limits(subjects)

@@ -186,7 +186,8 @@ def _no_cause(study: Study) -> Cause:
     if mixed:
         trial = min(mixed, key=lambda trial: len(trial.before))
         seen, where = study.outcomes[trial], "after other tests" if trial.before else "alone"
-        summary = f"It fails {count(sum(seen), 'time')} in {len(seen)} {where}, with the same inputs each time: a race or timing."
+        rate = f"{count(sum(seen), 'time')} in {len(seen)}"
+        summary = f"It fails {rate} {where}, with the same inputs each time: a race or timing."
         return Cause("nondeterministic", summary, trial)
     runs = sum(cell.runs for cell in study.cells.values())
     untested = [name for name, cell in study.cells.items() if cell.reason == "the budget ran out"]

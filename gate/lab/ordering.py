@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from gate.lab import odds
 from gate.lab.diagnosis import Cause
+from gate.lab.reproduce import anticipate
 from gate.lab.shrink import bisect, minimise
 from gate.lab.study import Study
 from gate.lab.trial import Trial
@@ -20,6 +21,7 @@ from gate.text import count, some
 
 Ids = tuple[str, ...]
 _SWEEP_SECONDS = 30
+_PIECES = 8
 
 
 class Ordering:
@@ -81,7 +83,12 @@ class Ordering:
         chance = random.Random(study.bench.settings.seed)
         shuffles = (chance.sample(others, len(others)) for _ in range(max(2, study.runs // 10)))
         tried: set[Trial] = set()
-        for order in itertools.chain([()], filter(None, [recorded, earlier, others, others[::-1]]), shuffles):
+        # One polluter is the usual case. Pieces find it in half a run of the suite, and leave little to shrink.
+        size = math.ceil(len(others) / _PIECES)
+        pieces = [others[at : at + size] for at in range(0, len(others), size)] if size >= _PIECES else []
+        passed = math.ceil(len(earlier) / size) if pieces else 0
+        likely = [recorded, *pieces[:passed][::-1], *pieces[passed:], earlier, others, others[::-1]]
+        for order in itertools.chain([()], filter(None, likely), shuffles):
             if (trial := self._after(order)) not in tried:
                 tried.add(trial)
                 yield trial
@@ -105,6 +112,8 @@ class Ordering:
             trial = self._shrunk(whole, self._after, whole.before, "order")
             if trial is None or (was_steady and not study.is_steady):
                 return None
+            if trial.before and not study.usually_fails:
+                anticipate(study.bench, trial)
             trial = self._fewest_imports(trial)
             # Forks of one collection agree on whatever was left to chance at import, so only new processes can tell.
             if not trial.before and not study.differs(

@@ -186,6 +186,7 @@ def chosen(
     missed: list[Mutant] = []
     for mutant in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups.values()))):
         (reached if is_reached(mutant, preferred) else constants if mutant.at_import else missed).append(mutant)
+    constants.sort(key=lambda mutant: mutant.path not in executed)  # A file that is only imported matters least.
     # A constant needs a new process, so few come early. What the substitute does not reach is shown too.
     shares = (reached, MUTANTS // 2), (constants, _AT_IMPORT), (missed, MUTANTS // 6)
     for kind, share in shares:

@@ -13,6 +13,7 @@ from gate.lab import odds
 from gate.lab.bench import Bench
 from gate.lab.diagnosis import Cause
 from gate.lab.trial import Trial
+from gate.ledger import disk
 
 _LONGEST = 100_000
 _MOST_TRIES = 300
@@ -24,12 +25,17 @@ def confirmed_command(bench: Bench, cause: Cause, cwd: Path, rate: float) -> str
     assert trial is not None
     folder = bench.project.root / bench.project.folder
     for command in _commands(bench, trial, cause):
-        if rate < 1:
+        if rate < 1 or cause.attribution == "nondeterministic":
             tries = min(4 * odds.runs_to_see(max(rate, 0.01)), _MOST_TRIES)
             command = f"(for i in $(seq {tries}); do {command} || exit; done)"
         if len(command) < _LONGEST and bench.shell(command, trial.subjects).failed:
             return command if folder == cwd else f"cd {_word(os.path.relpath(folder, cwd))} && {command}"
     return None
+
+
+def anticipate(bench: Bench, trial: Trial) -> None:
+    """Have the likeliest command start up while the last trials run."""
+    bench.anticipate(next(_commands(bench, trial, Cause("order", "", trial, trial.before))), trial.subjects)
 
 
 def _commands(bench: Bench, trial: Trial, cause: Cause) -> Iterator[str]:
@@ -49,16 +55,21 @@ def _commands(bench: Bench, trial: Trial, cause: Cause) -> Iterator[str]:
         return one(flags, [*files, *before, subject])
 
     needs_pins = pins.clock or trial.times > 1 or cause.attribution == "random"
-    if not (needs_pins or found.lifted or (found.reorders and before)):
-        flags = [*found.flags, *(f"--deselect={file}" for file in imported)]
+    is_alone = trial.collect == bench.alone(tests[-1]).collect
+    has_suspects = bool(is_alone or before or imported)
+    if has_suspects and not (needs_pins or found.lifted or (found.reorders and before)):
+        has_ledger = disk.nearest((bench.project.root / tests[-1].partition("::")[0]).parent)
+        neutral = [flag for flag in found.flags if has_ledger or flag != "--no-quarantine"]
+        flags = [*neutral, *(f"--deselect={file}" for file in imported)]
         # Seeds that came from a record, or from the search, may be a part of the cause.
         hashed = cause.attribution == "hash-seed" or pins.hash_seed != bench.settings.seed % 2**32
-        yield joined(hashing if hashed else [], flags, found.flags, imported)
+        yield joined(hashing if hashed else [], flags, neutral, imported)
     first_flags = ["-p", "gate.lab.pin", f"--pin-random={pins.random_seed}"]
     first_flags += [f"--pin-clock={pins.clock}"] * bool(pins.clock) + ["--pin-ticking"] * pins.ticking
     flags = [*first_flags, *[f"--pin-times={trial.times}"] * (trial.times > 1)]
-    yield joined([*hashing, *zone], flags, first_flags, imported)
-    if trial.collect != bench.alone(tests[-1]).collect and not trial.isolate:  # The order of the imports may matter.
+    if has_suspects:
+        yield joined([*hashing, *zone], flags, first_flags, imported)
+    if not is_alone and not trial.isolate:  # The order of the imports may matter.
         files = trial.collect or bench.collection(()).files
         yield joined([*hashing, *zone], flags, first_flags, [shown(file) for file in files])
 

@@ -39,6 +39,7 @@ class Station:
         self._collected: Layout = {}
         self._running: Worker | None = None
         self._spawner: Worker | None = None
+        self._anticipated: tuple[object, Worker] | None = None
         self._spawning = _variables(spawning) if spawning and hasattr(os, "fork") else None
 
     def serve(self, collect: tuple[str, ...], pins: Pins) -> None:
@@ -96,12 +97,33 @@ class Station:
         second = self._once(trial._replace(before=(), collect=own), limits)
         return self._tidied(second._replace(facts={**second.facts, "files": changed, "spawned": True}), trial)
 
+    def anticipate(self, command: str, subjects: Sequence[str]) -> None:
+        """Start a command of one pytest, which `shell` is likely to be asked for. It waits before any conftest.py."""
+        self._forget_anticipated()
+        waiting = {"GATE_LAB_WAIT": str(self.sandbox.tree / self._project.folder)}
+        self._anticipated = (command, tuple(subjects)), self._watched(command, subjects, waiting)
+
+    def _forget_anticipated(self) -> None:
+        if anticipated := self._anticipated:
+            self._anticipated = None
+            anticipated[1].close()
+
+    def _watched(self, command: str, subjects: Sequence[str], env: Mapping[str, str]) -> Worker:
+        plugins = ",".join(filter(None, (os.environ.get("PYTEST_PLUGINS"), "gate.lab.inside.witness")))
+        env = {**env, "PYTEST_PLUGINS": plugins, "GATE_LAB_SUBJECTS": "\n".join(subjects)}
+        return self._start(env, ("sh", "-c", command))
+
     def shell(self, command: str, subjects: Sequence[str], limits: Limits) -> Result:
         """Run a command as a user would. A plugin that only watches tells how the subjects did."""
         self.sandbox.restore(self.sandbox.pristine)
-        plugins = ",".join(filter(None, (os.environ.get("PYTEST_PLUGINS"), "gate.lab.inside.witness")))
-        env = {"PYTEST_PLUGINS": plugins, "GATE_LAB_SUBJECTS": "\n".join(subjects)}
-        self._running = worker = self._start(env, ("sh", "-c", command))
+        if self._anticipated and self._anticipated[0] == (command, tuple(subjects)) and self._anticipated[1].alive:
+            self._running = worker = self._anticipated[1]
+            self._anticipated = None
+            worker.send("go")
+        else:
+            self._forget_anticipated()
+            self._running = worker = self._watched(command, subjects, {})
+        worker.end_input()
         try:
             result = worker.result(limits.collecting, limits.subject, limits.deadline)
         finally:
@@ -152,13 +174,15 @@ class Station:
 
     def _tidied(self, result: Result, trial: Trial | None) -> Result:
         if result.facts.get("spawned", True):
-            kill_strays(self.sandbox.home, [each.process.pid for each in (self._server, self._spawner) if each])
+            idle = self._server, self._spawner, self._anticipated and self._anticipated[1]
+            kill_strays(self.sandbox.home, [each.process.pid for each in idle if each])
         if trial and trial.observe and not trial.isolate:
             return result._replace(facts={**result.facts, "files": self._changed_files()})
         return result
 
     def close(self) -> None:
         self._stop()
+        self._forget_anticipated()
         for worker in filter(None, (self._server, self._spawner)):
             worker.close()
         kill_strays(self.sandbox.home, ())

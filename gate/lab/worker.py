@@ -83,6 +83,11 @@ class Worker:
             self.process.stdin.write(json.dumps(message).encode() + b"\n")
             self.process.stdin.flush()
 
+    def end_input(self) -> None:
+        assert self.process.stdin
+        with suppress(OSError):
+            self.process.stdin.close()
+
     def collection(self, limit: float, deadline: float) -> Collection:
         while True:
             try:
@@ -177,9 +182,7 @@ class Worker:
             kill_group(self.process.pid)
         self._closed = True
         self.process.wait()
-        assert self.process.stdin
-        with suppress(OSError):
-            self.process.stdin.close()
+        self.end_input()
         self._reader.join(0.5)  # for the last notes of what it wrote
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping
 
 from gate.errors import GateError
 from gate.lab import odds
@@ -37,11 +36,10 @@ def culprits_of(entry: Entry) -> tuple[str, ...]:
 
 def failing(bench: Bench, entry: Entry) -> Trial | None:
     """The trial in which the test failed. None if none is recorded, or if a culprit is gone."""
-    cause, pins, culprits = entry.attribution, _pins(entry.matrix), culprits_of(entry)
-    if pins is None or (cause in WITH_CULPRITS and not (culprits and _exist(bench, culprits))):
+    cause, pins, culprits = entry.attribution, pins_of(entry), culprits_of(entry)
+    if pins is None or (cause in WITH_CULPRITS and not culprits) or not _exist(bench, culprits):
         return None
-    # Where the hash seed is not the cause, the bench's own lets it fork.
-    alone = bench.alone(entry.test, pins if cause == "hash-seed" else pins._replace(hash_seed=bench.pins.hash_seed))
+    alone = bench.alone(entry.test, pins)
     if cause == "brittle":
         return alone
     return _after(alone, culprits)._replace(
@@ -56,8 +54,12 @@ def reliable(bench: Bench, entry: Entry) -> Trial:
 
 
 def failure_rate(entry: Entry) -> tuple[int, int] | None:
-    """Failures and runs. Of the matrix and the replays that saw a failure, the rarer."""
-    rows = [row for row in entry.replay if row.failures]
+    """Failures and runs: the matrix's or the replays', whichever is the rarer."""
+    rows = sorted(entry.replay, key=lambda row: row.date)
+    if any(0 < row.failures < row.runs for row in rows):  # A spell of being broken says nothing of the flake.
+        rows = [row for row in rows if row.failures < row.runs]
+    while rows and not rows[-1].failures:  # These may be from after the fix.
+        rows.pop()
     rates = [(sum(row.failures for row in rows), sum(row.runs for row in rows))] if rows else []
     match entry.matrix:
         case {"failures": int(failures), "runs": int(runs)} if 0 < failures <= runs:
@@ -81,8 +83,8 @@ def _exist(bench: Bench, culprits: tuple[str, ...]) -> bool:
         return False
 
 
-def _pins(table: Mapping[str, object]) -> Pins | None:
-    match table:
+def pins_of(entry: Entry) -> Pins | None:
+    match table := entry.matrix:
         case {"hash_seed": int(hashing), "random_seed": int(drawing)}:
             clock, zone = table.get("clock"), table.get("zone")
             try:

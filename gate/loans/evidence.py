@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 import sys
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.errors import Refusal
-from gate.lab.bench import Bench, skipped_here
+from gate.errors import GateError, Refusal
+from gate.lab.bench import Bench, Settings, skipped_here
+from gate.lab.diagnosis import Diagnosis
+from gate.lab.project import require_lab
 from gate.lab.trial import Trial
 from gate.lab.worker import OutOfTime
 from gate.ledger.disk import Book
 from gate.ledger.effect import applies_on
-from gate.ledger.model import Entry
+from gate.ledger.model import Entry, folder_of
 from gate.loans import conditions
-from gate.loans.finding import is_pytests
-from gate.results.junit import Case, cases_of, reports_in
+from gate.loans.finding import is_pytests, project_for
+from gate.results.junit import Case, Suite, cases_in
 from gate.results.matching import Matcher
 
-_NEW_HASH_SEEDS = 3
+# A new process is dear, so only the first rounds get one: for a new hash seed, or for what is settled at import.
+_NEW_PROCESSES = 3
+_BROKEN_AFTER = 10
 
 
 class Count(NamedTuple):
@@ -33,38 +38,65 @@ class Count(NamedTuple):
     def verdict(self) -> str:
         return "looks fixed" if not self.failures else "always fails" if self.failures == self.runs else "still flakes"
 
+    @property
+    def is_broken(self) -> bool:
+        """A flake can fail a few times in a row."""
+        return self.failures == self.runs >= _BROKEN_AFTER
 
-def require_local(entry: Entry) -> None:
-    remedy = "take the counts from CI's reports with --from"
+
+def why_not_here(entry: Entry) -> str | None:
     if not is_pytests(entry.test):
-        raise Refusal(f"{entry.spelled} is not a pytest test, so it cannot be run here", remedy)
+        return "is not a pytest test, so it cannot be run here"
     if not applies_on(entry, sys.platform):
-        raise Refusal(f"{entry.spelled} flakes on {', '.join(entry.platforms)}, so runs here are no evidence", remedy)
+        return f"flakes on {', '.join(entry.platforms)}, so runs here are no evidence"
+    return None
 
 
-def mixture(bench: Bench, entry: Entry, cause: Trial | None, rounds: int) -> Iterator[Trial]:
-    """Each round is a trial under the cause, if one is known, and one clear of it under new seeds."""
+@contextmanager
+def bench_for(book: Book, entry: Entry, settings: Settings, cwd: Path) -> Iterator[Bench]:
+    """Refuses an entry for which local runs would say nothing."""
+    if why := why_not_here(entry):
+        raise Refusal(f"{entry.spelled} {why}", "take the counts from CI's reports with --from")
+    pins = conditions.pins_of(entry)
+    if entry.attribution == "clock" or (pins and pins.clock):
+        require_lab("time_machine")
+    if not (book.root / entry.test.partition("::")[0]).is_file():
+        raise GateError(f"the file of {entry.spelled} does not exist", "if it has moved, correct the entry")
+    with Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench:
+        if pins:  # Only trials under the bench's own hash seed can fork.
+            bench.pins = bench.pins._replace(hash_seed=pins.hash_seed)
+        bench.require(entry.test)
+        yield bench
+
+
+def mixture(bench: Bench, entry: Entry, cause: Trial | None) -> Iterator[Trial]:
+    """Without end, and by turns: a trial under the cause, if one is known, and one clear of it under new seeds."""
     chance, clear = random.Random(bench.settings.seed), conditions.reliable(bench, entry)
-    for number in range(rounds):
+    for number in itertools.count():
+        early = number < _NEW_PROCESSES
+        if cause:
+            yield cause._replace(fresh=cause.fresh and early)
         pins = clear.pins._replace(random_seed=chance.randrange(2**32))
-        if entry.attribution == "hash-seed" or 0 < number <= _NEW_HASH_SEEDS:  # Each takes a new process.
+        if early or entry.attribution == "hash-seed":
             pins = pins._replace(hash_seed=chance.randrange(2**32))
         yield clear._replace(pins=pins)
-        if cause:
-            yield cause._replace(fresh=cause.fresh and number < _NEW_HASH_SEEDS)
 
 
-def tally(bench: Bench, entry: Entry, trials: Sequence[Trial], *, until_failure: bool = False) -> Count:
+def tally(bench: Bench, entry: Entry, trials: Iterable[Trial], runs: int, *, until_failure: bool = False) -> Count:
     """A count that the budget cut short is returned as far as it got."""
     count = Count()
     try:
-        for _, result in bench.each(trials):
-            if result.failed is None and result.runs and not count.runs:
+        for trial, result in bench.each(itertools.islice(trials, runs)):
+            if lost := next((test for test in trial.before if test in bench.dropped), None):
+                cause = f"{bench.project.shown(lost)} has to run before {entry.spelled}, and {bench.dropped[lost]}"
+                raise GateError(cause, "mend that test first; if it is only slow, raise --timeout")
+            if result.failed is None and result.runs:
                 raise skipped_here(entry.spelled, result.runs[0].message)
-            if result.failed is not None:
-                message = count.message or (result.failure.message if result.failure else "")
-                count = Count(count.runs + 1, count.failures + result.failed, message)
-            bench.settings.progress(entry.spelled.rpartition("::")[2], count.runs, len(trials))
+            if result.failed is None:
+                raise GateError(f"{entry.spelled} could not be run", "make `python -m pytest` run it here first")
+            message = count.message or (result.failure.message if result.failure else "")
+            count = Count(count.runs + 1, count.failures + result.failed, message)
+            bench.settings.progress(entry.spelled.rpartition("::")[2], count.runs, runs)
             if count.failures and until_failure:
                 break
     except OutOfTime:
@@ -73,33 +105,45 @@ def tally(bench: Bench, entry: Entry, trials: Sequence[Trial], *, until_failure:
     return count
 
 
+def total_of(found: Diagnosis) -> Count:
+    """Every run of a matrix. Freezing the clock can break a test by itself, and then that cell is untested."""
+    cells = [cell for name, cell in found.cells.items() if name != "clock" or cell.status != "untested"]
+    return Count(sum(cell.runs for cell in cells), sum(cell.failures for cell in cells), found.failure)
+
+
 def from_reports(book: Book, entries: Sequence[Entry], paths: Sequence[Path]) -> dict[str, Count]:
     """An entry of several tests ran as often, and failed as often, as the most that any of them did."""
-    counts = {entry.test: Count() for entry in entries}
-    matcher = Matcher(counts, book.root, book.ledger.path[: book.ledger.path.rfind("/") + 1])
-    for report in reports_in(paths):
-        attempts: dict[str, dict[object, list[Case]]] = defaultdict(lambda: defaultdict(list))
-        for case in cases_of(report):
-            for match in matcher.matches(case) if case.outcome != "skipped" or case.xfailed else ():
-                attempts[match.test][case.suite, case.id].append(case)
-        for test, tests in attempts.items():
-            by_suite: dict[object, list[Count]] = defaultdict(list)
-            for cases in tests.values():
-                by_suite[cases[0].suite].append(_attempts(cases))
-            for found in by_suite.values():
-                worst, before = max(found, key=lambda each: each.failures), counts[test]
-                runs = max(each.runs for each in found)
-                counts[test] = Count(
-                    before.runs + runs, before.failures + worst.failures, before.message or worst.message
-                )
+    # By entry, then by test, then by the run of a suite.
+    found: dict[str, dict[str, dict[Suite, list[Case]]]] = {entry.test: {} for entry in entries}
+    matcher = Matcher(found, book.root, folder_of(book.ledger.path))
+    for case in cases_in(paths):
+        for match in matcher.matches(case) if _ran(case) else ():
+            found[match.test].setdefault(case.id, {}).setdefault(case.suite, []).append(case)
+    counts = {}
+    for test, tests in found.items():
+        each = [_total([_attempts(test, cases) for cases in suites.values()]) for suites in tests.values()]
+        worst = max(each, key=lambda count: count.failures, default=Count())
+        counts[test] = worst._replace(runs=max((count.runs for count in each), default=0))
     return counts
 
 
-def _attempts(cases: list[Case]) -> Count:
+def _ran(case: Case) -> bool:
+    """A muted failure is written as a kind of skip."""
+    return case.outcome != "skipped" or (case.xfailed and not case.message.startswith("[NOTRUN]"))
+
+
+def _attempts(test: str, cases: list[Case]) -> Count:
+    """Of one test in one run of its suite."""
+    if len(cases) > 1 and cases[-2].outcome == "failed" and not cases[-1].own:
+        cases = cases[:-1]  # A failure and its teardown's error are one attempt.
     failed = [case.outcome == "failed" or case.xfailed for case in cases]
-    if cases[0].suite.names[-1:] == ("pytest",):  # pytest-rerunfailures writes each failed attempt as a pass.
-        failed[:-1] = [True] * (len(cases) - 1)
+    if is_pytests(test) or cases[0].suite.names == ("pytest",):
+        failed[:-1] = [True] * (len(cases) - 1)  # pytest-rerunfailures writes each failed attempt as a pass.
     retried = sum(case.retried for case in cases)
-    return Count(
-        len(cases) + retried, sum(failed) + retried, next((case.message for case in cases if case.message), "")
-    )
+    message = next((case.message for case in cases if case.message and not case.xfailed), "")
+    return Count(len(cases) + retried, sum(failed) + retried, message)
+
+
+def _total(counts: Sequence[Count]) -> Count:
+    message = next((count.message for count in counts if count.message), "")
+    return Count(sum(count.runs for count in counts), sum(count.failures for count in counts), message)

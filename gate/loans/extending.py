@@ -11,6 +11,7 @@ from gate.ledger.disk import Book
 from gate.ledger.editing import set_expiry
 from gate.ledger.model import EVIDENCE_DAYS, Entry, Ledger, Replay
 from gate.ledger.saving import save
+from gate.loans.evidence import why_not_here
 from gate.loans.finding import index_of
 from gate.text import command, count
 
@@ -33,9 +34,10 @@ def extend(book: Book, entry: Entry, days: int, today: datetime.date, *, dry_run
     evidence = entry.fresh_replay(policy, today)
     if evidence is None:
         runs = count(policy.min_replay_runs, "run")
+        reports = ", with --from and CI's reports," if why_not_here(entry) else ""
         raise Refusal(
             f"{entry.spelled} has no replay of {runs} or more in the last {EVIDENCE_DAYS} days",
-            f"run {command('gate', 'replay', entry.test)} first",
+            f"run {command('gate', 'replay', entry.test)}{reports} first",
         )
     diff = save(book, lambda text, ledger: set_expiry(text, index_of(ledger, entry.test), expires), dry_run=dry_run)
     return Extension(expires, evidence, diff)

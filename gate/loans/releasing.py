@@ -9,14 +9,16 @@ from typing import NamedTuple
 from gate.errors import Refusal
 from gate.lab import odds
 from gate.lab.bench import Bench, Settings
+from gate.lab.diagnosis import Diagnosis
 from gate.lab.matrix import RUNS, diagnose
+from gate.lab.trial import Trial
 from gate.ledger.disk import Book
 from gate.ledger.editing import remove_entry
 from gate.ledger.model import Entry
 from gate.ledger.saving import save
 from gate.loans import conditions
-from gate.loans.evidence import Count, from_reports, mixture, require_local, tally
-from gate.loans.finding import index_of, project_for
+from gate.loans.evidence import Count, bench_for, from_reports, mixture, tally, total_of, why_not_here
+from gate.loans.finding import index_of
 from gate.loans.guarding import files_of
 from gate.loans.vetting import Sleepers
 from gate.text import command, count
@@ -68,47 +70,56 @@ def _confidence(entry: Entry, runs: int) -> str:
     return f"No failure rate is recorded; these runs put it below {bound} with 95% confidence."
 
 
-def _require_clean(entry: Entry, seen: Count, needed: int, remedy: str) -> None:
+def _require_clean(entry: Entry, seen: Count, needed: int, if_failing: str, if_short: str) -> None:
     if seen.failures:
-        raise Refusal(
-            f"{entry.spelled} still fails: {seen.failures:,} of {count(seen.runs, 'run')}\n{seen.message}",
-            f"{command('gate', 'matrix', entry.test)} shows why",
-        )
+        cause = f"{entry.spelled} still fails: {seen.failures:,} of {count(seen.runs, 'run')}"
+        raise Refusal(f"{cause}\n{seen.message}", if_failing)
     if seen.runs < needed:
         cause = f"{count(seen.runs, 'clean run')} of {entry.spelled} cannot show that it is fixed: it takes {needed:,}"
-        raise Refusal(f"{cause}\n{_confidence(entry, seen.runs)}", remedy)
+        raise Refusal(f"{cause}\n{_confidence(entry, seen.runs)}", if_short)
 
 
 def _reported(book: Book, entry: Entry, reports: Sequence[Path]) -> tuple[int, str]:
-    seen = from_reports(book, [entry], reports)[entry.test]
-    least = 1 if conditions.failure_rate(entry) else book.ledger.policy.min_replay_runs
-    _require_clean(entry, seen, _needed(entry, least), "give more of CI's reports from after the fix")
+    seen, rate = from_reports(book, [entry], reports)[entry.test], conditions.failure_rate(entry)
+    # A rate that was measured here was measured with the cause forced, which CI's runs do not do.
+    is_cis_rate = rate and rate[0] < rate[1] and why_not_here(entry) and not conditions.pins_of(entry)
+    needed = _needed(entry, 1 if is_cis_rate else book.ledger.policy.min_replay_runs)
+    after = "reports from after the fix"
+    _require_clean(entry, seen, needed, f"fix it, and give only {after}", f"give more {after}, in which it ran")
     return seen.runs, f"It passed {count(seen.runs, 'run')} in the reports. {_confidence(entry, seen.runs)}"
 
 
 def _tried(book: Book, entry: Entry, settings: Settings, cwd: Path) -> tuple[int, str]:
-    require_local(entry)
     needed = _needed(entry, _LEAST_BY_CAUSE.get(entry.attribution, _LEAST_RUNS))
-    with Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench:
-        bench.require(entry.test)
+    with bench_for(book, entry, settings, cwd) as bench:
         if cause := conditions.failing(bench, entry):
-            trials = list(mixture(bench, entry, cause, needed))
-            if entry.attribution == "brittle":  # It must now pass without what it used to need.
-                trials = [cause._replace(pins=trial.pins) for trial in trials]
-            seen = tally(bench, entry, trials[::-1], until_failure=True)
-            _require_clean(entry, seen, len(trials), "raise --budget")
-            how = (
-                f"{count(needed, 'run')} under its recorded cause ({entry.attribution}), and {needed:,} under new seeds"
-            )
-            return seen.runs, f"It passed {how}. {_confidence(entry, seen.runs)}"
-        found = diagnose(bench, entry.test, cwd, runs=max(needed, RUNS))
-    cells = found.cells.values()
-    if found.cause.trial or any(cell.failures for cell in cells if cell.status != "untested"):
+            return _under_cause(bench, entry, cause, needed)
+        return _under_matrix(entry, diagnose(bench, entry.test, cwd, runs=max(needed, RUNS)), needed)
+
+
+def _under_cause(bench: Bench, entry: Entry, cause: Trial, needed: int) -> tuple[int, str]:
+    seen = tally(bench, entry, mixture(bench, entry, cause), 2 * needed, until_failure=True)
+    _require_clean(entry, seen, 2 * needed, f"{command('gate', 'matrix', entry.test)} shows why", "raise --budget")
+    how = f"{count(needed, 'run')} under its recorded cause ({entry.attribution}), and {needed:,} under new seeds"
+    return seen.runs, f"It passed {how}. {_confidence(entry, seen.runs)}"
+
+
+def _under_matrix(entry: Entry, found: Diagnosis, needed: int) -> tuple[int, str]:
+    seen = total_of(found)
+    if found.cause.trial or seen.failures:
         remedy = found.first_move + (f" To see it fail, run `{found.reproduce}`" if found.reproduce else "")
         raise Refusal(f"{entry.spelled} still fails ({found.cause.attribution}). {found.cause.summary}", remedy)
-    if cut := [name for name, cell in found.cells.items() if "budget" in cell.reason]:
+    untested = {name: cell.reason for name, cell in found.cells.items() if cell.status == "untested"}
+    if cut := [name for name, reason in untested.items() if "budget" in reason]:
         raise Refusal(f"the budget ran out before the matrix had tried {', '.join(cut)}", "raise --budget")
-    _require_clean(entry, Count(found.runs), needed, "raise --budget")
-    runs = sum(cell.runs for cell in cells)
-    why = "a recorded culprit is gone" if conditions.culprits_of(entry) else "no cause is recorded"
-    return runs, f"It passed the whole matrix, {count(runs, 'run')}, since {why}. {_confidence(entry, found.runs)}"
+    _require_clean(entry, Count(found.runs), needed, "", "raise --budget")
+    why = (
+        "a recorded culprit is gone"
+        if conditions.culprits_of(entry) and conditions.pins_of(entry)
+        else "no cause is recorded"
+    )
+    gaps = "".join(f" Its `{name}` cell is untested: {reason}." for name, reason in untested.items())
+    return (
+        seen.runs,
+        f"It passed the whole matrix, {count(seen.runs, 'run')}, since {why}.{gaps} {_confidence(entry, found.runs)}",
+    )

@@ -13,9 +13,9 @@ PATH_WITHOUT_GATE = os.pathsep.join(
 
 
 def source_repository(folder):
-    """A repository whose one commit holds the working tree's tracked files."""
+    """A repository whose one commit holds the working tree, less what git ignores."""
     copy = Project(folder / "quarantine-gate")
-    for name in copy.git("-C", ROOT, "ls-files", "-z").split("\0"):
+    for name in copy.git("-C", ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0"):
         if (ROOT / name).is_file():
             (copy.root / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, copy.root / name)

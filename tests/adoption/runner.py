@@ -73,7 +73,7 @@ class Runner:
                 break
         assert "Traceback" not in log, log
         assert status == code, log
-        outputs = {name: _expand(each["value"], context) for name, each in self.definition["outputs"].items()}
+        outputs = {name: expand(each["value"], context) for name, each in self.definition["outputs"].items()}
         return Result(status, log, outputs, (files / "summary").read_text("utf-8"))
 
     def _variables(self, job, files):
@@ -104,7 +104,7 @@ def _run_step(step, workspace, variables, context, files):
     done = subprocess.run(
         ["bash", "--noprofile", "--norc", "-eo", "pipefail", files / "script"],
         cwd=workspace,
-        env=variables | {name: _expand(value, context) for name, value in step.get("env", {}).items()},
+        env=variables | {name: expand(value, context) for name, value in step.get("env", {}).items()},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -117,7 +117,7 @@ def _run_step(step, workspace, variables, context, files):
     return done
 
 
-def _expand(text, context):
+def expand(text, context):
     def value(match):
         # An output that was never set is empty.
         return context.get(match[1], "") if re.fullmatch(r"steps\.\w+\.outputs\.\w+", match[1]) else context[match[1]]

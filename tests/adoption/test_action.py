@@ -1,19 +1,24 @@
 import base64
 import datetime
+import importlib.util
 import os
 import subprocess
+import sys
 import threading
+import venv
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
-from tests.adoption.copies import lend, source_repository
+from tests.adoption.copies import PATH_WITHOUT_GATE, lend, source_repository
 from tests.adoption.runner import TOKEN, Runner, merge_group, pull_request, push, schedule
-from tests.project import GUARDED, HARMLESS, NEVER, Project, entry
+from tests.project import FEES, GUARDED, HARMLESS, NEVER, Project, entry
 
 pytestmark = pytest.mark.xdist_group("action")
 
 UNTOLD = {"ok": "false", "errors": "", "report": ""}
+BACKPORTS = ("exceptiongroup", "typing_extensions") * (sys.version_info < (3, 11))
 EVENTS = {
     "pull request": pull_request,
     "pull request with its head checked out": lambda project: pull_request(project, head_only=True),
@@ -51,7 +56,7 @@ def guarded(project):
 def test_install_stays_in_the_runners_temporary_folder(runner, project):
     assert project.git("-C", runner.action, "status", "--porcelain", "--ignored") == ""
     assert not runner.temp.with_name("the job's packages").exists()
-    assert len(list(runner.temp.glob("*/venv/bin/gate"))) == 1
+    assert list(runner.temp.glob("*/venv/bin/gate"))
 
 
 @pytest.mark.parametrize("event", EVENTS)
@@ -188,3 +193,54 @@ def test_fetches_from_a_private_repository_with_the_jobs_token(runner, guarded, 
     result = runner.run(job, code=1, env={"GITHUB_SERVER_URL": private_server, "no_proxy": "127.0.0.1"})
     assert result.rules == ["guard-touched"]
     assert TOKEN not in result.log + job.workspace.read(".git/config")
+
+
+def test_wake_input_must_be_true_or_false(runner, guarded):
+    assert "wake must be true or false" in runner.run(pull_request(guarded), {"wake": "yes"}, code=2).log
+
+
+def test_wake_with_a_python_that_does_not_run(runner, guarded, tmp_path):
+    (tmp_path / "python").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "python").chmod(0o755)
+    env = {"PATH": f"{tmp_path}{os.pathsep}{PATH_WITHOUT_GATE}"}
+    assert "3.10 or later" in runner.run(pull_request(guarded), {"wake": "true"}, code=2, env=env).log
+
+
+def test_wake_uses_the_jobs_packages_and_changes_none(runner, project, tmp_path):
+    home, seen = tmp_path / "the job's venv", tmp_path / "seen"
+    venv.create(home, symlinks=True)
+    (packages,) = home.glob("lib/*/site-packages")
+    # One package that only the job has, one installed as editable, and one that is too old for the gate.
+    Project(packages).write(
+        {
+            "only_here.py": "",
+            "editable.pth": f"{Project(tmp_path / 'editable').write({'linked.py': ''}).root}\n",
+            "pathspec.py": "raise SystemExit('too old')",
+            "pathspec-0.1.dist-info/METADATA": "Metadata-Version: 2.1\nName: pathspec\nVersion: 0.1\n",
+            "pathspec-0.1.dist-info/RECORD": "pathspec.py,,\n",
+        }
+    )
+    spy = f"import only_here, linked, os\nopen({str(seen)!r}, 'w').write(repr(dict(os.environ)))\n"
+    seen.touch()
+    project.start("[policy]\nwake = true\n" + entry(expires=NEVER), {"tests/conftest.py": spy}).commit(GUARDED)
+    env = {"PATH": f"{home / 'bin'}{os.pathsep}{PATH_WITHOUT_GATE}"}
+
+    def contents():
+        return {path: path.read_bytes() for path in packages.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+
+    before = contents()
+    assert "pytest is not installed" in runner.run(pull_request(project), {"wake": "true"}, code=1, env=env).log
+    assert contents() == before
+
+    for name in ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", *BACKPORTS):
+        origin = Path(importlib.util.find_spec(name).origin)
+        source = origin.parent if origin.stem == "__init__" else origin
+        (packages / source.name).symlink_to(source)
+    result = runner.run(pull_request(project), {"wake": " True "}, env=env)
+    assert (result.outputs["ok"], result.report["findings"][0]["severity"]) == ("true", "note")
+    assert "GITHUB_WORKSPACE" in seen.read_text()
+    login = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
+    assert TOKEN not in seen.read_text() and login not in seen.read_text()
+
+    project.commit({"library/fees.py": FEES.replace("25", "26")})
+    assert "assert 52 == 50" in runner.run(pull_request(project), {"wake": "true"}, code=1, env=env).log

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from gate.adoption.files import ACTION_PLACEHOLDER
+from gate.adoption.files import ACTION_PLACEHOLDER, WORKFLOWS
 from tests.adoption.copies import snippet, succeed
 from tests.project import BIN, ROOT
 
@@ -30,7 +30,7 @@ def workflow(steps):
 def test_zizmor(linted):
     done = linted.run(BIN / "zizmor", "--offline", "--strict-collection", ".")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [name for name in ("action.yml", "ci.yml", "quarantine-gate.yml") if name not in done.stderr] == []
+    assert [name for name in ("action.yml", "ci.yml", *WORKFLOWS) if name not in done.stderr] == []
 
 
 @needs_actionlint
@@ -40,6 +40,8 @@ def test_actionlint(linted):
     documented = yaml.safe_load(snippet("ci.md", "steps.gate.outputs").replace("OWNER/quarantine-gate@COMMIT_ID", "./"))
     by_path = generated.replace(ACTION_PLACEHOLDER, "./")
     linted.write({".github/workflows/path.yml": by_path, ".github/workflows/docs.yml": workflow(documented)})
+    waking = yaml.safe_load(snippet("ci.md", "wake: true").replace("OWNER/quarantine-gate@COMMIT_ID", "./"))
+    linted.write({".github/workflows/wake.yml": workflow(waking)})
     succeed(linted, ACTIONLINT)
     linted.write({"action.yml": linted.read("action.yml").replace("  warn-only:", "  renamed:")})
     assert 'input "warn-only" is not defined' in linted.run(ACTIONLINT).stdout

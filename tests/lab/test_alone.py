@@ -81,9 +81,11 @@ def test_nondeterministic_whatever_the_rhythm(zoo, fails):
 def test_chance_at_import_is_not_blamed_on_another_file(zoo):
     # Forks of one collection all agree, and those of the whole scope all disagree with them.
     source = """
-        FIRST = sys.argv[1:] == []
+        FAILS = shop.turn() % 3 == 2
+        if not sys.argv[1:] and not (shop.OUTSIDE / "collected").exists():
+            (shop.OUTSIDE / "collected").touch()
+            FAILS = True
         def test_victim(): assert not FAILS
-        FAILS = FIRST or shop.turn() % 3 == 1
     """
     assert verdict(zoo.plant(source, test_a=bystanders(1)).matrix()) == ("nondeterministic",)
 
@@ -98,7 +100,11 @@ def test_broken(zoo):
 def test_a_sound_test_is_unreproduced_with_a_bound(zoo):
     # Each line would fail on a second run, or under a frozen clock, if the engine were careless.
     source = """
+        import gc, weakref
         DATA = open(__file__)
+        class Cycle: pass
+        cycles = [Cycle()]
+        cycles[0].me, FREED = cycles[0], weakref.ref(cycles[0])
         class TestIt:
             def test_victim(self, tmp_path, request):
                 assert not hasattr(self, "seen") and not list(tmp_path.iterdir())
@@ -106,6 +112,9 @@ def test_a_sound_test_is_unreproduced_with_a_bound(zoo):
                 if "text" not in shop.STATE:
                     shop.STATE["text"] = DATA.read()
                 assert shop.STATE["text"]
+                cycles.clear()
+                gc.collect()
+                assert FREED() is None
                 start = time.time()
                 time.sleep(0.001)
                 assert time.time() != start

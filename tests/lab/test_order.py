@@ -16,7 +16,7 @@ def test_polluter():
     os.environ['SHOP_TOKEN'] = 'hunter2'
     os.chdir(shop.OUTSIDE)
 """
-    zoo.plant(CLEAN, test_a=bystanders(11) + polluter + bystanders(30, "later"))
+    zoo.plant(CLEAN, test_a=bystanders(11) + polluter + bystanders(70, "later"))
     found = zoo.matrix()
     assert verdict(found) == ("order", GUILTY)
     assert found["reproduce"] == f"python -m pytest {GUILTY} {VICTIM}"

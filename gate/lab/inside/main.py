@@ -9,6 +9,7 @@ import gc
 import json
 import os
 import sys
+from importlib import import_module
 
 from gate.lab.inside import channel
 
@@ -16,15 +17,16 @@ from gate.lab.inside import channel
 def main() -> None:
     orders = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    gc.disable()  # Nothing that importing pytest makes is garbage.
+    gc.disable()  # Starting pytest makes little garbage. The session turns it back on.
     import pytest
+    from _pytest.config import default_plugins
 
     from gate.lab.inside.confine import confine
     from gate.lab.inside.forking import Origin
     from gate.lab.inside.session import Session
 
-    gc.freeze()
-    gc.enable()
+    for name in default_plugins:
+        import_module(f"_pytest.{name}")
     origin = Origin(orders)
     for setup in map(json.loads, orders):
         if setup.get("spawn") and not origin.fork():

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import atexit
 import gc
+import inspect
 import json
 import os
 import sys
 import threading
 import traceback
 from collections.abc import Generator
+from functools import cache
+from types import ModuleType
 from typing import IO, Any
 
 import pytest
@@ -20,6 +23,8 @@ from gate.lab.inside.forking import Origin, has_children
 from gate.lab.inside.running import Runner
 from gate.lab.inside.steadying import Steadying, id_of
 from gate.lab.trial import Collection, Pins, Trial
+
+_real_folder = cache(os.path.realpath)
 
 
 class Session:
@@ -35,8 +40,16 @@ class Session:
     def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
         pluginmanager.register(self._steadying)
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, None, None]:
+        """The project's own code starts here, and its objects are not frozen: a test may wait for one to be freed."""
+        gc.freeze()
+        gc.enable()
+        yield
+
     def pytest_configure(self, config: pytest.Config) -> None:
         config.option.maxfail = 0
+        config.option.no_header = config.option.no_summary = True  # Nobody reads them, and they are slow to make.
         if not config.invocation_params.args:  # The tests under study may lie outside `testpaths`.
             asked = {config.invocation_params.dir / argument for argument in config.args}
             files = {TREE / test.partition("::")[0] for test in self._steadying.lift}
@@ -69,6 +82,7 @@ class Session:
         )
         self._steadying.items |= {id_of(item, TREE): item for item in session.items}
         tell("collected", found._asdict())
+        _index_modules()
         if self._trial:
             self._runner.run(session, self._trial)
             tell("finished")
@@ -79,8 +93,6 @@ class Session:
         os._exit(0)
 
     def _serve(self, session: pytest.Session) -> None:
-        # Frozen objects are never visited by the collector, so their pages stay shared with each fork.
-        gc.freeze()
         origin = Origin(self._orders)
         for line in self._orders:
             trial = _trial(json.loads(line))
@@ -97,6 +109,23 @@ class Session:
             traceback.print_exc(file=sys.__stderr__)
         finally:
             os.killpg(0, 9)
+
+
+def _index_modules() -> None:
+    """To explain a failure, `inspect` resolves every module's path. Each fork would spend most of its time on that.
+
+    Asking `inspect` to do it now would also wake lazy modules, and so change what the tests meet.
+    """
+    indexed = getattr(inspect, "_filesbymodname", {})
+    for name, module in list(sys.modules.items()):
+        if type(module) is ModuleType and isinstance(file := vars(module).get("__file__"), str):
+            indexed[name] = file
+            inspect.modulesbyfile[file] = inspect.modulesbyfile[_real(file)] = module.__name__
+
+
+def _real(file: str) -> str:
+    folder, name = os.path.split(file)
+    return os.path.realpath(file) if os.path.islink(file) else os.path.join(_real_folder(folder), name)
 
 
 def _can_fork() -> bool:

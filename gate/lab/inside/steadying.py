@@ -17,7 +17,6 @@ from _pytest.runner import runtestprotocol
 
 from gate.lab.inside.thaw import Thaw
 from gate.lab.trial import Pins
-from gate.ledger.disk import nearest, relative
 from gate.source.collected import names_of
 
 # Each plugin's option, the value that makes it do nothing, and the flag that does the same in a plain pytest.
@@ -34,7 +33,11 @@ _NEUTRAL: Sequence[tuple[str, object, str]] = (
     ("usepdb", False, ""),
 )
 
-_relative = cache(relative)
+
+@cache
+def _relative(path: Path, root: Path) -> str:
+    """The ledger's package has the like, but importing it would slow the start of every pytest."""
+    return os.path.relpath(path, root).replace(os.sep, "/")
 
 
 def id_of(item: pytest.Item, root: Path) -> str:
@@ -48,7 +51,6 @@ class Steadying:
         self.items: dict[str, pytest.Item] = {}
         self.flags: list[str] = []
         self.reorders = False
-        self.reports: list[pytest.TestReport] = []
         self._root, self._log = root, log
         self._clock: Any = None
         self.pins = Pins()
@@ -93,8 +95,7 @@ class Steadying:
             option.randomly_seed = self.pins.random_seed
         if hasattr(option, "no_quarantine"):
             option.no_quarantine = True
-            if any(nearest((self._root / test.partition("::")[0]).parent) for test in self.lift):
-                self.flags.append("--no-quarantine")
+            self.flags.append("--no-quarantine")
         config.pluginmanager.register(self.thaw)
         yield
 
@@ -119,7 +120,7 @@ class Steadying:
             item.config.option.randomly_seed = self.pins.random_seed
         examples = getattr(item, "dtest", None)
         names = dict(examples.globs) if examples else {}
-        self.reports = runtestprotocol(item, log=self._log, nextitem=nextitem)
+        runtestprotocol(item, log=self._log, nextitem=nextitem)
         # A second run must start as a new item would: doctest clears its names, and pytest keeps the class's instance.
         if examples:
             examples.globs = names

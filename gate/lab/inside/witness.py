@@ -10,8 +10,7 @@ import pytest
 
 from gate.lab.inside.channel import TREE, tell
 from gate.lab.inside.confine import confine
-from gate.ledger.disk import relative
-from gate.source.collected import names_of
+from gate.lab.inside.steadying import id_of
 from gate.source.ids import covers
 
 _SUBJECTS = os.environ["GATE_LAB_SUBJECTS"].split("\n")
@@ -19,6 +18,12 @@ _SUBJECTS = os.environ["GATE_LAB_SUBJECTS"].split("\n")
 os.environ["PYTEST_PLUGINS"] = os.environ["PYTEST_PLUGINS"].removesuffix(__name__).rstrip(",")
 if not os.environ["PYTEST_PLUGINS"]:
     del os.environ["PYTEST_PLUGINS"]
+if folder := os.environ.pop("GATE_LAB_WAIT", None):
+    # It was started early, and none of the project's code may run until the other trials are over.
+    if not os.read(0, 1):
+        os._exit(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.chdir(folder)
 confine()
 _outcomes: list[str] = []
 _failed: list[str] = []
@@ -26,7 +31,7 @@ _failed: list[str] = []
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, None, None]:
-    test = f"{relative(item.path, TREE)}::{names_of(item)}"
+    test = id_of(item, TREE)
     is_subject = any(covers(subject, test) for subject in _SUBJECTS)
     _outcomes.clear()
     tell("start", test, is_subject)

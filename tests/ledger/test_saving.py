@@ -1,0 +1,91 @@
+"""A ledger is written whole or not at all, by one command at a time."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from gate.errors import GateError
+from gate.ledger import disk
+from gate.ledger.saving import save
+from tests.project import entry
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs flock and resource limits")
+
+WRITER = """\
+import datetime, pathlib, resource, signal, sys
+from gate.ledger import disk, editing, saving
+
+book = disk.load(pathlib.Path(sys.argv[1]))
+{before}
+for runs in range({rows}):
+    row = dict(date=datetime.date(2031, 1, 1), commit=sys.argv[2], runs=runs, failures=0)
+    saving.save(book, lambda text, _: editing.add_replay(text, 0, row), dry_run=False)
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "quarantine.toml").write_text(entry())
+    return tmp_path / "quarantine.toml"
+
+
+def writer(file, name="a", *, rows=1, before=""):
+    argv = [sys.executable, "-B", "-c", WRITER.format(before=before, rows=rows), file, name]
+    return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def remark(text, _):
+    return text + "# more\n"
+
+
+def test_writers_at_once_lose_no_row(file):
+    running = [writer(file, name, rows=15, before="print(flush=True); input()") for name in "abcd"]
+    for each in running:  # Each has read the ledger before any writes.
+        each.stdout.readline()
+    for each in running:
+        print(file=each.stdin, flush=True)
+    assert [each.communicate()[1] for each in running] == [""] * 4
+    rows = disk.load(file).ledger.entries[0].replay
+    assert sorted((row.commit, row.runs) for row in rows) == [(name, runs) for name in "abcd" for runs in range(15)]
+
+
+FULL = "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+
+
+def test_a_full_disk_leaves_the_old_file_whole(file):
+    assert "cannot write" in writer(file, before=FULL).communicate()[1]
+    assert file.read_text() == entry()
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_and_no_lock(file):
+    fatal = "resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); signal.signal(signal.SIGXFSZ, signal.SIG_DFL)"
+    killed = writer(file, before=f"{fatal}; {FULL}")
+    killed.communicate()
+    assert killed.returncode == -signal.SIGXFSZ
+    assert file.read_text() == entry()
+    save(disk.load(file), remark, dry_run=False)
+    assert file.read_text() == entry() + "# more\n"
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_the_mode_and_a_link_are_kept(file):
+    file.chmod(0o640)
+    (link := file.with_name("link.toml")).symlink_to(file)
+    save(disk.load(link), remark, dry_run=False)
+    assert link.is_symlink()
+    assert (file.read_text(), file.stat().st_mode & 0o777) == (entry() + "# more\n", 0o640)
+
+
+def test_a_dry_run_gives_the_difference(file):
+    assert save(disk.load(file), remark, dry_run=True)[3:] == ["+# more"]
+    assert file.read_text() == entry()
+
+
+@pytest.mark.parametrize(("added", "message"), [("= 1", "not valid TOML"), ("# \udcff", "not valid text")])
+def test_what_could_not_be_read_again_is_not_written(file, added, message):
+    with pytest.raises(GateError, match=message):
+        save(disk.load(file), lambda text, _: text + added, dry_run=False)
+    assert file.read_text() == entry()

@@ -1,0 +1,191 @@
+"""`gate add`: what it writes passes `gate check`, and what it refuses leaves nothing."""
+
+import os
+import subprocess
+
+import pytest
+import tomli
+
+from tests.loans import OBLIGATION, RULES, TERMS, asked, checking, flaking, lend
+from tests.project import BIN, GUARDED, SUBSTITUTE, TEST, TEST_RULES, TODAY, day, entry
+
+ADD = ("add", TEST, *TERMS, "--substitute", SUBSTITUTE)
+GIVEN = ("--attribution", "order", "--guard", "library/fees.py", "--no-prove")
+CULPRIT = "tests/test_a.py::test_first"
+RIGHT = "assert late_fee(2) == 50\n"
+
+
+def landed(project, ledger="quarantine.toml"):
+    """The last entry, once the change has been committed and has passed the gate."""
+    project.commit()
+    assert project.check("--base", "main")["findings"] == []
+    return tomli.loads(project.read(ledger))["quarantine"][-1]
+
+
+def test_the_cause_the_guards_and_the_proof_are_written(project):
+    lend(project, checking("fees.FREE = True", CULPRIT) | flaking(RIGHT + "assert not hasattr(fees, 'FREE')"))
+    shown = project.gate(*ADD, "--runs=3", "--owner=@fees").stdout
+    assert shown.startswith(f"order: It passes alone, and fails after {CULPRIT}")
+    written = landed(project)
+    assert written.pop("matrix")["culprits"] == [CULPRIT]
+    assert written == {
+        "test": TEST,
+        "obligation": OBLIGATION,
+        "attribution": "order",
+        "substitute": SUBSTITUTE,
+        "guards": ["library/fees.py::late_fee"],
+        "expires": day(14),
+        "opened": TODAY,
+        "owner": "@fees",
+        "proof": {"status": "proven", "date": TODAY, "mutants": 6, "caught": 5},
+    }
+    assert project.write(GUARDED).check("--base", "main", code=1)["findings"][0]["rule"] == "guard-touched"
+
+
+WRITER = """
+    fees.GO, fees.LOG = threading.Event(), []
+    fees.WRITER = threading.Thread(target=lambda: fees.LOG.append(fees.GO.wait()), daemon=True)
+    fees.WRITER.start()
+"""
+CAUSES = {
+    "external-state": checking("open('left', 'w').close()", CULPRIT) | flaking(RIGHT + "assert not os.path.exists('left')"),
+    "background-writer": checking(WRITER, CULPRIT, above="import threading")
+    | flaking(RIGHT + "if hasattr(fees, 'GO'):\n    fees.GO.set(), fees.WRITER.join()\n    assert not fees.LOG"),
+    "brittle": checking("fees.READY = True", CULPRIT) | flaking("assert fees.READY\n" + RIGHT),
+    "self-polluting": flaking(RIGHT + "assert not hasattr(fees, 'SEEN')\nfees.SEEN = True"),
+    "clock": flaking(RIGHT + "assert time.strftime('%Y-%m-%d')[5:] != '02-29'", above="import time"),
+    "hash-seed": flaking(RIGHT + "assert os.environ['PYTHONHASHSEED'] == '1'"),
+    "random": flaking(RIGHT + "assert random.random() < 0.5"),
+    "nondeterministic": flaking(
+        RIGHT + "open(os.environ['TALLY'], 'a').write('.')\nassert os.path.getsize(os.environ['TALLY']) % 2"
+    ),
+    "unreproduced": {},
+}
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_each_cause_is_recorded_with_its_conditions(project, tmp_path, cause):
+    lend(project, CAUSES[cause]).env["TALLY"] = str(tmp_path / "tally")
+    project.gate(*ADD, "--runs=4", "--no-prove")
+    written = landed(project)
+    assert (written["attribution"], written["guards"]) == (cause, ["library/fees.py::late_fee"])
+    matrix = written["matrix"]
+    if cause == "unreproduced":
+        assert matrix["failures"] == 0
+        assert matrix["upper_bound"] == pytest.approx(1 - 0.05 ** (1 / matrix["runs"]), abs=0.0002)
+    else:
+        assert matrix["failures"] > 0
+        assert matrix.get("culprits") == ([CULPRIT] if "tests/test_a.py" in CAUSES[cause] else None)
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "reason"),
+    [
+        (flaking("assert late_fee(2) == 51"), ["--runs=2"], "is broken"),
+        (checking("assert late_fee(2) == late_fee(2)"), ["--attribution=order"], "cannot fail"),
+        (checking("fees.DAILY = 0", CULPRIT), ["--runs=2"], "shares the cause of the flake (order)"),
+    ],
+    ids=["broken", "tautology", "same-cause"],
+)
+def test_what_trials_refuse_is_not_written(project, files, flags, reason):
+    assert reason in lend(project, files).gate(*ADD, *flags, code=1).stderr
+    assert project.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("ledger", "flags", "reason"),
+    [
+        (entry(), [], "is already in quarantine.toml"),
+        (entry(test="tests/test_fees.py::test_shelf", substitute=TEST), [], "(for tests/test_fees.py::test_shelf)"),
+        ("[policy]\nmax_entries = 1\n" + entry(test="a.B::c"), [], "over-budget"),
+        ("[policy]\nnever = ['tests/test_fees.py']\n", [], "protected-test"),
+        ("[policy]\nrequire = ['owner']\n", [], "`owner` is missing"),
+        ("[policy]\nrequire = ['proof']\n", ["--no-prove"], "`proof` is missing"),
+        ("", ["--days=31"], "30 days at most"),
+        ("", ["--attribution=flaky"], "names no cause"),
+        ("", ["--guard=nowhere.py"], "stale-entry"),
+        ("", ["--substitute=JIRA-12"], "is a ticket"),
+    ],
+    ids="listed stands-in budget never owner proof days cause guard ticket".split(),
+)
+def test_what_the_rules_refuse_is_refused_before_any_trial(project, ledger, flags, reason):
+    lend(project, {"tests/conftest.py": "raise SystemExit('pytest was started')"}, ledger=ledger)
+    assert reason in project.gate(*ADD, *flags, code=1).stderr
+    assert project.read("quarantine.toml") == ledger
+
+
+def test_a_test_of_another_runner_is_added_with_its_unproven_parts_marked(project):
+    lend(project, {"src/Fees.java": "class Fees {}"})
+    add = ("add", "app.FeesTest::late", *TERMS, "--substitute=app.FeesTest::grows", "--platform=win32")
+    assert "give --attribution and --guard" in project.gate(*add, code=2).stderr
+    project.gate(*add, "--attribution=a shared port", "--guard=src/")
+    written = landed(project)
+    assert (written["matrix"]["status"], written["proof"]["status"]) == ("unproven", "unproven")
+    assert (written["guards"], written["platforms"]) == (["src/"], ["win32"])
+
+
+def test_a_dry_run_shows_the_entry_and_writes_nothing(project):
+    lend(project)
+    assert f"+test = '{TEST}'\n" in project.gate(*ADD, *GIVEN, "--dry-run").stdout
+    found = asked(project, *ADD, *GIVEN, "--dry-run")
+    assert (found["written"], found["entry"]["expires"]) == (False, str(day(14)))
+    assert project.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_a_frozen_test_under_a_ledger_in_a_subfolder(project):
+    ledger = "# ours\r\n[policy]\r\nmax_days = 10\r\n"
+    lend(project, flaking(RIGHT, above="@pytest.mark.skip(reason='flaky')"), ledger=ledger, folder="app/")
+    add = ("add", f"app/{TEST}", *TERMS, f"--substitute=app/{SUBSTITUTE}", "--attribution=order", "--files")
+    assert "Remove " in project.gate(*add).stdout
+    written = landed(project, "app/quarantine.toml")
+    assert (written["test"], written["substitute"], written["guards"]) == (TEST, SUBSTITUTE, ["library/fees.py"])
+    assert (written["expires"], written["proof"]["status"]) == (day(10), "proven")
+    assert project.read("app/quarantine.toml").startswith(ledger)
+
+
+def test_with_no_terminal_or_no_repository_it_says_what_is_missing(project):
+    project.write({"pytest.ini": ""} | flaking(RIGHT) | checking(RIGHT))
+    assert f"`gate suggest {TEST}`" in project.gate("add", TEST, *TERMS, code=2).stderr
+    assert "run `git init`" in project.gate(*ADD, *GIVEN, code=2).stderr
+
+
+def on_a_terminal(project, *args, typed):
+    pty = pytest.importorskip("pty")
+    ours, theirs = pty.openpty()
+    argv, env = [BIN / "gate", *args, f"--today={TODAY}"], project.env | {"TERM": "xterm"}
+    with subprocess.Popen(argv, cwd=project.root, env=env, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        os.write(ours, "".join(f"{line}\n" for line in typed).encode() + b"\x04")  # One question more would abort.
+        shown = b""
+        with open(ours, "rb", buffering=0) as screen:
+            try:
+                while more := screen.read(4096):
+                    shown += more
+            except OSError:  # How Linux tells that the other end is closed.
+                pass
+    assert process.returncode == 0, shown.decode()
+    return shown.decode()
+
+
+def test_on_a_terminal_it_asks_offers_candidates_and_asks_again(project):
+    files = {RULES: TEST_RULES + "\ndef test_calls():\n    late_fee(1)\n"}
+    lend(project, files, ledger="[policy]\nrequire = ['owner']\n")
+    shown = on_a_terminal(project, "add", TEST, "--attribution=order", typed=[OBLIGATION, "@fees", "7", "2", "1"])
+    for part in ("Mutants caught", "7 is not a test id", "the substitute cannot fail", "steadiness"):
+        assert part in shown
+    written = landed(project)
+    assert (written["obligation"], written["owner"], written["substitute"]) == (OBLIGATION, "@fees", SUBSTITUTE)
+
+
+def test_on_a_terminal_it_asks_what_it_cannot_find_for_another_runner(project):
+    on_a_terminal(lend(project), "add", "a.B::c", typed=[OBLIGATION, "a race", "library/", "a.B::d"])
+    written = landed(project)
+    assert (written["attribution"], written["guards"], written["substitute"]) == ("a race", ["library/"], "a.B::d")
+
+
+def test_commands_at_once_lose_no_entry_and_keep_to_the_budget(project):
+    lend(project, ledger="[policy]\nmax_entries = 3\n")
+    add = [BIN / "gate", "add", *TERMS, *GIVEN, "--substitute", SUBSTITUTE]
+    running = [subprocess.Popen([*add, f"a.B::c{n}"], cwd=project.root, env=project.env) for n in range(4)]
+    assert sorted(each.wait() for each in running) == [0, 0, 0, 1]
+    assert project.read("quarantine.toml").count("[[quarantine]]") == 3

@@ -1,0 +1,123 @@
+import pytest
+
+from gate.ledger.reading import read_ledger
+from gate.loans.conditions import failure_rate
+from tests.loans.flakes import CAUSES, CULPRIT, FILE, counted, entries, lay, recorded, replay, row, source, suggested
+from tests.project import GUARDED, SUBSTITUTE, TEST, TEST_FEES, TODAY, day, entry, marked
+from tests.results.support import SAMPLES
+
+JAVA = "shop.OrdersTest::sums"
+
+
+def refusal(project, *args, test=TEST):
+    before = project.read("quarantine.toml")
+    said = project.gate("release", test, *args, code=1).stderr
+    assert project.read("quarantine.toml") == before
+    return said
+
+
+def reports(project, number, content):
+    project.write({f"ci/{at}.xml": content for at in range(number)})
+    return "--from", "ci"
+
+
+def test_a_loan_from_add_through_a_stopped_change_to_release(project):
+    project.start("version = 1\n", CAUSES["order"][0])
+    obligation = "--obligation=An overdue book costs the daily fee for each day."
+    project.gate("add", TEST, obligation, f"--substitute={SUBSTITUTE}", f"--today={TODAY}")
+    assert "still flakes" in replay(project, "--runs=2").stdout
+    project.land({})
+    project.git("merge", "-q", "main")
+    (finding,) = project.write(GUARDED).check(code=1)["findings"]
+    (args,) = suggested(finding["help"])
+    assert "assert 60 == 50" in project.gate(*args, code=1).stderr
+    assert "under its recorded cause (order)" in project.write(source()).gate(*args).stdout
+    assert entries(project) == [] and project.check()["ok"]
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_refuses_while_the_cause_holds(project, cause):
+    files, ledger = CAUSES[cause]
+    assert "still fails: 1 of 1 run" in refusal(lay(project, ledger, files))
+
+
+def test_a_brittle_test_that_now_stands_alone_and_dry_run(project):
+    said = lay(project, CAUSES["brittle"][1], source()).gate("release", TEST, "--dry-run").stdout
+    assert "Would release" in said and "-[[quarantine]]" in said
+    assert project.read("quarantine.toml") == CAUSES["brittle"][1]
+
+
+def test_one_in_forty(project):
+    files, counter = counted(project, 40)
+    lay(project, recorded("nondeterministic", runs=40, failures=1), files)
+    assert "1 of 40 runs" in refusal(project)
+    said = project.write(counted(project, 10**6)[0]).gate("release", TEST).stdout
+    assert "1 of 40 recorded runs, a rate that 119 runs would show with 95% confidence" in said
+    assert len(counter.read_text()) == 2 * 119 and entries(project) == []
+
+
+def test_a_budget_too_short_for_the_rate(project):
+    lay(project, recorded("nondeterministic", runs=10**9, failures=1))
+    done = project.run("gate", "release", TEST, "--budget=1")
+    assert done.returncode and "raise --budget" in done.stderr and len(entries(project)) == 1
+
+
+@pytest.mark.parametrize("ledger", [entry(), recorded("order", culprits=["tests/test_gone.py"])], ids=["hand", "gone"])
+def test_with_no_usable_record_the_matrix_finds_the_polluter(project, ledger):
+    assert "still fails (order)" in refusal(lay(project, ledger, CAUSES["order"][0]))
+
+
+def test_culprit_deleted_and_the_matrix_passes(project):
+    said = lay(project, recorded("order", culprits=[CULPRIT])).gate("release", TEST).stdout
+    assert "whole matrix" in said and "a recorded culprit is gone" in said and entries(project) == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "rate"),
+    [
+        ([(40, 0)], None),
+        ([(40, 1), (40, 0)], (1, 40)),
+        ([(40, 0), (40, 0), (40, 1), (40, 0)], (1, 120)),
+        ([(40, 1), (40, 40)], (1, 40)),
+        ([(40, 40)], (40, 40)),
+    ],
+)
+def test_the_recorded_rate(rows, rate):
+    ledger = entry() + "".join(row(*counts, day(at)) for at, counts in enumerate(rows))
+    assert failure_rate(read_ledger(ledger.encode(), "quarantine.toml").entries[0]) == rate
+
+
+def test_a_frozen_test(project):
+    lay(project, entry(), {FILE: marked(TEST_FEES, "test_late_fee", "pytest.mark.flaky(reruns=3)")})
+    assert "still frozen" in refusal(project)
+
+
+def test_a_deleted_test(project):
+    assert "is still in" in refusal(lay(project, entry()), "--deleted")
+    (args,) = suggested(refusal(project.write({FILE: None})))
+    project.gate(*args)
+    assert entries(project) == []
+
+
+def test_another_runner_takes_enough_clean_reports(project):
+    lay(project, entry(test=JAVA) + row(40, 1))
+    clean, red = (SAMPLES / f"maven/reports/{state}/TEST-shop.OrdersTest.xml" for state in ("flaky", "broken"))
+    assert "--from" in refusal(project, test=JAVA)
+    said = refusal(project, *reports(project, 3, clean.read_bytes()), test=JAVA)
+    assert "3 clean runs" in said and "it takes 119" in said
+    assert "118 clean runs" in refusal(project, *reports(project, 118, clean.read_bytes()), test=JAVA)
+    enough = reports(project, 119, clean.read_bytes())
+    assert "still fails: 1 of 120" in refusal(project, *enough, red, test=JAVA)
+    project.gate("release", JAVA, *enough)
+    assert entries(project) == []
+
+
+def test_a_rate_under_a_forced_cause_does_not_make_one_report_enough(project):
+    lay(project, CAUSES["order"][1], source()).run("pytest", "--no-quarantine", "--junitxml=junit.xml")
+    assert "it takes 20" in refusal(project, "--from", "junit.xml")
+    project.gate("release", TEST, *reports(project, 20, project.read("junit.xml")))
+    assert entries(project) == []
+
+
+def test_another_platform(project):
+    assert "runs here are no evidence" in refusal(lay(project, entry(platforms=["sunos5"])))
