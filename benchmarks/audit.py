@@ -8,10 +8,7 @@ or releases an eleventh.
 
 from __future__ import annotations
 
-import argparse
 import json
-import os
-import platform
 import random
 import statistics
 import subprocess
@@ -22,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.check import git
-from benchmarks.timing import Command, environment, measure
+from benchmarks.timing import Command, begin, environment, measure
 
 COMMITS, PARTS, MODULES, ENTRIES = 1_000, 100, 10, 10
 MAX_RATIO = 3
@@ -98,13 +95,7 @@ def rounds(commands: list[Command], number: int) -> list[list[float]]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=21, help="timed rounds for each row (default: 21)")
-    number = parser.parse_args().rounds
-    if number < 2:
-        parser.error("--rounds must be at least 2")
-    print(f"Python {platform.python_version()}, {git(Path(), '--version')}, {platform.machine()}, ", end="")
-    print(f"{os.cpu_count()} cores; medians of {number} rounds\n")
+    number = begin(__doc__, 21, git(Path(), "--version"))
     print("| Run | Stopped | git log | Start-up | Gate | Ratio (quartiles) | Target |\n" + "|---" * 7 + "|")
     met = []
     with tempfile.TemporaryDirectory(prefix="gate-bench-") as folder:

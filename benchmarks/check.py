@@ -6,10 +6,8 @@ so findings are made and printed. Its other files lie in the guards' own folders
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
-import platform
 import subprocess
 import sys
 import tempfile
@@ -17,7 +15,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.timing import Command, compare, environment, measure
+from benchmarks.timing import Command, begin, compare, environment, measure
 
 FLOOR = (sys.executable, "-c", "import git, tomli, click, pathspec")
 GATE = (str(Path(sys.executable).with_name("gate")), "check", "--today=2031-03-10")
@@ -104,13 +102,7 @@ def git_processes(command: Command, case: Case) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=21, help="timed pairs for each row (default: 21)")
-    pairs = parser.parse_args().pairs
-    if pairs < 2:
-        parser.error("--pairs must be at least 2")
-    print(f"Python {platform.python_version()}, {git(Path(), '--version')}, {platform.machine()}, ", end="")
-    print(f"{os.cpu_count()} cores; medians of {pairs} pairs\n")
+    pairs = begin(__doc__, 21, git(Path(), "--version"))
     print("| Run | Entries | Changed files | Floor | Gate | Ratio (quartiles) | Peak | Git processes | Target |")
     print("|---" * 9 + "|")
     met = []

@@ -6,10 +6,7 @@ and confirming its command. Then the suite grows tenfold, and time and memory mu
 
 from __future__ import annotations
 
-import argparse
 import json
-import os
-import platform
 import statistics
 import sys
 import tempfile
@@ -17,7 +14,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.timing import Command, compare, measure
+from benchmarks.timing import Command, begin, compare, measure
 
 TESTS, TESTS_IN_A_FILE = 1_000, 50
 MIN_SPEEDUP, MAX_GROWTH = 3, 10
@@ -52,14 +49,7 @@ def build(root: Path, tests: int, place: float) -> tuple[Command, Command]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=5, help="timed pairs for each row (default: 5)")
-    pairs = parser.parse_args().pairs
-    if pairs < 2:
-        parser.error("--pairs must be at least 2")
-    print(f"Python {platform.python_version()}, pytest {version('pytest')}, ", end="")
-    print(f"detect-test-pollution {version('detect-test-pollution')}, {platform.machine()}, ", end="")
-    print(f"{os.cpu_count()} cores; medians of {pairs} pairs\n")
+    pairs = begin(__doc__, 5, *(f"{tool} {version(tool)}" for tool in ("pytest", "detect-test-pollution")))
     print("| Polluter | detect-test-pollution | gate matrix | Times as fast (quartiles) | Target |")
     print("|---" * 5 + "|")
     met = []

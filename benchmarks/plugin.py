@@ -6,16 +6,13 @@ so that the floor is as low as it can be.
 
 from __future__ import annotations
 
-import argparse
-import os
-import platform
 import sys
 import tempfile
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.timing import Command, compare, measure
+from benchmarks.timing import Command, begin, compare, measure
 
 FILES, TESTS_IN_A_FILE, ENTRIES = 50, 100, 10
 MAX_RATIO = 1.03
@@ -44,13 +41,7 @@ def build(root: Path, entries: int) -> tuple[Command, Command]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=21, help="timed pairs for each row (default: 21)")
-    pairs = parser.parse_args().pairs
-    if pairs < 2:
-        parser.error("--pairs must be at least 2")
-    print(f"Python {platform.python_version()}, pytest {version('pytest')}, {platform.machine()}, ", end="")
-    print(f"{os.cpu_count()} cores; medians of {pairs} pairs\n")
+    pairs = begin(__doc__, 21, f"pytest {version('pytest')}")
     print("| Ledger | Floor | With the plugin | Ratio (quartiles) | Target |\n" + "|---" * 5 + "|")
     met = []
     with tempfile.TemporaryDirectory(prefix="gate-bench-") as folder:

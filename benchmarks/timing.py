@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import argparse
 import os
+import platform
 import statistics
 import subprocess
 import sys
@@ -42,6 +44,18 @@ class Comparison:
     ratio: float
     quartiles: tuple[float, float]
     megabytes: float
+
+
+def begin(description: str, repeats: int, *tools: str) -> int:
+    """Print what the figures are measured on, and return how many times to repeat each measurement."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--repeats", type=int, default=repeats, help=f"for each row (default: {repeats})")
+    repeats = parser.parse_args().repeats
+    if repeats < 2:
+        parser.error("--repeats must be at least 2")
+    setting = ", ".join([f"Python {platform.python_version()}", *tools, platform.machine(), f"{os.cpu_count()} cores"])
+    print(f"{setting}; medians of {repeats} repeats\n")
+    return repeats
 
 
 def environment() -> dict[str, str]:

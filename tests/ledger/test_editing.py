@@ -20,7 +20,7 @@ PROOF = {"status": "proven", "caught": 2, "reason": None}
 OLD_ROW = "date = 2030-01-01, commit = 'a', runs = 1, failures = 0"
 
 # Each % becomes a number of its own, so that a comment can be told from every other.
-REMARKS = st.sampled_from(["", "# c%.", "  # c%. don't \"quote\" [[quarantine]] ]", "\t# c%. é\u2028x = 1"])
+REMARKS = st.sampled_from(["", "# c%.", '  # c%. don\'t "quote" [[quarantine]] ]', "\t# c%. é\u2028x = 1"])
 UNKNOWN = [
     "k% = 'a # b'",
     '"k% x" = """\n[[quarantine]]\nexpires = 1 # no\n"""',
@@ -55,7 +55,11 @@ def ledgers(draw):
     numbers = iter(range(1000))
     head, *blocks, tail = (
         re.sub("%", lambda _: str(next(numbers)), part)
-        for part in ("# c%.\nversion = 1\n", *blocks, draw(st.sampled_from(["", "\n# c%.\n", "\n[policy]\nwake = true\n"])))
+        for part in (
+            "# c%.\nversion = 1\n",
+            *blocks,
+            draw(st.sampled_from(["", "\n# c%.\n", "\n[policy]\nwake = true\n"])),
+        )
     )
     return head, blocks, tail
 
@@ -77,7 +81,12 @@ def test_edits_lose_nothing(file, parts, index, end, bom, is_cut, words):
     index %= len(blocks)
     old = "".join([head, *blocks, tail]).removesuffix("\n" * is_cut).replace("\n", end)
     file.write_bytes(codecs.BOM_UTF8 * bom + old.encode())
-    fields = {"test": f"a.py::t[{words}]", "obligation": words, "guards": [words] * 9, "matrix": {"cells": {"a": words}}}
+    fields = {
+        "test": f"a.py::t[{words}]",
+        "obligation": words,
+        "guards": [words] * 9,
+        "matrix": {"cells": {"a": words}},
+    }
     edits = {
         "add": lambda text: add_entry(text, fields),
         "expiry": lambda text: set_expiry(text, index, TODAY),

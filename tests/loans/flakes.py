@@ -46,7 +46,8 @@ CAUSES = {
     "background-writer": (
         source(
             "import threading; assert threading.active_count() == (SEEN or [threading.active_count()])[0]",
-            "import threading as t; SEEN.append(t.active_count()); t.Thread(target=t.Event().wait, daemon=True).start()",
+            "import threading as t; SEEN.append(t.active_count()); "
+            "t.Thread(target=t.Event().wait, daemon=True).start()",
         ),
         recorded("background-writer", culprits=[CULPRIT]),
     ),

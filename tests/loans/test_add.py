@@ -48,7 +48,8 @@ WRITER = """
     fees.WRITER.start()
 """
 CAUSES = {
-    "external-state": checking("open('left', 'w').close()", CULPRIT) | flaking(RIGHT + "assert not os.path.exists('left')"),
+    "external-state": checking("open('left', 'w').close()", CULPRIT)
+    | flaking(RIGHT + "assert not os.path.exists('left')"),
     "background-writer": checking(WRITER, CULPRIT, above="import threading")
     | flaking(RIGHT + "if hasattr(fees, 'GO'):\n    fees.GO.set(), fees.WRITER.join()\n    assert not fees.LOG"),
     "brittle": checking("fees.READY = True", CULPRIT) | flaking("assert fees.READY\n" + RIGHT),

@@ -89,7 +89,9 @@ def test_it_says_what_the_guards_would_have_cost(project):
     lend(project).commit(GUARDED)
     project.commit({"library/fees.py": GUARDED["library/fees.py"].replace("upper", "title")})
     definitions = project.gate("guards", TEST).stdout
-    assert definitions.startswith(f"{TEST} executes:\n  library/fees.py::late_fee\nThese guards would have stopped 1 of")
+    assert definitions.startswith(
+        f"{TEST} executes:\n  library/fees.py::late_fee\nThese guards would have stopped 1 of"
+    )
     files = asked(project, "guards", TEST, "--files")
     assert files["guards"] == ["library/fees.py"]
     project.write({"quarantine.toml": entry(guards=files["guards"])})

@@ -103,7 +103,13 @@ def test_mutants_reach_decorated_functions_methods_closures_and_constants(projec
     lend(project, {"library/shapes.py": SHAPES} | files)
     found = fates(asked(project, "prove", "a.B::c", "--substitute", SUBSTITUTE, "--guard", "shapes.py")["proofs"][0])
     assert {change for change, fate in found.items() if fate != "caught"} == {"if n >= LIMIT:"}
-    wanted = {"return function(n) + 2", "return n + 11", "return n - step", "return n - Till.FEE", "if not (n > LIMIT):"}
+    wanted = {
+        "return function(n) + 2",
+        "return n + 11",
+        "return n - step",
+        "return n - Till.FEE",
+        "if not (n > LIMIT):",
+    }
     assert wanted | {"return 0", "LIMIT = 8", "FEE = 41"} <= set(found)
 
 

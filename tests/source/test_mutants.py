@@ -44,7 +44,8 @@ def test_what_is_mutated(statement, wanted):
 
 
 def test_only_executed_statements_of_guarded_definitions_and_what_they_read():
-    source = "A = 1\nB = 5\nclass C:\n    K = 7\n    def f(s):\n        x = A + s.K\n        x = x * x\ndef g():\n    x = B\n"
+    source = "A = 1\nB = 5\nclass C:\n    K = 7\n"
+    source += "    def f(s):\n        x = A + s.K\n        x = x * x\ndef g():\n    x = B\n"
     assert changes(source, ["C.f"], {6, 9}) == ["x = A - s.K", "A = 2", "K = 8"]
     assert changes(source, ["B"], ()) == ["B = 6"]
     assert changes("def f(:\n    return 1\n") == []
@@ -75,17 +76,32 @@ def places(tree):
 
 
 ATOMS = ["a", "1", ".5", "0x1F", "True", "'é+'", '"""x\ny"""', "('a'  # +\n 'b')", "f'{a + 1}'", "b'x'", "[a]"]
-OPERATORS = "+ - * / // % ** << >> & | ^ @ == != < <= > >= and or in is".split() + ["not in", "is\tnot", "not\nin"]
+OPERATORS = [*"+ - * / // % ** << >> & | ^ @ == != < <= > >= and or in is".split(), "not in", "is\tnot", "not\nin"]
 SHAPES = ["[{}, {}]", "g({}, k={})", "(({})if({})else a)", "[{} for a in a if({})]", "(lambda k={}: {})", "a[{}:{}]"]
 EXPRESSIONS = st.recursive(
     st.sampled_from(ATOMS),
     lambda inner: (
-        st.builds("(({}){}{} {})".format, inner, st.sampled_from(["", " ", " # <\n", " \\\n"]), st.sampled_from(OPERATORS), inner)
+        st.builds(
+            "(({}){}{} {})".format,
+            inner,
+            st.sampled_from(["", " ", " # <\n", " \\\n"]),
+            st.sampled_from(OPERATORS),
+            inner,
+        )
         | st.builds(str.format, st.sampled_from(SHAPES), inner, inner)
     ),
     max_leaves=4,
 )
-STATEMENTS = ["return {}", "return({})", "yield {}", "a += {}", "a.b = {}; a = 2", "g({})", "if({}): pass", "a = \\\n {}"]
+STATEMENTS = [
+    "return {}",
+    "return({})",
+    "yield {}",
+    "a += {}",
+    "a.b = {}; a = 2",
+    "g({})",
+    "if({}): pass",
+    "a = \\\n {}",
+]
 BODIES = st.lists(st.builds(str.format, st.sampled_from(STATEMENTS), EXPRESSIONS), min_size=1, max_size=2)
 SAVED = [("utf-8", ""), ("utf-8-sig", ""), ("latin-1", "#!/bin/python\n# -*- coding: latin-1 -*-\n")]
 
