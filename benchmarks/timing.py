@@ -50,7 +50,7 @@ def begin(description: str, repeats: int, *tools: str) -> int:
     """Print what the figures are measured on, and return how many times to repeat each measurement."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--repeats", type=int, default=repeats, help=f"for each row (default: {repeats})")
-    repeats = parser.parse_args().repeats
+    repeats = int(parser.parse_args().repeats)
     if repeats < 2:
         parser.error("--repeats must be at least 2")
     setting = ", ".join([f"Python {platform.python_version()}", *tools, platform.machine(), f"{os.cpu_count()} cores"])

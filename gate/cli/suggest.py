@@ -60,7 +60,7 @@ def suggest(
             raise nothing_executed(entry.spelled, own)
         question = ""
         if print_prompt or model_command:
-            failure = own.failure.detail if own.failure else _a_failure(bench, entry, cwd, others)
+            failure = own.failure.detail if own.failure else _a_failure(bench, entry, others)
             question = drafts.prompt(book.root, entry.test, entry.obligation, failure, code)
         if print_prompt:
             settings.progress("", 0, None)
@@ -95,8 +95,8 @@ def suggest(
         )
 
 
-def _a_failure(bench: Bench, entry: Entry, cwd: Path, scope: tuple[str, ...]) -> str:
-    found = diagnose(bench, entry.test, cwd, scope=scope, runs=20)
+def _a_failure(bench: Bench, entry: Entry, scope: tuple[str, ...]) -> str:
+    found = diagnose(bench, entry.test, scope=scope, runs=20)
     bench.renew_budget()
     return found.detail and f"{found.cause.summary}\n{found.detail}"
 

@@ -58,10 +58,10 @@ class Diagnosis:
     cells: Mapping[str, Cell]
     runs: int
     failures: int
-    reproduce: str | None
     failure: str
     detail: str
     notes: tuple[str, ...]
+    reproduce: str | None = None
 
     @property
     def first_move(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from gate.errors import GateError
@@ -31,7 +32,6 @@ _FOR_GOOD = 30
 def diagnose(
     bench: Bench,
     test: str,
-    cwd: Path,
     *,
     scope: tuple[str, ...] = (),
     runs: int = RUNS,
@@ -60,7 +60,17 @@ def diagnose(
         study.notes.append(f"Of its {len(tests)} tests, the one that fails is {bench.project.shown(failure.test)}.")
         _first_look(study)
         cause = _cause(study, scope, recorded)
-    return _conclusion(study, test, cause, cwd)
+    return _conclusion(study, test, cause)
+
+
+def with_command(bench: Bench, found: Diagnosis, cwd: Path) -> Diagnosis:
+    """Adds the command that reproduces it. For a rare flake that takes many new processes, so only some callers ask."""
+    if found.cause.trial is None:
+        return found
+    bench.settings.progress("confirming", 0, None)
+    if command := confirmed_command(bench, found.cause, cwd, found.failures / found.runs):
+        return replace(found, reproduce=command)
+    return replace(found, notes=("No command is given, because none failed again in a new pytest.", *found.notes))
 
 
 def _refuse_exempt(bench: Bench, test: str) -> None:
@@ -202,7 +212,7 @@ def _no_cause(study: Study) -> Cause:
     return Cause("unreproduced", f"{start} {bound}{caveat}", None)
 
 
-def _conclusion(study: Study, test: str, cause: Cause, cwd: Path) -> Diagnosis:
+def _conclusion(study: Study, test: str, cause: Cause) -> Diagnosis:
     bench, trial = study.bench, cause.trial
     for cell in study.cells.values():
         if cell.status == "untested" and not cell.reason:
@@ -211,15 +221,7 @@ def _conclusion(study: Study, test: str, cause: Cause, cwd: Path) -> Diagnosis:
     if trial and trial.before:  # The search ran the same tests with the whole scope imported.
         alike = [like for like in study.outcomes if like._replace(collect=trial.collect, fresh=trial.fresh) == trial]
         seen = [each for like in alike for each in study.outcomes[like]]
-    command = None
-    if trial:
-        bench.settings.progress("confirming", 0, None)
-        command = confirmed_command(bench, cause, cwd, sum(seen) / len(seen))
-        if command is None:
-            study.notes.append("No command is given, because none failed again in a new pytest.")
     study.notes += [f"Left out {bench.project.shown(other)}: {why}." for other, why in bench.dropped.items()]
     failure = study.failures.get(trial) if trial else None
     message, detail = (failure.message, failure.detail) if failure else ("", "")
-    return Diagnosis(
-        test, cause, study.cells, len(seen), sum(seen), command, message, detail, tuple(dict.fromkeys(study.notes))
-    )
+    return Diagnosis(test, cause, study.cells, len(seen), sum(seen), message, detail, tuple(dict.fromkeys(study.notes)))

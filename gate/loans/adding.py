@@ -131,7 +131,7 @@ class _Draft:
         if request.attribution:
             return
         found = self._loan.diagnosis = diagnose(
-            self._bench, request.test, self._cwd, scope=request.scope, runs=request.runs, recorded=request.recorded
+            self._bench, request.test, scope=request.scope, runs=request.runs, recorded=request.recorded
         )
         if found.cause.attribution == "broken":
             raise Refusal(f"{self._entry.spelled} is broken. {found.cause.summary}\n{found.failure}", found.first_move)

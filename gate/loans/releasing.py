@@ -10,7 +10,7 @@ from gate.errors import Refusal
 from gate.lab import odds
 from gate.lab.bench import Bench, Settings
 from gate.lab.diagnosis import Diagnosis
-from gate.lab.matrix import RUNS, diagnose
+from gate.lab.matrix import RUNS, diagnose, with_command
 from gate.lab.trial import Trial
 from gate.ledger.disk import Book
 from gate.ledger.editing import remove_entry
@@ -94,7 +94,8 @@ def _tried(book: Book, entry: Entry, settings: Settings, cwd: Path) -> tuple[int
     with bench_for(book, entry, settings, cwd) as bench:
         if cause := conditions.failing(bench, entry):
             return _under_cause(bench, entry, cause, needed)
-        return _under_matrix(entry, diagnose(bench, entry.test, cwd, runs=max(needed, RUNS)), needed)
+        found = diagnose(bench, entry.test, runs=max(needed, RUNS))
+        return _under_matrix(entry, with_command(bench, found, cwd), needed)
 
 
 def _under_cause(bench: Bench, entry: Entry, cause: Trial, needed: int) -> tuple[int, str]:

@@ -70,7 +70,7 @@ def _here(book: Book, entry: Entry, runs: int, settings: Settings, cwd: Path) ->
         if cause := conditions.failing(bench, entry):
             return tally(bench, entry, mixture(bench, entry, cause), runs)
         # Runs alone would call every victim of pollution fixed.
-        found = diagnose(bench, entry.test, cwd, runs=min(runs, RUNS))
+        found = diagnose(bench, entry.test, runs=min(runs, RUNS))
         table = conditions.recorded(found, entry.folder, datetime.date.min)
         entry = replace(entry, attribution=found.cause.attribution, matrix=table)
         bench.renew_budget()

@@ -21,6 +21,7 @@ from gate.rules.case import Case
 
 RUNS = 10
 _SEEDS = 12
+_VERIFIED = "the change is verified; the pre-push hook wakes tests too once you run `git config gate.wake true`"
 _TRIPWIRE = "100644", b"raise RuntimeError('gate check --wake is making sure that this file is loaded')\n"
 
 
@@ -47,7 +48,7 @@ def wake(settings: Settings, case: Case, findings: list[Finding]) -> list[Findin
 def _reworded(finding: Finding, entry: Entry, doubt: GateError | None) -> Finding:
     if doubt is None:
         message = f"{finding.message}, but the test was woken and passed {RUNS} of {RUNS} runs"
-        return replace(finding, severity="note", message=message, help="nothing to do: the change is verified")
+        return replace(finding, severity="note", message=message, help=_VERIFIED)
     message = f"{finding.message}, and waking it did not verify that: {' '.join(str(doubt).split())}"
     # The lab's remedies may name flags that `gate check` does not have.
     first = f"{doubt.help}; or " if doubt.help and "--" not in doubt.help else ""

@@ -10,6 +10,8 @@ from tests.project import FILES, TEST, TODAY, entry
 
 FILE = "tests/test_fees.py"
 CULPRIT = f"{FILE}::test_other"
+# pytest-randomly would derive each test's seed from ours.
+OUR_SEEDS = {"pytest.ini": FILES["pytest.ini"] + "addopts = -p no:randomly\n"}
 _HEAD = "import datetime\nimport os\nimport random\n\nimport pytest\n\nfrom library import fees\n\nSEEN = []\n"
 
 
@@ -58,7 +60,7 @@ CAUSES = {
         recorded("clock", clock="2000-02-29T12:00:00+00:00", zone="UTC"),
     ),
     "hash-seed": (source("assert os.environ['PYTHONHASHSEED'] != '1'"), recorded("hash-seed")),
-    "random": (source("assert random.random() != random.Random(1).random()"), recorded("random")),
+    "random": (source("assert random.random() != random.Random(1).random()") | OUR_SEEDS, recorded("random")),
 }
 
 

@@ -6,7 +6,7 @@ from tests.loans.flakes import CAUSES, CULPRIT, FILE, counted, entries, lay, rec
 from tests.project import GUARDED, SUBSTITUTE, TEST, TEST_FEES, TODAY, day, entry, marked
 from tests.results.support import SAMPLES
 
-JAVA = "shop.OrdersTest::sums"
+JAVA = "shop.OrdersTest::settlesTwice"
 
 
 def refusal(project, *args, test=TEST):

@@ -104,7 +104,8 @@ def test_a_deliberate_skip_is_no_evidence(project):
     [
         ("maven/reports/{}", "shop.OrdersTest::settles", (2, 2)),
         ("maven/reports/{}", "shop.OrdersTest", (2, 2)),
-        ("maven4/reports/{}", "shop.OrdersTest::sums", (1, 2)),
+        ("maven4/reports/{}", "shop.OrdersTest::settlesTwice", (2, 3)),
+        ("maven4/reports/{}", "shop.OrdersTest::passesOnRetry", (2, 4)),
         ("node/reports/{}/junit.xml", "test/orders.test.mjs::orders > settles", (2, 2)),
         ("jest/reports/{}/files.xml", "test/orders.test.js::orders > settles", (2, 2)),
         ("vitest/reports/{}/junit.xml", "test/orders.test.mjs", (2, 2)),

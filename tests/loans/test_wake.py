@@ -1,7 +1,7 @@
 import pytest
 
-from tests.loans.flakes import CAUSES, CULPRIT, FILE, recorded, source, suggested
-from tests.project import FEES, GUARDED, HARMLESS, TEST_FEES, TODAY, entry, marked
+from tests.loans.flakes import CAUSES, CULPRIT, FILE, OUR_SEEDS, recorded, source, suggested
+from tests.project import FEES, GUARDED, HARMLESS, NEVER, TEST_FEES, TODAY, entry, marked
 
 WAKE = "[policy]\nwake = true\n\n"
 BROKEN = {"library/fees.py": FEES.replace("* DAILY", "* DAILY * 2")}
@@ -34,6 +34,17 @@ def test_the_command_that_the_finding_suggests_verifies_a_skipped_victim(project
     assert FAILS in blocked(project.write(BROKEN))
 
 
+def test_the_hook_wakes_once_it_is_told_to(project):
+    project.start(WAKE + entry(expires=NEVER)).gate("init", "--hook")
+    project.commit(GUARDED)
+    assert "gate check --wake" in project.run("git", "push", "origin", "topic").stdout
+    project.git(*touched(project.check("--wake"))[0]["help"].split("`")[1].split()[1:])
+    assert "passed 10 of 10 runs" in project.git("push", "origin", "topic")
+    project.commit(BROKEN)
+    done = project.run("git", "push", "origin", "topic")
+    assert done.returncode == 1 and FAILS in done.stdout
+
+
 @pytest.mark.parametrize("cause", ["brittle", "self-polluting", "clock", "hash-seed", "random"])
 def test_it_runs_where_it_is_reliable(project, cause):
     files, ledger = CAUSES[cause]
@@ -42,7 +53,7 @@ def test_it_runs_where_it_is_reliable(project, cause):
 
 def test_seeds_are_chosen_without_the_change(project):
     lucky = FEES.replace("* DAILY", "* DAILY * (1 + (random.random() == random.Random(1).random()))")
-    project.start(WAKE + recorded("random")).write({"library/fees.py": "import random\n" + lucky})
+    project.start(WAKE + recorded("random"), OUR_SEEDS).write({"library/fees.py": "import random\n" + lucky})
     assert FAILS in blocked(project)
 
 
