@@ -29,7 +29,7 @@ def write_ledger(repo: Repo) -> Step:
     done = _create(repo, LEDGER, _template("starter.toml")) or f"Left {LEDGER} alone: there is a ledger already."
     if repo.ask("check-ignore", LEDGER):
         return Step(done, (f"Git ignores {LEDGER}. Stop ignoring it, then commit it.",))
-    return Step(done, (f"Add an entry to {LEDGER} for each quarantined test, and commit it before you next push.",))
+    return Step(done, (f"Commit {LEDGER} before you next push.", "For each flaky test, run `gate add` with its id."))
 
 
 def write_workflow(repo: Repo, name: str) -> Step:

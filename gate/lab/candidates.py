@@ -57,11 +57,13 @@ def rank(
     swappable = (mutant for mutant in chosen(bench, guarded, own, own, own) if not mutant.at_import)
     mutants = list(itertools.islice(swappable, MUTANTS))
     candidates, notes = [], []
+    hanging: set[Mutant] = set()
     tried = list(itertools.islice(filter(is_awake, likely), _TRIED))
     for done, test in enumerate(tried):
         bench.settings.progress("candidates", done, len(tried))
         try:
-            caught = _catches(bench, test, [mutant for mutant in mutants if is_reached(mutant, reach[test])])
+            reached = [mutant for mutant in mutants if mutant not in hanging and is_reached(mutant, reach[test])]
+            caught = _catches(bench, test, reached, hanging)
             candidates.append(Candidate(test, caught, shared[test]))
         except Unsteady as error:
             notes.append(f"Not stable: {error}")
@@ -74,10 +76,14 @@ def rank(
     return Ranking(candidates, len(mutants), sum(map(len, own.values())), notes)
 
 
-def _catches(bench: Bench, test: str, mutants: Sequence[Mutant]) -> int:
+def _catches(bench: Bench, test: str, mutants: Sequence[Mutant], hanging: set[Mutant]) -> int:
+    """A hang costs seconds, so that mutant joins `hanging` and is not tried again."""
     trial, caught = bench.alone(test), 0
     if unsteady := steadiness(bench, trial, _STEADY_RUNS, 0, may_skip_some=True)[1]:
         raise Unsteady(unsteady)
     for mutant in mutants:
-        caught += fate_under(bench, trial, mutant, confirm=not caught) == "caught"
+        fate = fate_under(bench, trial, mutant, confirm=not caught)
+        caught += fate == "caught"
+        if fate == "hung":
+            hanging.add(mutant)
     return caught

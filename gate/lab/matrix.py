@@ -105,6 +105,7 @@ def _cause(study: Study, scope: tuple[str, ...], recorded: Recorded | None) -> C
         lambda: inputs.repeat(study),
         lambda: settle(inputs.seed(study)),
         lambda: settle(clock()),
+        ordering.order_further,
         ordering.isolate,
         lambda: _more_alone(study),
     ]

@@ -7,7 +7,7 @@ import math
 import os
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gate.lab import odds
 from gate.lab.diagnosis import Cause
@@ -21,6 +21,7 @@ from gate.text import count, some
 
 Ids = tuple[str, ...]
 _SWEEP_SECONDS = 30
+_QUICK_SECONDS = 5
 _PIECES = 8
 
 
@@ -32,6 +33,7 @@ class Ordering:
         self._file = study.test.partition("::")[0]
         self._others: Ids = ()
         self._files: Ids = ()
+        self._put_off: Iterator[Trial] | None = None
         self.lead: Trial | None = None
         """An order that gave the odd outcome again and again, when the budget ended its search."""
 
@@ -47,14 +49,35 @@ class Ordering:
             if not self._others and not self._files:
                 cell.complete, cell.reason = False, "there is no other test in the scope"
                 return None
-            was_steady = study.is_steady
-            for trial in study.odd_among(self._orders(found.tests, found.unselected), "order"):
-                with study.following_a_lead():
-                    if cause := self._explain(trial):
-                        return cause
-                if was_steady and not study.is_steady:
-                    cell.complete = False  # It takes more runs alone to tell what a failure here means.
-                    break
+            started, tried = time.monotonic(), set[Trial]()
+            self._put_off, cell.reason = None, ""
+            cause = self._first_among(self._likely(found.tests, found.unselected, tried))
+            if cause or not cell.complete:
+                return cause
+            rest = self._unlikely(tried)
+            if time.monotonic() - started < _QUICK_SECONDS or not study.is_steady:
+                return self._first_among(rest)
+            self._put_off, cell.reason = rest, "the verdict was settled before any shuffle"
+        return None
+
+    def order_further(self) -> Cause | None:
+        """In a slow suite the shuffles wait until the cheap cells have had their turn."""
+        if self._put_off:
+            with self.study.cell("order", 0.6) as cell:
+                cell.reason = ""
+                return self._first_among(self._put_off)
+        return None
+
+    def _first_among(self, orders: Iterator[Trial]) -> Cause | None:
+        study = self.study
+        was_steady = study.is_steady
+        for trial in study.odd_among(orders, "order"):
+            with study.following_a_lead():
+                if cause := self._explain(trial):
+                    return cause
+            if was_steady and not study.is_steady:
+                study.cells["order"].complete = False  # It takes more runs alone to tell what a failure here means.
+                break
         return None
 
     def isolate(self) -> Cause | None:
@@ -74,24 +97,29 @@ class Ordering:
     def _after(self, tests: Sequence[str]) -> Trial:
         return self.study.usual._replace(collect=self._scope, before=tuple(tests), fresh=False)
 
-    def _orders(self, declared: Ids, unselected: Ids) -> Iterator[Trial]:
+    def _untried(self, orders: Iterable[Sequence[str]], tried: set[Trial]) -> Iterator[Trial]:
+        for order in orders:
+            if (trial := self._after(order)) not in tried:
+                tried.add(trial)
+                yield trial
+
+    def _likely(self, declared: Ids, unselected: Ids, tried: set[Trial]) -> Iterator[Trial]:
         """The likeliest first."""
         study, others = self.study, self._others
         known = {*declared, *unselected}
         recorded = [test for test in self._recorded if test in known and not covers(study.test, test)]
         earlier = list(itertools.takewhile(lambda test: not covers(study.test, test), declared))
-        chance = random.Random(study.bench.settings.seed)
-        shuffles = (chance.sample(others, len(others)) for _ in range(max(2, study.runs // 10)))
-        tried: set[Trial] = set()
         # One polluter is the usual case. Pieces find it in half a run of the suite, and leave little to shrink.
         size = math.ceil(len(others) / _PIECES)
         pieces = [others[at : at + size] for at in range(0, len(others), size)] if size >= _PIECES else []
         passed = math.ceil(len(earlier) / size) if pieces else 0
         likely = [recorded, *pieces[:passed][::-1], *pieces[passed:], earlier, others, others[::-1]]
-        for order in itertools.chain([()], filter(None, likely), shuffles):
-            if (trial := self._after(order)) not in tried:
-                tried.add(trial)
-                yield trial
+        return self._untried([(), *likely], tried)
+
+    def _unlikely(self, tried: set[Trial]) -> Iterator[Trial]:
+        study, others = self.study, self._others
+        chance = random.Random(study.bench.settings.seed)
+        yield from self._untried((chance.sample(others, len(others)) for _ in range(max(2, study.runs // 10))), tried)
         if not study.is_steady:
             return
         # Where many tests clean up after a polluter, a shuffle seldom puts it last. Neighbours are the first suspects.

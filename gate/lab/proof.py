@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import random
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gate.errors import GateError
@@ -172,19 +173,33 @@ def is_reached(mutant: Mutant, reach: Lines) -> bool:
     return not reach.get(mutant.path, set()).isdisjoint(mutant.lines)
 
 
+def fairly(mutants: Iterable[Mutant]) -> list[Mutant]:
+    """Definitions take turns, and so do the kinds within each, so that the first few are a fair sample."""
+    groups: dict[tuple[str, str], dict[str, list[Mutant]]] = defaultdict(lambda: defaultdict(list))
+    for mutant in mutants:
+        groups[mutant.path, mutant.definition][mutant.kind].append(mutant)
+    chance = random.Random(0)
+
+    def by_turns(parts: list[list[Mutant]]) -> list[Mutant]:
+        chance.shuffle(parts)  # There may be more parts than mutants to try, and the last file deserves its share.
+        return list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*parts))))
+
+    return by_turns([by_turns(list(kinds.values())) for kinds in groups.values()])
+
+
 def chosen(
     bench: Bench, guarded: Guarded, loaded: Collection[str], executed: Lines, preferred: Lines
 ) -> Iterator[Mutant]:
-    """Definitions and kinds take turns, so that the first few are a fair sample."""
-    groups: dict[tuple[str, str, str], list[Mutant]] = defaultdict(list)
-    for path, names in guarded.items():
-        if path in loaded:
-            for mutant in mutants_of(path, (bench.project.root / path).read_bytes(), names, executed.get(path, ())):
-                groups[path, mutant.definition, mutant.kind].append(mutant)
+    every = [
+        mutant
+        for path, names in guarded.items()
+        if path in loaded
+        for mutant in mutants_of(path, (bench.project.root / path).read_bytes(), names, executed.get(path, ()))
+    ]
     reached: list[Mutant] = []
     constants: list[Mutant] = []
     missed: list[Mutant] = []
-    for mutant in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups.values()))):
+    for mutant in fairly(every):
         (reached if is_reached(mutant, preferred) else constants if mutant.at_import else missed).append(mutant)
     constants.sort(key=lambda mutant: mutant.path not in executed)  # A file that is only imported matters least.
     # A constant needs a new process, so few come early. What the substitute does not reach is shown too.

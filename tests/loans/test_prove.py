@@ -2,6 +2,8 @@
 
 import pytest
 
+from gate.lab.proof import fairly
+from gate.source.mutants import mutants_of
 from tests.loans import RULES, asked, checking, flaking, lend
 from tests.project import FEES, SUBSTITUTE, TEST, TEST_RULES, TODAY, entry
 
@@ -28,6 +30,15 @@ def test_survivors_are_shown_as_diffs_and_the_proof_is_recorded(project):
     assert project.read("quarantine.toml").rstrip() == ledger + recorded.rstrip()
     assert (project.root / "library/fees.py").stat().st_ctime_ns == before
     assert project.git("status", "--porcelain", "--ignored") == "M quarantine.toml"
+
+
+def test_every_definition_has_a_mutant_before_any_has_two():
+    code = "".join(f"def f{n}(a):\n    if a > 1:\n        return a + 2\n" for n in range(40)).encode()
+    every = list(mutants_of("m.py", code, ["*"], range(1, 121)))
+    order = fairly(every)
+    assert sorted(order) == sorted(every) and len({each.definition for each in order[:40]}) == 40
+    assert {each.kind for each in order[:30]} == {each.kind for each in every}
+    assert max(each.line for each in order[:30]) > 90
 
 
 def test_a_dry_run_writes_nothing(project):
