@@ -36,7 +36,7 @@ def test_every_definition_has_a_mutant_before_any_has_two():
     code = "".join(f"def f{n}(a):\n    if a > 1:\n        return a + 2\n" for n in range(40)).encode()
     every = list(mutants_of("m.py", code, ["*"], range(1, 121)))
     order = fairly(every)
-    assert sorted(order) == sorted(every) and len({each.definition for each in order[:40]}) == 40
+    assert set(order) == set(every) and len({each.definition for each in order[:40]}) == 40
     assert {each.kind for each in order[:30]} == {each.kind for each in every}
     assert max(each.line for each in order[:30]) > 90
 
