@@ -36,7 +36,8 @@ def results(
     """
     recorder, cases = Recorder(), cases_in(reports)
     watched = recorder.watching(cases) if timeline or form == "html" else cases
-    run = judge_run(disk.find(Path.cwd(), ledger), watched, today, platform)
+    books = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
+    run = judge_run(books, watched, today, platform)
     if form == "json":
         show_json(as_data(run) | ({"timeline": drawing.as_data(recorder.timeline())} if timeline else {}))
     elif form == "html":

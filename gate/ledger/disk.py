@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.ledger.model import MAX_BYTES, NAME, Ledger
+from gate.ledger.model import MAX_BYTES, NAME, Entry, Ledger
 from gate.ledger.reading import read_ledger
+from gate.source.ids import split_id
+
+_COPIES = frozenset(("node_modules", "site-packages", "build", "dist", "target"))
 
 
 class Book(NamedTuple):
@@ -44,6 +47,29 @@ def load(file: Path) -> Book:
     root = top_of(file.parent) or file.parent
     with file.open("rb") as opened:
         return Book(root, read_ledger(opened.read(MAX_BYTES + 1), relative(file, root)))
+
+
+def near_and_below(folder: Path) -> list[Book]:
+    """The nearest ledger, and those in the folders below. Other repositories and installed packages are left out."""
+    below = []
+    for at, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if is_own_folder(at, name))
+        if NAME in names and Path(at) != folder:
+            below.append(Path(at, NAME))
+    near = [find(folder)] if nearest(folder) or not below else []
+    return [*near, *map(load, below)]
+
+
+def is_own_folder(parent: str, name: str) -> bool:
+    return not (name.startswith(".") or name in _COPIES or os.path.exists(os.path.join(parent, name, ".git")))
+
+
+def why_shadowed(book: Book, entry: Entry) -> str | None:
+    """A test goes by its nearest ledger, so an entry in any other mutes nothing."""
+    path = split_id(entry.test)[0]
+    if path and path.endswith(".py") and (near := nearest((book.root / path).parent)) and near != book.file:
+        return f"its test has a nearer ledger, {relative(near, book.root)}"
+    return None
 
 
 def find(folder: Path, named: Path | None = None) -> Book:

@@ -16,6 +16,14 @@ def _either(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
     return one + tuple(item for item in other if item not in one)
 
 
+def _wider(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    """Lists with negations cannot be joined. One is as wide as another if it only adds patterns or drops negations."""
+    if all(item[0] == "!" for item in other) or not any(item[0] == "!" for item in one):
+        return one + tuple(item for item in other if item not in one and item[0] != "!")
+    kept = [item for item in one if item in other or item[0] == "!"]
+    return one if kept == [item for item in other if item in one or item[0] != "!"] else other
+
+
 # Each returns its first argument when that is at least as strict as its second.
 _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "mode": lambda one, other: one if one == "block" else other,
@@ -25,7 +33,7 @@ _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "min_replay_runs": max,
     "require": _either,
     "trunks": lambda one, other: tuple(item for item in one if item in other),
-    "never": _either,
+    "never": _wider,
     "wake": min,
 }
 

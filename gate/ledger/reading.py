@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from gate.errors import GateError
 from gate.ledger import values
 from gate.ledger.guards import make_guard
 from gate.ledger.model import MAX_ENTRIES, VERSION, Entry, Exemption, Ledger, Policy, Replay, folder_of
-from gate.ledger.syntax import decode, parse, plain_key, too_many
+from gate.ledger.syntax import TooNew, decode, parse, plain_key, too_many
 from gate.ledger.tables import Readers, Table
 from gate.source.ids import is_source_path
 
@@ -76,9 +75,8 @@ def _check_version(top: Table, path: str) -> None:
     version = top.data.get("version", VERSION)
     number = str(version).strip().partition(".")[0]
     if number.isdecimal() and float(number) > VERSION:
-        raise GateError(
-            f"{path} is format version {version}, and this gate reads up to {VERSION}", "upgrade quarantine-gate"
-        )
+        cause = f"it is format version {version}, and this gate reads up to {VERSION}"
+        raise TooNew(path, None, cause, "upgrade quarantine-gate")
     if number != str(VERSION):
         top.fault("version", f"`version` is {version}", f"write `version = {VERSION}`, or leave it out")
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gate.errors import GateError
-from gate.ledger.model import MAX_BYTES, NAME, Ledger, Policy, folder_of
+from gate.ledger.merging import settled
+from gate.ledger.model import MAX_BYTES, NAME, Ledger, Policy, Record, folder_of
 from gate.ledger.policy import stricter
 from gate.ledger.reading import read_ledger
-from gate.ledger.syntax import Unreadable, too_large
+from gate.ledger.syntax import TooNew, Unreadable, too_large
 from gate.vcs.change import Change
 from gate.vcs.tree import TooLarge, Tree
+
+_WORD = "[A-Za-z0-9_]+"
 
 
 @dataclass(frozen=True)
@@ -74,13 +78,19 @@ class Shelf:
                 base, head = self.read(change.base, path), self.read(change.head, path)
             if isinstance(target, Unreadable):
                 passed_over[path] = target
+                # Its terms may be sound, so only a change of ledgers alone is a repair of it.
+                is_repair = path in edited and all(map(self.is_ledger, change.paths))
+                if isinstance(target, TooNew) and not is_repair and self._may_concern(change, path):
+                    raise target
                 if path not in edited and not isinstance(head, Ledger):
                     if self._may_concern(change, path):
                         raise target
                     continue
-                target = base if isinstance(base, Ledger) else _stand_in(head)
+                target = base if isinstance(base, Ledger) else _stand_in(head, _text(change.target, path))
             if isinstance(head, Unreadable):
                 raise head
+            if change.range.merging and isinstance(base, Ledger) and target and head and base is not target:
+                base = target = settled(base, target, head)
             for side, ledger in zip(
                 found, (target if isinstance(base, Unreadable) else base, target, head), strict=True
             ):
@@ -95,8 +105,12 @@ class Shelf:
         others = [changed for changed in change.paths if not self.is_ledger(changed)]
         if any(changed.startswith(folder_of(path)) for changed in others):
             return True
-        # Only `..` reaches outside the folder. NULs are dropped so that it is seen in UTF-16 too.
-        return bool(others) and b".." in (change.target.read(path) or b"").replace(b"\0", b"")
+        return bool(others and re.search(r"\.\.[/\\]", _text(change.target, path)))  # Only this reaches outside.
+
+
+def _text(tree: Tree, path: str) -> str:
+    """Of a ledger that cannot be read. NULs are dropped so that words are seen in UTF-16 too."""
+    return (tree.read(path) or b"").replace(b"\0", b"").decode(errors="replace")
 
 
 def _read(tree: Tree, path: str) -> Ledger:
@@ -108,6 +122,18 @@ def _read(tree: Tree, path: str) -> Ledger:
         raise too_large(path) from None
 
 
-def _stand_in(repair: Ledger | Unreadable | None) -> Ledger | None:
-    """With no earlier version to compare, a repair's entries count as left alone, under no less than the defaults."""
-    return replace(repair, policy=stricter(repair.policy, Policy())) if isinstance(repair, Ledger) else None
+def _stand_in(repair: Ledger | Unreadable | None, broken: str) -> Ledger | None:
+    """With no earlier version to compare, a repair has left alone the records whose tests the broken text names."""
+    if not isinstance(repair, Ledger):
+        return None
+    words = set(re.findall(_WORD, broken))
+
+    def was_there(record: Record) -> bool:
+        return words.issuperset(re.findall(_WORD, record.spelled.partition("[")[0].rpartition("::")[2]))
+
+    return replace(
+        repair,
+        policy=stricter(repair.policy, Policy()),
+        entries=tuple(filter(was_there, repair.entries)),
+        exemptions=tuple(filter(was_there, repair.exemptions)),
+    )

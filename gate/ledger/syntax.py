@@ -44,6 +44,10 @@ class Unreadable(GateError):
         self.line = line
 
 
+class TooNew(Unreadable):
+    """A ledger of a later format."""
+
+
 class Statement(NamedTuple):
     """A table header or a key with its value. `end` is just past its last line."""
 

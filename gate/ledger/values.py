@@ -14,6 +14,7 @@ from gate.source.ids import is_source_path
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[Tt ]\s*\d.*)?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
 NON_ANSWERS = {"flaky", "flakey", "flake", "flakiness", "unknown", "todo", "to do", "tbd", "fixme", "n/a", ""}
+_PADDING = set("a cause find investigate is it it's just out reason root test the this very yet".split())
 _PROMISES = {"todo", "tbd", "fixme", "later", "soon", "none", "pending", "test"}
 
 
@@ -91,7 +92,7 @@ def attribution(value: object) -> str:
     word = cause.lower().strip(" .!?-")
     if word == "broken":
         raise Mistyped('is "broken", and a test that always fails is not a flake', "fix the test or delete it")
-    if cause and word in NON_ANSWERS:
+    if cause and (word in NON_ANSWERS or set(re.findall(r"[\w']+", word)) <= NON_ANSWERS | _PADDING):
         raise Mistyped(f'is "{cause}", which names no cause', 'say why the test flakes, such as "order" or "clock"')
     return cause
 
@@ -137,6 +138,8 @@ def unlike_a_test(written: str) -> str | None:
     first = written.partition("::")[0]
     if "://" in first or first.startswith("www."):
         return "is a link, not a test"
+    if re.fullmatch(r"\w+::(#|[A-Z]+-)\d+", written):
+        return "is a ticket, not a test"
     if is_source_path(first) or ("::" in written and not set(re.findall(r"\w+", written.lower())) <= _PROMISES):
         return None
     if re.search(r"#\d|\b[A-Za-z]+-\d+\b", written):

@@ -6,6 +6,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,12 @@ import pytest
 from gate.errors import GateError
 from gate.ledger import disk
 from gate.ledger.effect import applies_on, why_void
-from gate.ledger.model import Entry, Policy, utc_today
+from gate.ledger.model import Entry, Policy, folder_of, utc_today
 from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
 from gate.pytest_plugin import teardown
 from gate.source.collected import names_of
-from gate.source.ids import enclosing, overlaps
+from gate.source.ids import enclosing, overlaps, split_id
 from gate.text import time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
@@ -116,7 +117,12 @@ class Muting:
         for fault in ledger.faults:
             self.notices[f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}"] = None
         for entry in ledger.entries:
-            if why := why_void(entry, ledger.policy, self._today):
+            entry = replace(
+                entry,
+                test=_by_path(book, entry.test),
+                substitute=tuple(_by_path(book, test) for test in entry.substitute),
+            )
+            if why := why_void(entry, ledger.policy, self._today) or disk.why_shadowed(book, entry):
                 self.notices[f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}"] = None
             elif applies_on(entry, sys.platform):
                 self._listed[book.root / entry.test.partition("::")[0]][entry.test] = entry, ledger.policy, book.file
@@ -133,6 +139,17 @@ class Muting:
             else:
                 plugins.register(_Labelling(), "quarantine-labels")
             self._labelling = not self._labelling
+
+
+def _by_path(book: disk.Book, test: str) -> str:
+    """A ledger may spell a pytest test as its JUnit report does, `tests.test_a::test_b`."""
+    classname, separator, name = test.partition("::")
+    parts = classname.split(".") if split_id(test)[0] is None and "/" not in classname else []
+    for length in range(len(parts), 0, -1):
+        path = f"{folder_of(book.ledger.path)}{'/'.join(parts[:length])}.py"
+        if os.path.isfile(book.root / path):
+            return "::".join((path, *parts[length:])) + separator + name
+    return test
 
 
 class _Labelling:

@@ -11,9 +11,7 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from gate.ledger.disk import relative
-
-_COPIES = frozenset(("node_modules", "site-packages", "build", "dist", "target"))
+from gate.ledger.disk import is_own_folder, relative
 
 
 class Files:
@@ -30,12 +28,7 @@ class Files:
         for path in self._paths:
             found[posixpath.basename(path)].add(path)
         for at, folders, names in os.walk(self._root):
-            # A folder with a `.git` is another repository, or another checkout of this one.
-            folders[:] = [
-                name
-                for name in folders
-                if not (name.startswith(".") or name in _COPIES or os.path.exists(os.path.join(at, name, ".git")))
-            ]
+            folders[:] = [name for name in folders if is_own_folder(at, name)]
             for name in found.keys() & names:
                 found[name].add(relative(Path(at, name), self._root))
         return found

@@ -5,11 +5,12 @@ from __future__ import annotations
 import datetime
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
-from gate.ledger.disk import Book
+from gate.ledger.disk import Book, why_shadowed
 from gate.ledger.effect import applies_on, why_void
 from gate.ledger.model import Entry, Ledger, folder_of
 from gate.ledger.policy import protecting
@@ -86,29 +87,62 @@ def _place(case: Case, match: Match) -> Hashable:
     return case.suite if match.test == f"{case.classname}::{case.name}" else case.suite.outermost
 
 
-def judge_run(book: Book, cases: Iterable[Case], today: datetime.date, platform: str) -> Run:
-    ledger = book.ledger
-    entries, warnings = _in_force(ledger, today, platform)
-    substitutes = [test for entry in entries.values() for test in entry.substitute]
-    matcher = Matcher([*entries, *substitutes], book.root, folder_of(ledger.path))
-    census, failures, seen = Census(), dict[str, str](), defaultdict[str, _Seen](_Seen)
+class _Watch:
+    """One ledger's entries in force, and what the reports say of their tests and substitutes."""
+
+    def __init__(self, book: Book, today: datetime.date, platform: str, *, alone: bool) -> None:
+        self._ledger = ledger = book.ledger
+        # Among several ledgers, an id that names no file applies only to the reports in its ledger's folder.
+        self._home = None if alone else book.file.parent.resolve()
+        self._reports: dict[Path, bool] = {}
+        self.entries: dict[str, Entry] = {}
+        self._warnings = [f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}" for fault in ledger.faults]
+        for entry in ledger.entries:
+            if why := why_void(entry, ledger.policy, today) or (not alone and why_shadowed(book, entry)):
+                self._warnings.append(f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}")
+            elif applies_on(entry, platform):
+                self.entries[entry.test] = entry
+        substitutes = [test for entry in self.entries.values() for test in entry.substitute]
+        self._matcher = Matcher([*self.entries, *substitutes], book.root, folder_of(ledger.path))
+        self.seen = defaultdict[str, _Seen](_Seen)
+
+    def mutes(self, case: Case) -> bool:
+        muted = False
+        for match in self._matcher.matches(case):
+            if self._holds(case.suite.report) or (split_id(match.test)[0] and not match.by_title):
+                self.seen[match.test].add(case, match)
+                muted |= match.test in self.entries and case.own and not _is_protected(case, match.test, self._ledger)
+        return muted
+
+    def _holds(self, report: Path) -> bool:
+        if report not in self._reports:
+            self._reports[report] = self._home is None or report.resolve().is_relative_to(self._home)
+        return self._reports[report]
+
+    def warnings(self, failures: Iterable[str]) -> Iterator[str]:
+        yield from self._warnings
+        for given, files in self._matcher.files.doubts.items():
+            yield (
+                f"the reports' {given} could be {some(files)}, so no entry applies to it;"
+                " write each report below the folder that its tests ran in"
+            )
+        for entry in self.entries.values():
+            yield from _near_miss(entry, failures) if entry.test not in self.seen else ()
+
+
+def judge_run(books: Sequence[Book], cases: Iterable[Case], today: datetime.date, platform: str) -> Run:
+    watches = [_Watch(book, today, platform, alone=len(books) == 1) for book in books]
+    census, failures = Census(), dict[str, str]()
     for case in cases:
         state = _STATES[case.outcome]
-        for match in matcher.matches(case):
-            seen[match.test].add(case, match)
-            if match.test in entries and case.own and not _is_protected(case, match.test, ledger):
-                state = State.ASLEEP
+        for watch in watches:
+            state = State.ASLEEP if watch.mutes(case) else state
         census.add((case.classname, case.title, case.file), state)
         if state is State.FAILED and len(failures) < _LISTED:
             failures.setdefault(case.id, case.message)
 
     counts = census.counts()
-    warnings += [
-        f"the reports' {given} could be {some(files)}, so no entry applies to it;"
-        " write each report below the folder that its tests ran in"
-        for given, files in matcher.files.doubts.items()
-    ]
-    warnings += [hint for entry in entries.values() if entry.test not in seen for hint in _near_miss(entry, failures)]
+    entries = [(entry, watch.seen) for watch in watches for entry in watch.entries.values()]
     return Run(
         tests=counts.total(),
         asleep=counts[State.ASLEEP],
@@ -117,23 +151,13 @@ def judge_run(book: Book, cases: Iterable[Case], today: datetime.date, platform:
         failures=[Failure(*each) for each in failures.items()],
         quarantined=[
             # The pytest plugin turns a quarantined test's failure into an xfail.
-            Sleeper(entry.spelled, seen[test].outcome.removeprefix("x"), entry.days_left(today))
-            for test, entry in entries.items()
-            if test in seen
+            Sleeper(entry.spelled, seen[entry.test].outcome.removeprefix("x"), entry.days_left(today))
+            for entry, seen in entries
+            if entry.test in seen
         ],
-        errors=[error for entry in entries.values() for error in _faults(entry, seen)],
-        warnings=warnings,
+        errors=[error for entry, seen in entries for error in _faults(entry, seen)],
+        warnings=[warning for watch in watches for warning in watch.warnings(failures)],
     )
-
-
-def _in_force(ledger: Ledger, today: datetime.date, platform: str) -> tuple[dict[str, Entry], list[str]]:
-    entries, warnings = {}, [f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}" for fault in ledger.faults]
-    for entry in ledger.entries:
-        if why := why_void(entry, ledger.policy, today):
-            warnings.append(f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}")
-        elif applies_on(entry, platform):
-            entries[entry.test] = entry
-    return entries, warnings
 
 
 def _is_protected(case: Case, listed: str, ledger: Ledger) -> bool:

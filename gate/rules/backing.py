@@ -11,7 +11,7 @@ from gate.ledger.model import Entry, Record
 from gate.ledger.values import relative_id, unlike_a_test
 from gate.rules.case import Case
 from gate.rules.sleep import why_asleep
-from gate.source.ids import overlaps
+from gate.source.ids import overlaps, split_id
 from gate.text import command
 from gate.vcs.tree import TooLarge, Tree
 
@@ -22,7 +22,7 @@ def weak_substitute(case: Case) -> Iterator[Finding]:
         for test in entry.substitute if entry else ():
             assert entry is not None
             new = loan.edited
-            why = unlike_a_test(test) or ("is the quarantined test itself" if overlaps(test, entry.test) else None)
+            why = unlike_a_test(test) or ("is the quarantined test itself" if _is_own(case, test, entry) else None)
             if not why and (why := why_asleep(test, case.sources.after(test, entry.folder), case.listed)):
                 # A change that takes a substitute away is no repair of that entry.
                 new = new or not why_asleep(test, case.sources.before(test, entry.folder), case.listed_before)
@@ -35,10 +35,30 @@ def weak_substitute(case: Case) -> Iterator[Finding]:
                 yield case.finding("weak-substitute", case.level(new), entry, message, remedy, key="substitute")
 
 
+def _is_own(case: Case, test: str, entry: Entry) -> bool:
+    """One test has two spellings: by its path, and by its classname."""
+    if overlaps(test, entry.test) or (split_id(test)[0] is None) == (split_id(entry.test)[0] is None):
+        return overlaps(test, entry.test)
+    one, other = (case.sources.after(each, entry.folder) for each in (test, entry.test))
+    params = {split_id(each)[2] for each in (test, entry.test)} - {None}
+    return one.path == other.path and len(params) < 2 and any(each in other.tests for each in one.tests)
+
+
 def _vanished(case: Case, test: str, folder: str) -> bool:
     """A test that might be generated has the benefit of the doubt, but not in the change that deletes its code."""
     after = case.sources.after(test, folder)
-    return after.presence == "unsure" and not after.tests and _deleted(case, test, folder)
+    if after.presence != "unsure":
+        return False
+    return _lost_row(case, test, folder) if after.tests else _deleted(case, test, folder)
+
+
+def _lost_row(case: Case, test: str, folder: str) -> bool:
+    """Whether its parameter is gone from a list in which every other can still be told."""
+    param, before = split_id(test)[2], case.sources.before(test, folder)
+    if param is None or before.presence != "present":
+        return False
+    was, now = (set(found.tests[0].params) for found in (before, case.sources.after(test, folder)))
+    return param in was - now and bool(now) and not any(each.startswith("<") or param in each for each in now)
 
 
 def _deleted(case: Case, test: str, folder: str) -> bool:
@@ -62,7 +82,10 @@ def stale_entry(case: Case) -> Iterator[Finding]:
 
 
 def _stale_test(case: Case, record: Record, edited: bool) -> Iterator[Finding]:
-    if record.test and case.sources.after(record.test, record.folder).presence == "absent":
+    if not record.test:
+        return
+    absent = case.sources.after(record.test, record.folder).presence == "absent"
+    if absent or _vanished(case, record.test, record.folder):
         new = edited or case.sources.before(record.test, record.folder).presence != "absent"
         remedy = "if it was renamed, correct `test`; if it is gone for good, remove it from the ledger"
         message = f"the test {record.spelled} does not exist"

@@ -42,11 +42,13 @@ def unbacked_extension(case: Case) -> Iterator[Finding]:
 
 
 def over_budget(case: Case) -> Iterator[Finding]:
-    held = Counter(entry.ledger for entry in case.terms.entries)
-    for loan in reversed(case.terms.loans):
-        entry = loan.after
-        if entry and loan.before is None and held[entry.ledger] > (limit := case.policy(entry).max_entries):
-            message = f"this would be entry {held[entry.ledger]} of {entry.ledger}, and `max_entries` is {limit}"
-            held[entry.ledger] -= 1
+    held = Counter(loan.after.ledger for loan in case.terms.loans if loan.after and loan.before)
+    for entry in (loan.after for loan in case.terms.loans if loan.after and not loan.before):
+        # Writing it in another ledger is no way round the budget of the one that governs its test.
+        ledgers = dict.fromkeys((entry.ledger, case.terms.home(entry)))
+        held.update(list(ledgers))
+        limits = {path: case.terms.policies[path].max_entries for path in ledgers}
+        if full := next((path for path in ledgers if held[path] > limits[path]), None):
+            message = f"this would be entry {held[full]} of {full}, and `max_entries` is {limits[full]}"
             remedy = "release another entry first, or raise `max_entries` in a change of its own"
             yield case.finding("over-budget", "error", entry, message, remedy)

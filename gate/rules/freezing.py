@@ -71,11 +71,13 @@ def _unlisted(marking: Marking, ledger: str) -> Finding:
     )
     if marking.new_test:
         message = f"the new test {test} is born flaky ({mark.text})"
+    elif marking.replaces:
+        message = f"{test} is now frozen under another condition ({mark.text}), with no entry or exemption"
     elif mark.freeze:
         message = f"{mark.text} freezes {test}, which has no entry or exemption"
     else:
         message = f"{mark.text} now skips {test} under some conditions"
-    blocking = mark.freeze and not marking.new_test
+    blocking = mark.freeze and not marking.new_test and not marking.replaces
     return Finding(
         "unlisted-freeze", "error" if blocking else "warning", test, marking.path, mark.line, message, remedy, ledger
     )

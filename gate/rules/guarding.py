@@ -19,7 +19,10 @@ def guard_touched(case: Case) -> Iterator[Finding]:
         entry = loan.latest
         if loan.after is None:
             state = f"while its entry is removed and its test {case.not_woken(loan)}"
-            remedy = "wake the test in this change; to delete a feature, land the removal of its test and entry first"
+            remedy = (
+                "wake the test in this change, and rename it in a later one;"
+                " to delete a feature, land the removal of its test and entry first"
+            )
         elif loan.before is None:
             state = "in the change that puts its test to sleep"
             remedy = "land the entry in a change of its own, or leave the test awake"

@@ -17,7 +17,9 @@ SIGNS = re.compile(
     rb"skip|xfail|fail(?:s|ing|ure)\b|\.fail\b|tofail|flak|retr[yi]|rerun|abled|ignore|assum|abort|fixme|todo|only"
     rb"|runif|repeatedif|\b[xf](?:it|test|describe|context|specify)\b|\bci\b|github_actions"
 )
-PYTHON_SIGNS = re.compile(rb"skip|xfail|expected_?failure|flak|retr[yi]|rerun|\bci\b|_ci\b|github_actions")
+PYTHON_SIGNS = re.compile(
+    rb"skip|xfail|expected_?failure|flak|retr[yi]|rerun|\bci\b|_ci\b|github_actions|['\"],\s*(?:\[\s*\]|\(\s*\))"
+)
 _STRENGTH = {"sometimes": 0, "retry": 1, "always": 2}
 
 
@@ -26,6 +28,8 @@ class Marking(NamedTuple):
     declared: Declared
     mark: Mark
     new_test: bool
+    replaces: bool = False
+    """It takes the place of a freeze with another condition. Reading cannot tell which holds more often."""
 
     @property
     def function(self) -> str:
@@ -60,7 +64,19 @@ def _gravest(path: str, test: Declared, earlier: list[Declared]) -> list[Marking
         if mark.flaky if new_test else not any(_had(was, test, mark) for was in earlier):
             gravest.setdefault(mark.param, Marking(path, test, mark, new_test))
     whole = gravest.get(None)
+    for mark in test.freezes if not gravest else ():
+        if mark.effect == "sometimes" and earlier and not any(_same_condition(was, mark) for was in earlier):
+            return [Marking(path, test, mark, False, replaces=True)]
     return [whole] if whole and whole.mark.freeze else list(gravest.values())
+
+
+def _same_condition(was: Declared, mark: Mark) -> bool:
+    """Whether the test was skipped under this very condition, or always. A parameter's row may be new."""
+    condition = mark.key.removesuffix(" (flaky)").removesuffix(" (ci)")
+    return mark.param is not None or any(
+        old.effect == "always" or old.key.removesuffix(" (flaky)").removesuffix(" (ci)") == condition
+        for old in was.marks
+    )
 
 
 def _overridden(base: Suite, path: str, test: Declared) -> list[Declared]:

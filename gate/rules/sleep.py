@@ -50,7 +50,9 @@ class Sources:
     def after(self, test: str, folder: str) -> Located:
         found = self.merged.locate(test, folder)
         path = found.path or split_id(test)[0]
-        if path in self._changed and self._change.base.files.get(path) != self._change.target.files.get(path):
+        change = self._change
+        to_merge = path in self._changed and path in change.merged.files and not change.range.merging
+        if to_merge and change.base.files.get(path or "") != change.target.files.get(path or ""):
             # Both sides edited the file. A test that this side left alone will be as the target has it.
             was, theirs = self.base.locate(test, folder), self.before(test, folder)
             if _state(was) == _state(found) and _state(theirs) != _state(found):

@@ -53,7 +53,9 @@ def expiry(case: Case) -> Iterator[Finding]:
 
 
 def protected_test(case: Case) -> Iterator[Finding]:
-    policies = [(path, policy) for path, policy in case.terms.policies.items() if policy.never]
+    # Each version of a list is applied alone, so that a new `!` lifts nothing.
+    versions = dict.fromkeys((*case.terms.policies.items(), *case.terms.proposed.items()))
+    policies = [(path, policy) for path, policy in versions if policy.never]
     if not policies:
         return
     # A new exemption would freeze the test just as well as an entry.

@@ -10,6 +10,7 @@ from gate.ledger.model import Entry, Exemption, Fault, Ledger, Policy, Record, f
 from gate.ledger.policy import stricter
 from gate.ledger.revisions import Sides
 from gate.rules.pairing import pair
+from gate.source.ids import split_id
 
 R = TypeVar("R", bound=Record)
 
@@ -50,6 +51,10 @@ class Terms:
             _merge(*([exemption for ledger in side for exemption in ledger.exemptions] for side in ledgers))
         )
         self.entries = [loan.after for loan in self.loans if loan.after]
+        passages: list[Passage[Any]] = [*self.loans, *self.exemptions]
+        self._added = [
+            each.after for each in passages if each.after and (not each.before or each.before.test != each.after.test)
+        ]
         self.proposed = {path: _merged_policy(sides, path) for path in sorted({*sides.target, *sides.head})}
         self.policies = {path: self._in_force(path) for path in {**sides.base, **self.proposed}}
         self.faults = [fault for path in self.proposed for fault in _merged_faults(sides, path)]
@@ -60,11 +65,18 @@ class Terms:
         moved = [
             loan.before.ledger for loan in self.loans if loan.edited and loan.before and loan.latest.ledger == path
         ]
+        added = [record for record in self._added if record.ledger == path]
         if path in target:
-            return [target[other] for other in dict.fromkeys((path, *moved))]
-        places = [path, *(entry.test for entry in self.entries if entry.ledger == path)]
+            return [target[other] for other in dict.fromkeys((path, *map(self.home, added), *moved))]
+        places = [path, *(record.test for record in added)]
         above = [other for other in target if any(place.startswith(folder_of(other)) for place in places)]
         return [target[other] for other in dict.fromkeys((*above, *moved))]
+
+    def home(self, record: Record) -> str:
+        """The target's ledger that is nearest above a record's test. Failing that, the record's own."""
+        place = split_id(record.test)[0] or record.ledger
+        above = [path for path in self.sides.target if place.startswith(folder_of(path))]
+        return max(above, key=lambda path: (len(folder_of(path)), path == record.ledger), default=record.ledger)
 
     def _in_force(self, path: str) -> Policy:
         policy = self.proposed.get(path, Policy())

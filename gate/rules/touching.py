@@ -76,14 +76,39 @@ class Touches:
             return Touch(path)
         from gate.source.definitions import first_change  # Most changes need nothing parsed.
 
-        old, new = self._module(self._change.base, path), self._module(self._change.head, path)
+        change = self._change
+        old, new = self._module(change.base, path), self._module(change.head, path)
         if old is None or new is None:
             return Touch(path)
-        changes = [(name, found) for name in dict.fromkeys(names) if (found := first_change(old, new, name))]
-        if not changes:
+        changes = {name: first_change(old, new, name) for name in names}
+        if change.target.files.get(path) != change.base.files[path] and (pair := self._landing(path)):
+            for name, own in changes.items():
+                # The merge decides. Its lines are not those of the author's file.
+                landed = first_change(*pair, name)
+                changes[name] = (
+                    (landed and own) if change.range.merging else landed and landed._replace(line=own and own.line)
+                )
+        found = [(name, each) for name, each in changes.items() if each]
+        if not found:
             return None
-        name, (line, reason) = min(changes, key=lambda change: change[1].line or 0)
+        name, (line, reason) = min(found, key=lambda each: each[1].line or 0)
         return Touch(path, "" if name == "*" else name, line, reason)
+
+    def _landing(self, path: str) -> tuple[Any, Any] | None:
+        """A file that both sides edited, as the target has it and as it would be merged. None if they conflict."""
+        from gate.source.definitions import Module
+        from gate.vcs.merging import merged_text
+
+        change = self._change
+        if (landed := self._module(change.target, path)) is None:
+            return None
+        if change.range.merging:
+            return landed, self._module(change.head, path)
+        key = tuple(tree.files[path] for tree in (change.base, change.target, change.head))
+        if key not in self._cache:
+            merged = merged_text(*(tree.read(path) or b"" for tree in (change.base, change.target, change.head)))
+            self._cache[key] = None if merged is None else (landed, Module(merged))
+        return self._cache[key]  # type: ignore[no-any-return]
 
     def _module(self, tree: Tree, path: str) -> Any:
         from gate.source.definitions import Module

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import platform
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -34,6 +35,8 @@ class Module:
 
 def first_change(old: Module, new: Module, name: str) -> Difference | None:
     """`name` is a dotted definition, or `*` for the whole file. In doubt, it has changed."""
+    if new.error and old.error:  # Its syntax may be newer than the gate's Python.
+        return new.error._replace(reason=f"the gate runs on Python {platform.python_version()}, which cannot parse it")
     if new.error or old.error:
         return new.error or Difference(None, "the file did not parse before")
     try:
@@ -42,6 +45,10 @@ def first_change(old: Module, new: Module, name: str) -> Difference | None:
             return whole
         names = tuple(part for part in name.split(".") if part != "<locals>")
         was, now = old.reach.of(names), new.reach.of(names)
+        if was and now:  # A subclass that comes or goes alters nothing for the others.
+            theirs, ours = old.reach.overrides(names), new.reach.overrides(names)
+            was = {label: theirs[label] for label in theirs if label in ours} | was
+            now = {label: ours[label] for label in ours if label in theirs} | now
     except RecursionError:
         return Difference(None, "the file is nested too deeply to compare")
     if was is None and now is None:

@@ -9,8 +9,10 @@ from gate.source.model import Effect, Mark
 _FLAKY = r"""(?x) (?<!\bnot\ ) (?<!\bnon\ ) \b(?:
     flak(?:e?y|e[sd]?|iness|ing|ily) | deflak\w+ | intermittent(?:ly)? | sporadic(?:ally)? | erratic(?:ally)?
   | unreliabl[ey] | not\ (?:\w+\ )?reliabl[ey] | unstable(?!\ (?:api|abi|feature|branch|sort)) | instability
-  | flapp(?:y|ing) | heisenbugs? | quarantined? | non\ ?determinis(?:tic|tically|m)
-  | hangs? | hanging | hung | deadlock(?:s|ed|ing)? | rac(?:y|ey) | races?\ (?:conditions?|with) | data\ races?
+  | flapp(?:y|ing) | heisenbugs? | quarantined?(?!\ (?:x?attr|flag|folder|dir)) | non\ ?determinis(?:tic|tically|m)
+  | hangs? | hanging(?!\ (?:indent|punct)) | hung | (?:gets?|getting)\ stuck | deadlock(?:s|ed|ing)?(?!\ detect)
+  | rac(?:y|ey) | races?\ (?:conditions?|with|in|between) | data\ races? | not\ stable
+  | order\ dependen(?:t|cy|ce) | (?:test|state)\ pollution | polluted\ by
   | tim(?:es|ed|ing)\ out | (?:can|may|to|will)\ time\ out | timing\ (?:issues?|dependent|sensitive|problems?)
   | (?:random|occasional|spurious|transient|frequent)\ (?:\w+\ )?(?:fail\w*|crash\w*|timeouts?|errors?|segfaults?)
   | (?:randomly|sometimes|occasionally|spuriously|often|frequently)\ (?:\w+\ )?(?:fail|crash|break|segfault)\w*

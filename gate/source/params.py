@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gate.source import marks
+from gate.source.freezes import judge
 from gate.source.model import Declared, Mark
 from gate.source.scope import Scope
 
@@ -27,6 +28,15 @@ def in_value(node: ast.AST | str | None, scope: Scope) -> Iterator[tuple[str, li
                     yield from _listed(options["argvalues"], options.get("ids"), single, scope)
             elif name.endswith("fixture") and "params" in options:
                 yield from _listed(options["params"], options.get("ids"), True, scope)
+
+
+def emptied(decorator: ast.expr, scope: Scope) -> Iterator[Mark]:
+    """pytest skips a test that is given an empty list of parameters. A named list may be filled later."""
+    match decorator:
+        case ast.Call(callee, [_, ast.List([]) | ast.Tuple([]), *_]) if scope.dotted(callee).endswith(
+            "mark.parametrize"
+        ):
+            yield judge("skip", decorator.lineno, "an empty list of parameters")
 
 
 def applying(test: Declared, wanted: str | None) -> list[Mark]:
@@ -78,7 +88,9 @@ def _rows(node: ast.expr, scope: Scope) -> Iterator[tuple[ast.expr, bool]]:
             yield from _rows(left, scope)
             yield from _rows(right, scope)
         case _:
-            bound = [binding.value for binding in scope.lookup(node)] if isinstance(node, ast.Name) else [node]
+            name = node.func if isinstance(node, ast.Call) else node  # A function of this file may list them.
+            bound = [binding.value for binding in scope.lookup(name)] if isinstance(name, ast.Name) else []
+            bound.append(node)
             for value in bound:
                 if isinstance(value, ast.AST):
                     yield from ((row, False) for row in ast.walk(value) if is_param(row, scope))  # type: ignore[misc]

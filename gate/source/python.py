@@ -137,6 +137,7 @@ class _Reader:
         from_fixtures, fixture_params = uses.of(node, scope)
         listed += fixture_params
         found += [*from_fixtures, *(mark for _, own in listed for mark in own)]
+        found += (mark for decorator in decorators for mark in params.emptied(decorator, scope))
         if self.may_skip:
             found += marks.in_body(scope.inner(node))
         is_test = names[-1].startswith("test") or names[-1] == "runTest" or classes.is_shown([scope], names[-1:])

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gate.source.makers import Makers
 from gate.source.statements import (
     ANY,
     Definition,
     Function,
     altered,
     bound,
-    executed,
     global_stores,
     only_hands_on,
     reads,
@@ -51,6 +51,7 @@ class Reach:
     def __init__(self, tree: ast.Module) -> None:
         self._tree = tree
         self._bodies: dict[_Owner, dict[str, list[_Statement]]] = {}
+        self._makers = Makers(each.node for each in _flattened(tree.body, ()))
         self._globals: dict[str, list[Part]] = defaultdict(list)
         for name, node in global_stores(tree):
             self._globals[name].append(Part("global", node))
@@ -82,8 +83,17 @@ class Reach:
         """The statements of a module or a class, by the names that each binds or may alter."""
         if owner not in self._bodies:
             body = self._bodies[owner] = {}
-            for statement in _flattened(owner.body, ()):
-                for name in dict.fromkeys((*bound(statement.node), *altered(statement.node))):
+            statements = list(_flattened(owner.body, ()))
+            assigned = {
+                name for node, _ in statements if isinstance(node, ast.Assign | ast.AnnAssign) for name in bound(node)
+            }
+            for statement in statements:
+                node = statement.node
+                by_calls = (
+                    self._makers.altered_by(node) if owner is self._tree and not isinstance(node, Definition) else ()
+                )
+                filled = (name for name in by_calls if name in assigned or name in self._globals)
+                for name in dict.fromkeys((*bound(node), *altered(node), *filled)):
                     body.setdefault(name, []).append(statement)
         return self._bodies[owner]
 
@@ -137,15 +147,22 @@ class Reach:
             elif each.defines(name):
                 yield Part(name, ast.Pass())  # Another function needs a guard of its own, but it must exist.
             elif name in bound(node) or (not isinstance(node, Definition) and (not is_definition or sets(node))):
-                yield from (*each.parts(name), *self._makers(node))
+                yield from (*each.parts(name), *self._made_by(node))
 
-    def _makers(self, statement: ast.stmt) -> Iterator[Part]:
-        """The functions that compute a constant, as in `RATES = load_rates()`, are a part of its value."""
-        for node in executed(statement):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                for each in self._body(self._tree).get(node.func.id, ()):
-                    if isinstance(each.node, Function):
-                        yield from each.parts(node.func.id)
+    def _made_by(self, statement: ast.stmt) -> list[Part]:
+        return [Part("maker", function) for function in self._makers.of(statement)]
+
+    def overrides(self, names: Sequence[str]) -> dict[str, list[Part]]:
+        """The constants with which this file's subclasses override those that a method reads."""
+        family = {names[0]}
+        read = {name[1:] for part in (self.of(names) or {}).get("", ()) for name in reads(part.node) if name[0] == "."}
+        found = {}
+        for node in (each.node for each in _flattened(self._tree.body, ()) if names[1:]):
+            if isinstance(node, ast.ClassDef) and any(family.intersection(reads(base)) for base in node.bases):
+                family.add(node.name)
+                for name in sorted(read.intersection(self._body(node))):
+                    found[f"{node.name}.{name}"] = list(self._constant(node, name))
+        return found
 
 
 def _flattened(body: Sequence[ast.stmt], heads: tuple[Part, ...]) -> Iterator[_Statement]:

@@ -84,7 +84,7 @@ def only_hands_on(statement: ast.stmt, name: str) -> bool:
 def global_stores(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
     """Each name that a function declares global, with each of the function's statements that binds it."""
     for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
-        if shared := _globals(function):
+        if shared := declared_global(function):
             for statement in function.body:
                 yield from ((name, statement) for name in shared.intersection(bound(statement)))
 
@@ -102,12 +102,12 @@ def reads(top: ast.AST) -> Iterator[str]:
         if isinstance(node, Function):
             # Its own names hide the module's in its body, but not in its defaults and decorators.
             own = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
-            inside = hidden.union(own, *map(bound, node.body)) - _globals(node)
+            inside = hidden.union(own, *map(bound, node.body)) - declared_global(node)
             pending += ((each, inside if isinstance(each, ast.stmt) else hidden) for each in ast.iter_child_nodes(node))
         else:
             pending += ((each, hidden) for each in ast.iter_child_nodes(node))
 
 
-def _globals(function: Function) -> set[str]:
+def declared_global(function: Function) -> set[str]:
     nodes = (node for statement in function.body for node in executed(statement))
     return {name for node in nodes if isinstance(node, ast.Global) for name in node.names}

@@ -79,6 +79,8 @@ class Suite:
         """A path in `test_id` is relative to the root. A `classname::name` is looked for under `folder`."""
         path, names, param = split_id(test_id)
         folder = folder.rstrip("/")
+        if re.match(r"[\w/.-]*/test_\w+::(\w+::)*test_", test_id):  # It is a pytest id without its `.py`.
+            return Located("absent")
         if path is None:
             return self._in_class(names, param, folder)
         if path in self._files.files:
@@ -171,7 +173,7 @@ class Suite:
         if (marks := outline.unseen(names)) is not None or outline.has_doctest(path, names):
             return Located("unsure", path, outline.groups.get(names[:-1]), marks or ())
         # Plugins add items of their own: `::mypy`, `::flake-8`, or the functions inside a `describe_` function.
-        added = len(names) == 1 and (names[0].lower() in _CHECKERS or not names[0].isidentifier())
+        added = len(names) == 1 and (names[0].lower() in _CHECKERS or not re.fullmatch(r"[\w*()]+", names[0]))
         return Located("unsure" if added or (names and names[0].startswith("describe_")) else "absent", path)
 
     def _chosen(self, path: str, functions: Iterable[Declared]) -> list[Declared]:

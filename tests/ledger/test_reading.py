@@ -75,6 +75,8 @@ def test_as_people_save_it(saved):
         (with_line("guards", 'guards = "library\\fees.py"'), 7, "single quotes"),
         (entry(obligation="  "), 3, "empty"),
         (entry(attribution="Flaky."), 4, "names no cause"),
+        (entry(attribution="It is just a flaky test"), 4, "names no cause"),
+        (entry(attribution="TODO: find out"), 4, "names no cause"),
         (entry(attribution="broken"), 4, "not a flake"),
         (entry(substitute=None), 1, "`substitute` is missing"),
         (entry(action="ignore"), 8, '"mute" or "skip"'),

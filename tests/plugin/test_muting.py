@@ -144,7 +144,8 @@ def test_the_nearest_ledger_applies(project):
         "api/test_api.py": FAILS + "def test_outer(): assert False",
     }
     output = run(suite(project, ledger=loan() + loan("api/test_api.py::test_outer"), files=files), code=1)
-    assert summary(output)[1:] == ["failed: test_api.py::test_flaky", f"failed: {FLAKY}"]
+    assert summary(output)[1:3] == ["failed: test_api.py::test_flaky", f"failed: {FLAKY}"]
+    assert "mutes nothing: its test has a nearer ledger, api/quarantine.toml" in output
     assert "FAILED api/test_api.py::test_outer" in output
 
 
@@ -248,3 +249,10 @@ def test_a_ledgers_text_stays_text(project):
     ledger = loan(A + "test_x[\x1b[2J##[error]]", expires=PAST) + loan(expires=NEVER)
     output = run(suite(project, ledger=ledger))
     assert "## [error]" in output and "\x1b" not in output
+
+
+def test_ids_as_a_junit_report_spells_them(project):
+    suite(project, ledger=loan("tests.test_a::test_flaky", substitute="tests.test_stable::test_stable"))
+    assert summary(run(project))[0] == "2 tests, 1 verifying, 1 quarantined"
+    project.write({"tests/test_stable.py": "import pytest\ndef test_stable():\n    pytest.skip()\n"})
+    assert "substitute" in run(project, code=1)

@@ -104,3 +104,23 @@ def test_a_quarantined_substitute_stands_in_for_nothing():
     write("quarantine.toml", entry(test="shop.A::a", substitute="shop.B::b") + entry(test="shop.B::b", substitute=SUMS))
     path = report(failing("shop.A", "a"), failing("shop.B", "b"), PASSING)
     assert "the substitute shop.B::b failed" in results(path, code=1)
+
+
+def test_from_the_top_of_a_monorepo_each_test_goes_by_its_own_ledger():
+    write(".git/HEAD", "")
+    write("svc/tests/test_a.py", "")
+    write("svc/quarantine.toml", entry(test="tests/test_a.py::test_a", substitute="tests/test_a.py::test_b"))
+    flake = failing("svc.tests.test_a", "test_a")
+    assert failed(report(flake, case("svc.tests.test_a", "test_b")), code=0) == set()
+    listing("svc/tests/test_a.py::test_c", SUMS)
+    assert "was skipped" in results(report(flake, case("svc.tests.test_a", "test_b", "<skipped/>")), code=1)
+    assert "has a nearer ledger" in results(report(failing("svc.tests.test_a", "test_c"), PASSING), code=1)
+
+
+def test_among_several_ledgers_a_classname_holds_only_for_the_reports_in_its_folder():
+    write(".git/HEAD", "")
+    write("a/quarantine.toml", entry(test="shop.Orders::settles", substitute=SUMS))
+    write("b/quarantine.toml", "")
+    cases = failing("shop.Orders", "settles"), PASSING
+    assert failed(report(*cases, to="a/target/junit.xml"), code=0) == set()
+    assert failed(report(*cases, to="b/target/junit.xml")) == {"shop.Orders::settles"}

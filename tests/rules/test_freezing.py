@@ -71,6 +71,12 @@ def cases(**table):
 @cases(
     conditional_but_flaky=({}, fees(FLAKY_THERE)),
     retried=({}, fees("pytest.mark.flaky(reruns=2)")),
+    order_dependent=({}, fees(WINDOWS.replace("needs fork", "order-dependent"))),
+    no_rows_left=(rows("1"), rows("")),
+    rows_from_a_function=(
+        rows("1"),
+        {FILE: f"import pytest\ndef rows(): return [pytest.param(1, marks={SKIP})]\n" + ROWS.replace("[%s]", "rows()")},
+    ),
     renamed=({}, {FILE: marked(RENAMED, "test_overdue", SKIP)}),
     moved=({}, {FILE: None, "tests/unit/test_new.py": fees()[FILE]}),
     moved_and_renamed=({}, {FILE: None, "tests/test_new.py": marked(RENAMED, "test_overdue", SKIP)}),
@@ -122,7 +128,6 @@ def test_a_lesser_mark_is_a_warning(judge, before, after):
     generated_listed=(fees("expand([1])"), fees(f"expand([1])\n@{SKIP}") | loans(f"{TEST}_0")),
     formatted=(fees(WINDOWS), fees('pytest.mark.skipif(\n    (os.name=="nt"),\n    reason="no fork",\n)')),
     reworded=(fees(f"{SKIP}(reason='later')"), fees(f"{SKIP}(reason='flaky')")),
-    condition_restated=(fees(FLAKY_THERE), fees(FLAKY_THERE.replace("os.name == 'nt'", "WINDOWS"))),
     eased=(fees(), fees("pytest.mark.flaky")),
     old_mark_renamed=(fees(), {FILE: marked(RENAMED, "test_overdue", SKIP)}),
     old_mark_moved=({FILE: TWINS}, {FILE: None, "tests/test_new.py": TWINS}),
@@ -205,3 +210,12 @@ def test_a_test_that_only_the_target_has_is_an_existing_test(project):
 def test_an_entry_that_landed_after_the_branch_began_lists_the_freeze(project):
     project.start("").land(loans(TEST))
     assert gate.check(project.write(fees() | CODE).root, today=TODAY).findings == ()
+
+
+@cases(
+    widened=(fees(FLAKY_THERE), fees(FLAKY_THERE.replace("== 'nt'", "in ('nt', 'posix')"))),
+    condition_restated=(fees(FLAKY_THERE), fees(FLAKY_THERE.replace("os.name == 'nt'", "WINDOWS"))),
+    hanging_indent=({}, fees(WINDOWS.replace("needs fork", "no hanging indent"))),
+)
+def test_what_may_or_may_not_freeze_more_is_a_warning(judge, before, after):
+    assert [finding.severity for finding in judge("unlisted-freeze", before, after)] == ["warning"]

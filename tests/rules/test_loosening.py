@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.project import GUARDED, HARMLESS, TEST, TEST_FEES, TEST_RULES, day, entry
+from tests.project import GUARDED, HARMLESS, SUBSTITUTE, TEST, TEST_FEES, TEST_RULES, day, entry
 from tests.rules.judging import judged, replay, said, verdict
 
 SHELF = {"test": "tests/test_fees.py::test_shelf", "obligation": "A shelf is a capital.", "substitute": "a.Shelf::b"}
@@ -187,3 +187,59 @@ def test_repair_of_an_unreadable_target_lands(project):
 )
 def test_relaxation_is_named(project, before, files, says):
     assert says in said(project.start(before).write(files), "ledger-relaxed")
+
+
+def test_a_new_negation_does_not_lift_never(project):
+    project.start("[policy]\nnever = ['tests/test_fees.py']\n")
+    lifted = f"[policy]\nnever = ['tests/test_fees.py', '!{TEST}']\n"
+    assert judged(project.write(ledger(lifted + entry()))) == ["ledger-relaxed?", "protected-test"]
+    project.land(ledger(lifted))
+    project.git("merge", "-q", "main")
+    assert judged(project.write(ledger(lifted + entry()))) == []
+    assert judged(project.write(ledger(lifted.replace("']", "', 'a/**']") + entry()))) == []
+
+
+FROM_SVC = {"test": f"../{TEST}", "substitute": f"../{SUBSTITUTE}", "guards": ["../library/fees.py"]}
+
+
+def test_a_ledger_in_warn_mode_is_no_way_round_the_one_that_governs_the_test(project):
+    warn = '[policy]\nmode = "warn"\n'
+    project.start("", {"svc/quarantine.toml": warn}).write(GUARDED | {"svc/quarantine.toml": warn + entry(**FROM_SVC)})
+    assert verdict(project).blocked
+
+
+def test_a_second_ledger_is_no_way_round_the_budget(project):
+    project.start("[policy]\nmax_entries = 1\n" + entry(**SHELF)).write({"svc/quarantine.toml": entry(**FROM_SVC)})
+    assert "entry 2 of quarantine.toml" in said(project, "over-budget")
+
+
+def test_a_new_ledger_at_the_root_is_not_the_first(project):
+    exempt = f"[[exempt]]\ntest = 'svc/{TEST}'\nreason = 'Needs the reader.'\n"
+    project.start("", folder="svc/").write(ledger(exempt) | {"svc/library/loans.py": "DAYS = 21\n"})
+    assert "mixed-freeze" in judged(project)
+
+
+def test_a_repair_brings_no_new_loan_for_free(project):
+    project.start(entry(**SHELF, expires=day(90)) + "[[\n")
+    assert judged(project.write(ledger(entry(**SHELF, expires=day(90))))) == ["invalid-entry?"]
+    project.write(ledger(entry(**SHELF, expires=day(90)) + entry(expires=day(90))))
+    assert judged(project) == ["invalid-entry?", "long-loan"]
+
+
+@pytest.mark.parametrize("text", ["version = 2\n", "# and so on...\n[[\n"])
+def test_a_subfolders_ledger_that_cannot_be_read_blocks_only_its_folder(project, text):
+    project.start("", {"svc/quarantine.toml": text})
+    assert judged(project.write(HARMLESS)) == ["invalid-entry?"]
+    assert "svc/quarantine.toml" in project.write({"svc/a.py": ""}).check(code=2)
+
+
+def test_a_later_version_can_be_taken_back_only_in_a_change_of_its_own(project):
+    assert judged(project.start("version = 2\n").write(ledger("version = 1\n"))) == ["invalid-entry?"]
+    assert "upgrade" in project.write(GUARDED).check(code=2)
+
+
+def test_a_rename_takes_away_the_substitute_that_the_target_has_added(project):
+    project.start("").commit({"tests/test_rules.py": None, "tests/test_props.py": TEST_RULES})
+    added = {"tests/test_rules.py": TEST_RULES + "\n\ndef test_new():\n    assert late_fee(1)\n"}
+    project.land(added | ledger(entry(substitute="tests/test_rules.py::test_new")))
+    assert judged(project) == ["weak-substitute"]

@@ -29,6 +29,10 @@ def test_expiry_may_block_only_its_guards(project):
         ("README.md", "does not exist"),
         ("library/fees.py", "does not exist"),
         ("tests/test_rules.py::test_planned", "does not exist"),
+        ("JIRA::SHOP-412", "ticket"),
+        (SUBSTITUTE.replace(".py", ""), "does not exist"),
+        (f"{SUBSTITUTE}()", "does not exist"),
+        ("tests.test_fees::test_late_fee", "itself"),
         (TEST, "itself"),
         (f"{TEST}[1]", "itself"),
         ("tests/test_fees.py", "itself"),
@@ -129,3 +133,16 @@ def test_named_ledgers_are_the_only_ones_judged(project):
     assert judged(project, ledgers=["ci/loans.toml"]) == []
     assert judged(project, ledgers=["."]) == ["guard-touched"]
     assert "ci/none.toml" in project.check("--ledger=ci/none.toml", "--warn-only", code=2)
+
+
+@pytest.mark.parametrize(("rows", "rules"), [("['eur']", ["weak-substitute"]), ("CURRENCIES", []), ("['usd']", [])])
+def test_a_substitutes_row_is_deleted(project, rows, rules):
+    source = "import pytest\n@pytest.mark.parametrize('c', %s)\ndef test_a(c): assert c\n"
+    project.start(entry(substitute="tests/test_c.py::test_a[usd]"), {"tests/test_c.py": source % "['eur', 'usd']"})
+    assert judged(project.write({"tests/test_c.py": source % rows})) == rules
+
+
+def test_another_runners_test_is_deleted_with_its_file(project):
+    path = "src/test/java/shop/CartTest.java"
+    project.start(entry(test="shop.CartTest::adds"), {path: "class CartTest {\n @Test void adds() { go(); }\n}\n"})
+    assert judged(project.write({path: None})) == ["stale-entry"]

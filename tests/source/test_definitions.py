@@ -199,3 +199,28 @@ def test_says_where_and_why(name, old, new, reason):
 def test_what_cannot_be_read_is_touched(content):
     assert first_change(Module(SOURCE.encode()), Module(content), "fee")
     assert first_change(Module(content), Module(SOURCE.encode()), "fee")
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "is_touched"),
+    [
+        ("f", "class C:\n def __init__(s): s.rate = @\nX = C()\ndef f(): return X.rate", True),
+        ("f", "class C:\n def other(s): return @\nX = C()\ndef f(): return X.rate", False),
+        ("f", "class C:\n @staticmethod\n def load(): return @\nX = C.load()\ndef f(): return X", True),
+        ("f", "def b(): return @\ndef a(): return b() or a()\nX = a()\ndef f(): return X", True),
+        ("f", "X = {}\ndef fill(): X[0] = @\nfill()\ndef f(): return X[0]", True),
+        ("f", "X = {}\ndef fill(X): X[0] = @\nfill({})\ndef f(): return X[0]", False),
+        ("f", "def put(v):\n global X\n X = v\nput(@)\ndef f(): return X", True),
+        ("f", "import os\ndef ready(): os.umask(@)\nready()\ndef f(): return os.sep", False),
+        ("A.f", "class A:\n X = 0\n def f(s): return s.X\nclass B(A): pass\nclass C(B):\n X = @", True),
+        ("A.f", "class A:\n X = 0\n def f(s): return s.X\nclass Other:\n X = @", False),
+        ("A.f", "class A:\n X = 0\n def f(s): return s.X\nclass B@(A):\n X = 1", False),
+    ],
+)
+def test_constants_that_are_computed_or_overridden(name, source, is_touched):
+    old, new = (Module(source.replace("@s", "\0").replace("@", n).replace("\0", "@s").encode()) for n in "12")
+    assert not old.error and bool(first_change(old, new, name)) is is_touched
+
+
+def test_syntax_that_this_python_lacks_is_named():
+    assert "the gate runs on Python 3." in first_change(Module(b"a ?? 1"), Module(b"a ?? 1  # b"), "a").reason

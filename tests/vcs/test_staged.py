@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.project import FEES, FILES, GUARDED, HARMLESS, entry
+from tests.project import FEES, FILES, GUARDED, HARMLESS, day, entry
 from tests.vcs.support import FEES_PATH, on_disk, spans, summary, touched
 
 
@@ -72,3 +72,34 @@ def test_a_change_outside_the_sparse_checkout_counts(repo):
     repo.git("sparse-checkout", "set", "--sparse-index", "tests")
     assert not (repo.root / FEES_PATH).exists()
     assert touched(repo.check(code=1)) == [FEES_PATH]
+
+
+SHELF = {"test": "tests/test_fees.py::test_shelf", "obligation": "A shelf is a capital.", "substitute": "a.Shelf::b"}
+
+
+@pytest.mark.parametrize(
+    ("before", "ours", "rules"),
+    [
+        ("", entry(), ["guard-touched"]),
+        (entry(), "", []),
+        (entry(guards=["README.md"], expires=day(-1)), entry(guards=["README.md"]), []),
+    ],
+    ids=["added", "released", "extended"],
+)
+def test_while_merging_the_ledger_keeps_what_each_parent_did(project, before, ours, rules):
+    gap = "\n#\n#\n#\n\n"
+    project.start(gap + before).commit({"quarantine.toml": gap + ours})
+    project.land({"quarantine.toml": entry(**SHELF, guards=["pytest.ini"]) + gap + before})
+    project.git("merge", "-q", "--no-commit", "origin/main")
+    assert project.check("--staged")["findings"] == []
+    project.write(GUARDED).git("add", "--all")
+    assert [each["rule"] for each in project.check("--staged", code=len(rules))["findings"]] == rules
+
+
+def test_while_merging_a_definition_that_one_parent_edited_is_not_touched(project):
+    project.start(entry(guards=[f"{FEES_PATH}::late_fee"])).commit({FEES_PATH: FEES.replace("upper", "lower")})
+    project.land(GUARDED)
+    project.git("merge", "-q", "--no-commit", "origin/main")
+    assert touched(project.check("--staged")) == []
+    project.write({FEES_PATH: project.read(FEES_PATH).replace("30", "31")}).git("add", "--all")
+    assert touched(project.check("--staged", code=1)) == [FEES_PATH]
