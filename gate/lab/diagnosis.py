@@ -61,6 +61,8 @@ class Diagnosis:
     failure: str
     detail: str
     notes: tuple[str, ...]
+    forked: bool
+    """False if the trials took a new process each, as they must where chance is settled at import."""
     reproduce: str | None = None
 
     @property

@@ -12,6 +12,7 @@ from gate.errors import GateError
 
 MAX_FILES = 200_000
 MAX_BYTES = 2 << 30
+_MOST_BESIDE = 200
 _LEFT_OUT = {".git", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _LINKED = {"node_modules", ".tox", ".nox"}
 _SIGNS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
@@ -24,6 +25,10 @@ def survey(root: Path, shared: Sequence[Path], home: Path) -> Layout:
     """What a copy of the tree holds. Installed packages and tools' caches are linked, not copied."""
     layout: Layout = {"tmp": ("folder", "700"), "tree": ("folder", "700"), f"tree/{root.name}": ("folder", "755")}
     links, pending, size = set(map(str, shared)), [(str(root), f"tree/{root.name}")], 0
+    beside = [item for item in entries(str(root.parent)) if item.name not in (root.name, *_LEFT_OUT)]
+    for item in beside:  # A test may reach them by `../`.
+        if (len(beside) <= _MOST_BESIDE or item.path in links) and item.path != str(home):
+            layout[f"tree/{item.name}"] = "link", item.path
     if _lend_history(root, home / "history"):
         layout[f"tree/{root.name}/.git"] = "folder", "755"
         pending.append((str(home / "history"), f"tree/{root.name}/.git"))

@@ -117,7 +117,7 @@ def _cause(study: Study, scope: tuple[str, ...], recorded: Recorded | None) -> C
     if study.is_steady:
         return _no_cause(study)
     with suppress(OutOfTime):
-        if study.undo_leak():
+        if study.undo_leak() or study.undo_ageing():
             return _cause(study, scope, recorded)
     return _unsteady(study, ordering, clock)
 
@@ -225,4 +225,14 @@ def _conclusion(study: Study, test: str, cause: Cause) -> Diagnosis:
     study.notes += [f"Left out {bench.project.shown(other)}: {why}." for other, why in bench.dropped.items()]
     failure = study.failures.get(trial) if trial else None
     message, detail = (failure.message, failure.detail) if failure else ("", "")
-    return Diagnosis(test, cause, study.cells, len(seen), sum(seen), message, detail, tuple(dict.fromkeys(study.notes)))
+    return Diagnosis(
+        test,
+        cause,
+        study.cells,
+        len(seen),
+        sum(seen),
+        message,
+        detail,
+        tuple(dict.fromkeys(study.notes)),
+        bench.settings.fork,
+    )

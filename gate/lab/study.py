@@ -110,7 +110,22 @@ class Study:
         if any(self.run(self.usual) is not seen[0] for _ in range(6)):
             journal.thorough = False
             return False
-        # Any other trial may have met those files.
+        return self._start_again(seen)
+
+    def undo_ageing(self) -> bool:
+        """The test alone has turned. If only forks have, what they imported has grown old, as a timestamp does."""
+        seen = self.outcomes[self.usual]
+        if not self.bench.settings.fork or not self.has_turned(6):
+            return False
+        for _ in range(3):
+            new, forked = (self.bench.run(self.usual._replace(fresh=fresh)).failed for fresh in (True, False))
+            if new is not seen[0] or forked is seen[0]:
+                return False
+        self.bench.stop_forking()
+        return self._start_again(seen)
+
+    def _start_again(self, seen: list[bool]) -> bool:
+        """Whatever turned the test may have spoilt any other trial too."""
         self.usually_fails = seen[0]
         self.outcomes = defaultdict(list, {self.usual: [seen[0]] * seen.count(seen[0])})
         self.cells = {name: Cell() for name in CELLS}

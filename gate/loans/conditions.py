@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import datetime
+import itertools
 
 from gate.errors import GateError
 from gate.lab import odds
 from gate.lab.bench import Bench
 from gate.lab.diagnosis import Diagnosis
+from gate.lab.moments import moments
 from gate.lab.trial import Pins, Trial
 from gate.ledger import values
-from gate.ledger.model import Entry
+from gate.ledger.model import Entry, utc_today
+from gate.source.ids import covers
 
 WITH_CULPRITS = ("order", "external-state", "background-writer", "brittle")
 
@@ -24,6 +27,8 @@ def recorded(found: Diagnosis, folder: str, today: datetime.date) -> dict[str, o
         table["upper_bound"] = round(odds.upper_bound(found.runs) + 0.00005, 4)
     else:
         table |= {key: value for key, value in trial.pins._asdict().items() if value is not None and value is not False}
+    if not found.forked:
+        table["fork"] = False
     return table | {"cells": {name: cell.status for name, cell in found.cells.items()}}
 
 
@@ -45,6 +50,25 @@ def failing(bench: Bench, entry: Entry) -> Trial | None:
     return _after(alone, culprits)._replace(
         times=2 if cause == "self-polluting" else 1, fresh=cause in ("clock", "random")
     )
+
+
+def akin(bench: Bench, entry: Entry, cause: Trial) -> list[Trial]:
+    """Other trials of the cause's kind. The matrix stops at the first polluter or moment, and there may be more."""
+    if entry.attribution == "clock":
+        return [
+            cause._replace(
+                pins=cause.pins._replace(
+                    clock=each.instant, zone=each.zone, ticking=cause.pins.ticking or each.crossing
+                )
+            )
+            for each in moments(utc_today().year)
+        ]
+    if entry.attribution not in WITH_CULPRITS or entry.attribution == "brittle":
+        return []
+    declared = bench.collection(()).tests
+    others = tuple(test for test in declared if not covers(entry.test, test))
+    earlier = tuple(itertools.takewhile(lambda test: not covers(entry.test, test), declared))
+    return [cause._replace(collect=(), before=order) for order in dict.fromkeys((earlier, others))]
 
 
 def reliable(bench: Bench, entry: Entry) -> Trial:

@@ -65,6 +65,8 @@ def bench_for(book: Book, entry: Entry, settings: Settings, cwd: Path) -> Iterat
     with Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench:
         if pins:  # Only trials under the bench's own hash seed can fork.
             bench.pins = bench.pins._replace(hash_seed=pins.hash_seed)
+        if entry.matrix.get("fork") is False:
+            bench.stop_forking()
         bench.require(entry.test)
         yield bench
 
@@ -75,7 +77,7 @@ def mixture(bench: Bench, entry: Entry, cause: Trial | None) -> Iterator[Trial]:
     for number in itertools.count():
         early = number < _NEW_PROCESSES
         if cause:
-            yield cause._replace(fresh=cause.fresh and early)
+            yield cause._replace(fresh=cause.fresh and (early or bool(cause.pins.clock)))
         pins = clear.pins._replace(random_seed=chance.randrange(2**32))
         if early or entry.attribution == "hash-seed":
             pins = pins._replace(hash_seed=chance.randrange(2**32))
@@ -90,6 +92,9 @@ def tally(bench: Bench, entry: Entry, trials: Iterable[Trial], runs: int, *, unt
             if lost := next((test for test in trial.before if test in bench.dropped), None):
                 cause = f"{bench.project.shown(lost)} has to run before {entry.spelled}, and {bench.dropped[lost]}"
                 raise GateError(cause, "mend that test first; if it is only slow, raise --timeout")
+            if (skipped := result.facts.get("skipped_before")) and result.failed is False:
+                cause = f"{bench.project.shown(skipped[0])} has to run before {entry.spelled}, and is skipped here"
+                raise GateError(cause, "run this where that test can run; if it never will, take it out of `culprits`")
             if result.failed is None and result.runs:
                 raise skipped_here(entry.spelled, result.runs[0].message)
             if result.failed is None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.errors import Refusal
+from gate.errors import GateError, Refusal
 from gate.lab import odds
 from gate.lab.bench import Bench, Settings
 from gate.lab.diagnosis import Diagnosis
@@ -24,6 +25,7 @@ from gate.loans.vetting import Sleepers
 from gate.text import command, count
 
 _LEAST_RUNS = 20
+_KIN_SECONDS = 300
 # One seed that passes says little: the fix may only have changed which seeds fail.
 _LEAST_BY_CAUSE = {"random": 100, "nondeterministic": 60}
 
@@ -102,7 +104,23 @@ def _under_cause(bench: Bench, entry: Entry, cause: Trial, needed: int) -> tuple
     seen = tally(bench, entry, mixture(bench, entry, cause), 2 * needed, until_failure=True)
     _require_clean(entry, seen, 2 * needed, f"{command('gate', 'matrix', entry.test)} shows why", "raise --budget")
     how = f"{count(needed, 'run')} under its recorded cause ({entry.attribution}), and {needed:,} under new seeds"
-    return seen.runs, f"It passed {how}. {_confidence(entry, seen.runs)}"
+    return seen.runs, f"It passed {how}. {_confidence(entry, seen.runs)}{_under_kin(bench, entry, cause)}"
+
+
+def _under_kin(bench: Bench, entry: Entry, cause: Trial) -> str:
+    """The end of the summary. A suite that is too slow or cannot run here does not hold the release up."""
+    kind = "at other moments" if entry.attribution == "clock" else "after the rest of the suite"
+    bench.deadline = min(bench.deadline, time.monotonic() + _KIN_SECONDS)
+    bench.settings.progress(kind, 0, None)
+    try:
+        trials = conditions.akin(bench, entry, cause)
+        failure = next((result.failure for _, result in bench.each(trials) if result.failure), None)
+    except GateError as error:
+        return f" It was not tried {kind}: {str(error).splitlines()[0].rstrip(':')}."
+    if failure:
+        why = f"{entry.spelled} passes under its recorded cause, and still fails {kind}\n{failure.message}"
+        raise Refusal(why, f"{command('gate', 'matrix', entry.test)} shows why")
+    return f" It also passed {kind}." if trials else ""
 
 
 def _under_matrix(entry: Entry, found: Diagnosis, needed: int) -> tuple[int, str]:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from gate.errors import GateError
 from gate.lab.project import Project, project_of
+from gate.ledger.model import folder_of
 from gate.source.suite import is_test_file
 from gate.vcs.change import WORKTREE, Change
 from gate.vcs.tree import SUBMODULE, Tree
@@ -23,6 +24,7 @@ _SETTINGS = re.compile(
     r"\.?pytest\.(ini|toml)|pyproject\.toml|tox\.ini|setup\.cfg|(pytest|sitecustomize|usercustomize)\.py|entry_points\.txt"
 )
 _TEST_FOLDER = re.compile(r"(.*/)?([^/]*[_-])?(tests?|testing|checks|specs?)([_-][^/]*)?/")
+_DATA = re.compile(r"(^|/)(test_[^/]*|_*(fixtures?|golden|goldens|expected|snapshots?|cassettes|baselines?)_*)/")
 _USES_PYTEST = re.compile(rb"^((import|from) _?pytest\b|def pytest_)", re.MULTILINE)
 # A change to these has no effect until something is built or installed.
 _BUILT = re.compile(
@@ -35,7 +37,9 @@ _BUILT = re.compile(
 def judged_tree(change: Change, test: str, touched: Sequence[str]) -> Tree:
     """The change chooses neither the test nor the settings and fixtures that run it."""
     own = test.partition("::")[0]
-    folder = _TEST_FOLDER.match(own)
+    folder, beside = _TEST_FOLDER.match(own), folder_of(own)
+    if any(path.startswith(beside) for path in touched):  # The test sits among the code.
+        beside = ""
 
     def is_harness(path: str) -> bool:
         if path == own or is_test_file(path) or _SETTINGS.fullmatch(posixpath.basename(path)):
@@ -43,7 +47,8 @@ def judged_tree(change: Change, test: str, touched: Sequence[str]) -> Tree:
         if path in touched:  # The entry says that it is code, whatever it looks like.
             return False
         is_plugin = path.endswith(".py") and _USES_PYTEST.search(change.target.read(path) or b"")
-        return bool(is_plugin or (folder and path.startswith(folder[0])))
+        is_data = not path.endswith(".py") and (_DATA.search(path) or (beside and path.startswith(beside)))
+        return bool(is_plugin or is_data or (folder and path.startswith(folder[0])))
 
     for path in touched:
         if is_harness(path):
@@ -80,6 +85,16 @@ def edits_for(change: Change, wanted: Tree, touched: Sequence[str]) -> Edits:
         for path in sorted(paths)
         if not _is_submodule(path, here, wanted)
     }
+
+
+def unlike_the_disk(root: Path, edits: Edits, touched: Sequence[str]) -> list[str]:
+    """The touched files whose judged version is not the one that is checked out."""
+
+    def on_disk(path: str) -> list[bytes] | None:
+        return (root / path).read_bytes().splitlines() if (root / path).is_file() else None
+
+    judged = {path: version and version[1].splitlines() for path, version in edits.items() if path in touched}
+    return [path for path in judged if judged[path] != on_disk(path)]
 
 
 def units(change: Change, touched: Sequence[str]) -> dict[str, list[str]]:

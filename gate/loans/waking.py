@@ -80,7 +80,13 @@ def _verify(settings: Settings, case: Case, entry: Entry, touched: Sequence[str]
         bench.require(entry.test)
         trial = trial or conditions.reliable(bench, entry)
         if unsteady := steadiness(bench, trial, RUNS, 0, vary=False)[1]:
+            if entry.attribution == "brittle" and not trial.before:
+                raise GateError(unsteady, "name the test that it needs under `culprits` in `[quarantine.matrix]`")
             raise GateError(unsteady, "make the change pass that test")
+        # A subprocess with an environment of its own finds an editable install in the working tree, not in our copy.
+        if (stale := staging.unlike_the_disk(project.root, edits, touched)) and bench.run(trial).facts.get("spawned"):
+            cause = f"the test starts a subprocess, which may load the {stale[0]} that is checked out"
+            raise GateError(cause, "check out the change, with no other edit to that file")
     # A test that passes with the code wrecked is running some other copy of it, perhaps in a subprocess.
     for name, files in staging.units(change, touched).items():
         with Bench(project, settings, [entry.test], edits | dict.fromkeys(files, _TRIPWIRE)) as bench:

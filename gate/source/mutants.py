@@ -38,6 +38,8 @@ _SWAPS: dict[type, tuple[str, str]] = {
     ast.And: ("and", "or"),
     ast.Or: ("or", "and"),
 }
+_FILLED = ast.JoinedStr | ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.SetComp
+_TIDYING = {"strip", "lstrip", "rstrip", "lower", "upper", "title", "casefold", "capitalize", "copy"}
 _CHATTER = re.compile(r"(?:.*\.)?(?:print|warn|warning|debug|info|error|exception|log)")
 # Evaluated once, when a function is defined, or never.
 _INERT = ("annotation", "returns", "decorator_list", "args", "type_params", "pattern")
@@ -158,6 +160,11 @@ def _nodes(parent: ast.AST, lines: range) -> Iterator[tuple[ast.AST, range]]:
                     yield from _nodes(node, own)
 
 
+def _joins_text(node: ast.expr) -> bool:
+    parts = ast.walk(node) if isinstance(node, ast.BinOp) else ()
+    return any(isinstance(part, ast.Constant) and isinstance(part.value, str) for part in parts)
+
+
 class _Text:
     def __init__(self, source: bytes) -> None:
         self._source = source
@@ -201,9 +208,18 @@ class _Text:
             case ast.Return(ast.Constant()) | ast.Yield(ast.Constant()) | ast.Lambda(body=ast.Constant()):
                 pass
             case ast.Return(ast.expr() as result) | ast.Yield(ast.expr() as result) | ast.Lambda(body=result):
-                yield self._replaced("result", result, b"0")
+                if not isinstance(result, _FILLED):
+                    yield self._replaced("result", result, b"0")
+                # An empty value of the same type reaches an assertion that a number would only crash.
+                if isinstance(result, _FILLED | ast.Call | ast.Name | ast.Attribute | ast.Subscript) or _joins_text(
+                    result
+                ):
+                    yield self._replaced("result", result, b"type(@)()")
                 yield self._replaced("result", result, b"not (@)")
                 if isinstance(result, ast.BinOp | ast.Call | ast.Name):
                     yield self._replaced("result", result, b"-(@)")
+            case ast.Call(ast.Attribute(owner, name), [], []) if name in _TIDYING:
+                start, end = self._span(owner)
+                yield _Edit("call", *self._span(node), b"(%b)" % self._source[start:end])
             case ast.Expr(ast.Call() | ast.Await()) | ast.Assign([ast.Attribute() | ast.Subscript()]):
                 yield self._replaced("statement", node, b"None")

@@ -13,7 +13,8 @@ from gate.source.model import Declared, Files, Located, Presence
 from gate.source.outline import Names, Outline
 from gate.source.settings import Settings
 
-_TEST_FILE = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|spec|testdata|e2e) /
+_TEST_FILE = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|testdata|e2e) /
+  | spec / (?! .* (?<!_spec) \.py $ ) | ^ spec /
   | (?: test_[^/]*\.py | tests?\.(?:py|rs) | conftest\.py | [^/]*_tests?\.(?:py|go|rs)
       | [^/]*[.-](?:test|spec|cy)\.[cm]?[jt]sx? | [^/]*[a-z\d](?:Tests?|IT)\.(?:java|kt) ) $ )"""
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.lab.conftest import bystanders, verdict
+from gate.lab.bench import Bench, Settings
+from gate.lab.project import Project
+from tests.lab.conftest import VICTIM, bystanders, verdict
 
 
 @pytest.mark.parametrize(
@@ -124,3 +126,31 @@ def test_a_sound_test_is_unreproduced_with_a_bound(zoo):
     assert {cell["status"] for cell in found["cells"].values()} == {"pass"}
     assert found["upper_bound"] == pytest.approx(0.2589, abs=1e-4)
     assert "below 25.9%" in found["summary"]
+
+
+def test_forks_differ_in_their_addresses(zoo):
+    source = """
+        class Plugin: pass
+        def test_victim():
+            with open(shop.OUTSIDE / "slots", "a") as file:
+                print(hash(Plugin()) % 8, file=file)
+    """
+    with Bench(Project(zoo.plant(source).root), Settings(), [VICTIM]) as bench:
+        for _ in range(40):
+            bench.run(bench.alone(VICTIM))
+    assert len(set((zoo.outside / "slots").read_text().split())) > 1
+
+
+def test_what_grows_old_after_import_is_not_state_outside_the_tree(zoo):
+    source = """
+        def now(): return (shop.OUTSIDE / "turns").stat().st_size
+        IMPORTED = now()
+        def test_victim(): assert now() == IMPORTED
+    """
+    found = zoo.plant(source, test_a="def test_slow(): shop.turn()" + bystanders(1)).matrix()
+    assert verdict(found) == ("order", "test_a.py::test_slow")
+
+
+def test_what_lies_beside_the_tree_can_be_read(zoo):
+    zoo.plant("def test_victim(): assert os.path.exists('../outside/turns')")
+    assert verdict(zoo.matrix()) == ("unreproduced",)

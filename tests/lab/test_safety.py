@@ -186,3 +186,18 @@ def test_a_shared_folder_is_linked(zoo):
     with bench_of(zoo, share=(zoo.root / "data",)) as bench:
         assert bench.run(bench.alone(VICTIM)).failed is False
     assert zoo.read("data/a") == "a"
+
+
+def test_writes_through_a_link_or_a_database_uri_are_undone(zoo):
+    source = """
+        import sqlite3
+        def test_victim(tmp_path):
+            (tmp_path / "link").symlink_to(shop.ORIGINAL / "notes")
+            (tmp_path / "link").write_text("theirs")
+            shop.STATE["open"] = base = sqlite3.connect(f"file:{shop.ORIGINAL}/dev.db?mode=rw", uri=True)
+            base.executescript("pragma journal_mode = wal; create table rows (a)")
+    """
+    before = zoo.plant(source).write({"notes": "mine", "dev.db": ""}).snapshot()
+    with bench_of(zoo) as bench:
+        assert [bench.run(bench.alone(VICTIM)).failed for _ in range(2)] == [False, False]
+    assert zoo.snapshot() == before

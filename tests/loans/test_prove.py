@@ -171,3 +171,24 @@ def test_what_cannot_be_proven_is_told_apart_from_a_refusal(project):
     ]
     assert "the quarantined test itself" in proof(project, "--substitute", TEST, code=1)["reason"]
     assert "has no entry" in project.gate("prove", SUBSTITUTE, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "body", "status"),
+    [
+        ("f'Dear {n}, it is due'", "assert 'Dear 1, it' in late_fee(1)", 0),
+        ("'Fee ' + str(n)", "assert late_fee(1).startswith('Fee ')", 0),
+        ("sorted(set(n))", "assert len(late_fee('aab')) == 2", 0),
+        ("dict(name=n.strip())", "assert late_fee(' a ')['name'] == 'a'", 0),
+        ("n * 25", "from library.till import charge\ncharge(late_fee(2))", 1),
+        ("n * 25", "from library.till import assert_owed\nassert_owed(late_fee(2))", 0),
+        ("n * 25", "try:\n    1 / late_fee(2)\nexcept Exception:\n    pytest.fail('it crashed')", 1),
+    ],
+)
+def test_what_counts_as_a_check(project, code, body, status):
+    till = "def charge(n):\n    assert n > 0\ndef assert_owed(n):\n    assert n > 0\n"
+    lend(
+        project, {"library/fees.py": f"def late_fee(n):\n    return {code}\n", "library/till.py": till} | checking(body)
+    )
+    found = asked(project, "prove", "a.B::c", "--substitute", SUBSTITUTE, "--guard", "fees.py", code=status)
+    assert found["ok"] is not bool(status)

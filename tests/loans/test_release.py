@@ -121,3 +121,30 @@ def test_a_rate_under_a_forced_cause_does_not_make_one_report_enough(project):
 
 def test_another_platform(project):
     assert "runs here are no evidence" in refusal(lay(project, entry(platforms=["sunos5"])))
+
+
+def test_a_second_polluter(project):
+    files = source() | {"tests/test_a.py": "from library import fees\ndef test_a():\n    fees.DAILY = 30\n"}
+    assert "still fails after the rest of the suite" in refusal(lay(project, CAUSES["order"][1], files))
+
+
+def test_a_second_bad_moment(project):
+    ledger = recorded("clock", clock="2000-01-31T12:00:00+00:00", zone="UTC")
+    files = source("assert datetime.datetime.now().hour != 2")
+    assert "still fails at other moments" in refusal(lay(project, ledger, files))
+
+
+def test_a_culprit_that_is_skipped_here_is_no_evidence(project):
+    lay(project, CAUSES["order"][1], source(other="pytest.importorskip('no_database'); fees.DAILY = 30"))
+    assert "is skipped here" in project.gate("release", TEST, code=2).stderr
+
+
+def test_chance_that_is_settled_at_import_takes_new_processes(project):
+    counter = project.root.with_name("imports")
+    files = source("assert TURN % 3")
+    files[FILE] += f"\nwith open({str(counter)!r}, 'a') as file:\n    file.write('.')\n    TURN = file.tell()\n"
+    project.start("", files).env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    terms = "--obligation=It is owed.", f"--substitute={SUBSTITUTE}", "--no-prove", "--runs=10", f"--today={TODAY}"
+    project.gate("add", TEST, *terms)
+    assert entries(project)[0]["matrix"]["fork"] is False
+    assert "3 of 9" in replay(project, "--runs=9").stdout

@@ -197,3 +197,30 @@ def test_each_entry_answers_for_itself(project):
     project.start(WAKE + entry() + entry(test=CULPRIT), files).write(GUARDED)
     findings = touched(project.check("--wake", code=1))
     assert [(each["test"] == CULPRIT, each["severity"]) for each in findings] == [(True, "error"), (False, "note")]
+
+
+@pytest.mark.parametrize("data", ["integration/fee.txt", "fixtures/fee.txt", "library/test_fee/fee.txt"])
+def test_expected_data_is_the_targets_wherever_it_usually_lies(project, data):
+    check = f"from library.fees import *\n\ndef test_fee():\n    assert late_fee(2) == int(open({data!r}).read())\n"
+    project.start(WAKE + entry(test="integration/test_api.py"), {"integration/test_api.py": check, data: "50"})
+    assert FAILS in blocked(project.write(BROKEN | {data: "100"}))
+
+
+def test_a_package_called_spec_is_code(project):
+    files = source("from library.spec import RATE; assert RATE == 1") | {"library/spec/__init__.py": "RATE = 1\n"}
+    project.start(WAKE + entry(), files).write(GUARDED | {"library/spec/__init__.py": "RATE = 2\n"})
+    assert "assert 2 == 1" in blocked(project)
+
+
+def test_a_subprocess_may_load_what_is_checked_out(project):
+    project.start(WAKE + entry(), {FILE: IN_A_CHILD}).commit(GUARDED)
+    assert verified(project, "--head=topic")
+    project.git("switch", "-q", "main")
+    assert "starts a subprocess" in blocked(project, "--head=topic")
+
+
+def test_a_brittle_entry_with_no_culprit(project):
+    report = (
+        project.start(WAKE + entry(attribution="brittle"), CAUSES["brittle"][0]).write(GUARDED).check("--wake", code=1)
+    )
+    assert "`culprits`" in touched(report)[0]["help"]

@@ -27,9 +27,10 @@ def changes(source, names=("*",), executed=EVERY_LINE):
         ("x = a is not b or c", ["x = a is not b and c", "x = a is b or c"]),
         ("x = True, 1.5, 'é'", ["x = False, 1.5, 'é'", "x = True, 2.5, 'é'", "x = True, 1.5, '\\xe9?'"]),
         ("if a: pass", ["if not (a): pass"]),
-        ("return a", ["return 0", "return not (a)", "return -(a)"]),
-        ("return[a]", ["return 0", "return not ([a])"]),
-        ("x = lambda: a.b", ["x = lambda: 0", "x = lambda: not (a.b)"]),
+        ("return a", ["return 0", "return type(a)()", "return not (a)", "return -(a)"]),
+        ("return[a]", ["return type([a])()", "return not ([a])"]),
+        ("x = lambda: a.b", ["x = lambda: 0", "x = lambda: type(a.b)()", "x = lambda: not (a.b)"]),
+        ("x = a.strip()", ["x = (a)"]),
         ("self.total = a", ["None"]),
         ("x = (a  # 1 + 2\n + b)", ["- b)"]),
         ("'A docstring.'", []),
@@ -75,7 +76,20 @@ def places(tree):
     return [node.lineno for node in ast.walk(tree) if isinstance(node, ast.stmt)]
 
 
-ATOMS = ["a", "1", ".5", "0x1F", "True", "'é+'", '"""x\ny"""', "('a'  # +\n 'b')", "f'{a + 1}'", "b'x'", "[a]"]
+ATOMS = [
+    "a",
+    "1",
+    ".5",
+    "0x1F",
+    "True",
+    "'é+'",
+    '"""x\ny"""',
+    "('a'  # +\n 'b')",
+    "f'{a + 1}'",
+    "b'x'",
+    "[a]",
+    "a.strip()",
+]
 OPERATORS = [*"+ - * / // % ** << >> & | ^ @ == != < <= > >= and or in is".split(), "not in", "is\tnot", "not\nin"]
 SHAPES = ["[{}, {}]", "g({}, k={})", "(({})if({})else a)", "[{} for a in a if({})]", "(lambda k={}: {})", "a[{}:{}]"]
 EXPRESSIONS = st.recursive(

@@ -10,6 +10,7 @@ from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from time import monotonic_ns
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from gate.lab.inside.channel import HOME, ORIGIN, TREE, tell
 from gate.lab.leftovers import copy_entry
@@ -86,14 +87,22 @@ def _watch(event: str, arguments: tuple[Any, ...]) -> None:
         given = arguments[at]
         if isinstance(given, str | bytes | os.PathLike) and (handle is None or arguments[handle] in (-1, None)):
             with suppress(Exception):  # The test's own call will say what is wrong, or it has mocked what we use.
-                _before(action, os.path.abspath(os.fsdecode(given)), arguments[0])
+                for path in _files_of(event, os.fsdecode(given)):
+                    _before(action, os.path.abspath(path), arguments[0])
 
 
-def _before(action: str, path: str, source: Any) -> None:
-    if path.startswith(_OURS) or "__pycache__" in path:
+def _files_of(event: str, given: str) -> list[str]:
+    if event != "sqlite3.connect":
+        return [given]
+    path = unquote(urlsplit(given).path) if given.startswith("file:") else given
+    return [path + suffix for suffix in ("", "-wal", "-shm", "-journal")]
+
+
+def _before(action: str, given: str, source: Any) -> None:
+    folder, name = os.path.split(given)
+    path = os.path.realpath(given) if action in ("write", "alter") else os.path.join(os.path.realpath(folder), name)
+    if path.startswith(_OURS) or "__pycache__" in path or (given.startswith(_OURS) and not _copy_of(path)):
         return
-    folder, name = os.path.split(path)
-    path = os.path.realpath(path) if action in ("write", "alter") else os.path.join(os.path.realpath(folder), name)
     exists = os.path.lexists(path)
     if action == "create" if exists else action not in ("write", "create", "replace"):
         return  # The call is going to fail.

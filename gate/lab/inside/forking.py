@@ -12,6 +12,8 @@ from typing import IO
 from gate.lab.inside.channel import tell
 from gate.lab.leftovers import kill_group
 
+_ballast: list[object] = []
+
 
 class Origin:
     """The process as it is now, to fork from."""
@@ -30,6 +32,7 @@ class Origin:
             atexit._clear()  # Those so far belong to the parent.
             with suppress(OSError):
                 os.chdir(self._folder)  # An earlier trial may have removed it, and this is its replacement.
+            _shift_addresses()
             for descriptor, offset in self._offsets.items():  # Forks share their place in an open file.
                 with suppress(OSError):
                     os.lseek(descriptor, offset, os.SEEK_SET)
@@ -46,6 +49,16 @@ class Origin:
         os.close(alive)
         tell("exit")
         return False
+
+
+def _shift_addresses() -> None:
+    """A set of objects is ordered by their addresses. Forks must differ in those as new processes do.
+
+    Otherwise the test alone would always agree with itself, and any test that allocates would look like a polluter.
+    """
+    for size, number in zip(range(0, 480, 16), os.urandom(30), strict=True):
+        _ballast.extend(bytes(size + 2) for _ in range(number % 64))
+    _ballast.extend(object() for _ in range(os.urandom(1)[0] % 64))
 
 
 def _offsets() -> dict[int, int]:

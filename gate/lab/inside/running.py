@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import re
 import traceback
 from collections.abc import Generator
 from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 import pytest
@@ -60,6 +63,7 @@ class Runner:
             observer.begin(trial.stifle)
         judge = _Judge(trial)
         session.config.pluginmanager.register(judge)
+        skipped = []
         order = [*before, *subjects * trial.times]
         for at, (test, is_subject) in enumerate(order):
             if observer and at == len(before):
@@ -78,12 +82,15 @@ class Runner:
             )
             if is_subject:
                 tell("run", *judge.verdict(test))
+            elif judge.was_skipped:
+                skipped.append(test)
         with suppress(BaseException):
             session._setupstate.teardown_exact(None)
         if self._tracer:
             tell("facts", self._tracer.finish())
         if observer:
             tell("facts", observer.finish())
+        tell("facts", {"skipped_before": skipped})
         tell("facts", {"reached": sorted(confine.reached), "spawned": confine.SUBPROCESS in confine.reached})
 
     def _under(self, wide: str) -> list[str]:
@@ -96,12 +103,14 @@ class _Judge:
 
     def __init__(self, trial: Trial) -> None:
         self._mutated = str(TREE / trial.mutant[0]) if trial.mutant else None
+        self._test_files = {str(TREE / test.partition("::")[0]) for test in trial.subjects}
         self._watching = False
         self.other_failures = 0
+        self.was_skipped = False
         self._found: tuple[str, str, str] | None = None
 
     def begin(self, watching: bool) -> None:
-        self._watching, self._found = watching, None
+        self._watching, self._found, self.was_skipped = watching, None, False
 
     def verdict(self, test: str) -> Run:
         return Run(test, *self._found) if self._found else Run(test, "passed")
@@ -110,6 +119,7 @@ class _Judge:
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
         self.other_failures += report.failed and not self._watching
+        self.was_skipped |= report.skipped and not hasattr(report, "wasxfail")
         if not self._watching or report.passed or (self._found and self._found[0] != "skipped"):
             return
         if report.failed:
@@ -124,6 +134,19 @@ class _Judge:
     def _is_a_check(self, error: BaseException) -> bool:
         if inner := getattr(error, "exceptions", None):
             return any(map(self._is_a_check, inner))
-        files = {frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)}
-        checks = AssertionError, pytest.fail.Exception
-        return self._mutated not in files and (isinstance(error, checks) or type(error).__name__ == "DocTestFailure")
+        frames = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if any(code.co_filename == self._mutated for code in frames):
+            return False
+        if isinstance(error, pytest.fail.Exception):  # In an `except`, it only reports a crash.
+            return error.__context__ is None or isinstance(error.__context__, AssertionError)
+        if isinstance(error, AssertionError):
+            return not any(code.co_filename not in self._test_files and _is_under_test(code) for code in frames[-1:])
+        return type(error).__name__ == "DocTestFailure"
+
+
+def _is_under_test(code: CodeType) -> bool:
+    """An `assert` in the project's own code trips for any caller. Helpers that it offers to tests are told by name."""
+    if not code.co_filename.startswith(str(TREE)):
+        return False
+    path = os.path.relpath(code.co_filename, TREE).replace(os.sep, "/")
+    return not re.search(r"(\b|_)(conf)?test|site-packages", path) and not re.match("_*assert", code.co_name)
