@@ -15,6 +15,8 @@ from gate.lab.study import Study
 from gate.lab.trial import Pins, Trial
 from gate.ledger.model import utc_today
 
+_NEW_LOOK = 20
+
 
 def repeat(study: Study) -> Cause | None:
     twice = study.usual._replace(times=2)
@@ -56,7 +58,12 @@ def seed(study: Study) -> tuple[Cause, Trial] | None:
                     name, at = ("hash", 0) if hashed else ("random", 1)
                     summary = f"It fails with {name} seed {failing.pins[at]}, and passes with {passing.pins[at]}."
                     return Cause("hash-seed" if hashed else "random", summary, failing), passing
-            if len(set(study.outcomes[odd])) > 1 or not study.is_steady:
+            is_mixed = len(set(study.outcomes[odd])) > 1
+            if is_mixed and like != usual and study.is_steady:
+                # New processes disagree where forks do not, so chance may be settled at import.
+                study.bench.stop_forking()
+                next(study.repeat_alone(_NEW_LOOK), None)
+            if is_mixed or not study.is_steady:
                 break
     return None
 
