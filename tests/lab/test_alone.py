@@ -133,12 +133,12 @@ def test_forks_differ_in_their_addresses(zoo):
         class Plugin: pass
         def test_victim():
             with open(shop.OUTSIDE / "slots", "a") as file:
-                print(hash(Plugin()) % 8, file=file)
+                print(id(Plugin()), file=file)
     """
     with Bench(Project(zoo.plant(source).root), Settings(), [VICTIM]) as bench:
         for _ in range(40):
             bench.run(bench.alone(VICTIM))
-    assert len(set((zoo.outside / "slots").read_text().split())) > 1
+    assert len(set((zoo.outside / "slots").read_text().split())) > 5
 
 
 def test_what_grows_old_after_import_is_not_state_outside_the_tree(zoo):

@@ -32,7 +32,7 @@ class Origin:
             atexit._clear()  # Those so far belong to the parent.
             with suppress(OSError):
                 os.chdir(self._folder)  # An earlier trial may have removed it, and this is its replacement.
-            _shift_addresses()
+            shift_addresses()
             for descriptor, offset in self._offsets.items():  # Forks share their place in an open file.
                 with suppress(OSError):
                     os.lseek(descriptor, offset, os.SEEK_SET)
@@ -51,7 +51,7 @@ class Origin:
         return False
 
 
-def _shift_addresses() -> None:
+def shift_addresses() -> None:
     """A set of objects is ordered by their addresses. Forks must differ in those as new processes do.
 
     Otherwise the test alone would always agree with itself, and any test that allocates would look like a polluter.

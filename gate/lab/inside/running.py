@@ -14,7 +14,7 @@ import pytest
 
 from gate.lab.inside import confine
 from gate.lab.inside.channel import TREE, local, tell
-from gate.lab.inside.forking import halt_threads
+from gate.lab.inside.forking import halt_threads, shift_addresses
 from gate.lab.inside.steadying import Steadying
 from gate.lab.trial import Run, Trial
 from gate.source.ids import covers
@@ -114,6 +114,11 @@ class _Judge:
 
     def verdict(self, test: str) -> Run:
         return Run(test, *self._found) if self._found else Run(test, "passed")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        if self._watching:  # Setting the test up has freed the same places in every fork.
+            shift_addresses()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
