@@ -23,6 +23,7 @@ Ids = tuple[str, ...]
 _SWEEP_SECONDS = 30
 _QUICK_SECONDS = 5
 _PIECES = 8
+_CONTROLS = 6
 
 
 class Ordering:
@@ -219,7 +220,14 @@ class Ordering:
             return False
         return not self._is_odd_at_times(stifled, trial)
 
-    def _named(self, trial: Trial) -> Cause:
+    def _differs_in_new_processes(self) -> bool:
+        """A suspect that changes nothing that we can see may only have moved the addresses that forks share."""
+        study = self.study
+        if not study.is_steady or not study.bench.settings.fork:
+            return False
+        return any(study.is_odd(study.usual._replace(fresh=True)) for _ in range(_CONTROLS))
+
+    def _named(self, trial: Trial) -> Cause | None:
         study = self.study
         own = {self._file, *(test.partition("::")[0] for test in trial.before)}
         files = [file for file in trial.collect if file not in own] if trial.fresh and not trial.isolate else []
@@ -232,6 +240,8 @@ class Ordering:
             *facts.get("changes", ()),
             *(f"the file {name} is written or removed" for name in facts.get("files", ())[:5]),
         ]
+        if trial.before and not changes and not facts.get("threads") and self._differs_in_new_processes():
+            return None
         if study.usually_fails:
             return Cause("brittle", f"It fails alone, and passes after {after}.", study.usual, culprits, tuple(changes))
         if (threads := facts.get("threads")) and not trial.isolate:

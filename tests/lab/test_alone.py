@@ -133,7 +133,7 @@ def test_forks_differ_in_their_addresses(zoo):
         class Plugin: pass
         def test_victim():
             with open(shop.OUTSIDE / "slots", "a") as file:
-                print(id(Plugin()), file=file)
+                print(id([Plugin() for _ in range(500)][-1]), file=file)
     """
     with Bench(Project(zoo.plant(source).root), Settings(), [VICTIM]) as bench:
         for _ in range(40):
@@ -154,3 +154,15 @@ def test_what_grows_old_after_import_is_not_state_outside_the_tree(zoo):
 def test_what_lies_beside_the_tree_can_be_read(zoo):
     zoo.plant("def test_victim(): assert os.path.exists('../outside/turns')")
     assert verdict(zoo.matrix()) == ("unreproduced",)
+
+
+def test_a_suspect_that_changes_nothing_is_checked_against_new_processes(zoo):
+    source = """
+        IMPORT = shop.turn()
+        def test_victim(request):
+            assert os.getpid() != PID or IMPORT % 2 == 0
+            assert not any(item.name == "test_other" and item.funcargs is None for item in request.session.items)
+        PID = os.getpid()
+    """
+    found = zoo.plant(source, test_a="def test_other(): pass").matrix(reproduce=False)
+    assert verdict(found) == ("nondeterministic",)
