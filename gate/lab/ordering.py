@@ -1,16 +1,16 @@
-"""The `order` and `isolate` cells: which other tests change this one's outcome, and by what means."""
+"""The `order` and `isolate` cells: which other tests change this one's outcome."""
 
 from __future__ import annotations
 
 import itertools
 import math
-import os
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gate.lab import odds
 from gate.lab.diagnosis import Cause
+from gate.lab.naming import named
 from gate.lab.reproduce import anticipate
 from gate.lab.shrink import bisect, minimise
 from gate.lab.study import Study
@@ -23,7 +23,6 @@ Ids = tuple[str, ...]
 _SWEEP_SECONDS = 30
 _QUICK_SECONDS = 5
 _PIECES = 8
-_CONTROLS = 6
 
 
 class Ordering:
@@ -92,7 +91,7 @@ class Ordering:
                     if study.is_odd(study.usual._replace(fresh=True)):
                         return None
                     trial = self._shrunk(whole, lambda tests: whole._replace(before=tests), whole.before, "isolate")
-                    return self._named(trial) if trial and study.is_steady else None
+                    return named(study, trial, self._scope) if trial and study.is_steady else None
         return None
 
     def _after(self, tests: Sequence[str]) -> Trial:
@@ -150,7 +149,7 @@ class Ordering:
             ):
                 study.bench.stop_forking()
                 return None
-            return self._named(trial)
+            return named(study, trial, self._scope)
         except OutOfTime:
             odd = sum(seen.count(not study.usually_fails) for each, seen in study.outcomes.items() if each.before)
             self.lead = whole if odd >= 3 and study.is_steady else None
@@ -190,72 +189,12 @@ class Ordering:
             chosen = needed.union(files)
             return trial._replace(collect=tuple(file for file in declared if file in chosen), fresh=True)
 
-        if self._is_odd_at_times(importing(()), trial):
+        if study.is_odd_at_times(importing(()), trial):
             return importing(())
         extra = tuple(file for file in self._files if file not in needed)
-        if not extra or not self._is_odd_at_times(importing(extra), trial):
+        if not extra or not study.is_odd_at_times(importing(extra), trial):
             return trial  # Some conftest.py or plugin that only the whole scope loads.
-        guess, known = bisect(extra, lambda files: self._is_odd_at_times(importing(files), trial))
-        if guess == known or self._is_odd_at_times(importing(guess), trial):
+        guess, known = bisect(extra, lambda files: study.is_odd_at_times(importing(files), trial))
+        if guess == known or study.is_odd_at_times(importing(guess), trial):
             return importing(guess)
-        return importing(minimise(known, lambda files: self._is_odd_at_times(importing(files), trial)))
-
-    def _is_odd_at_times(self, trial: Trial, like: Trial) -> bool:
-        """As many tries as it takes to see the odd outcome at the rate of a like trial, and not by chance."""
-        study = self.study
-        seen = study.outcomes[like]
-        if not study.is_steady:
-            return study.differs(trial, None)
-        tries = min(odds.runs_to_see(max(seen.count(not study.usually_fails), 1) / max(len(seen), 1)), 8)
-        return any(study.is_odd(trial) for _ in range(tries))
-
-    def _needs_threads(self, trial: Trial, threads: tuple[int, ...], failed_before: int) -> bool:
-        """Whether the test passes with the threads halted, or else with them doing nothing from the start."""
-        study = self.study
-        if hasattr(os, "fork") and not self._is_odd_at_times(trial._replace(halt=True), trial):
-            return True
-        stifled = trial._replace(stifle=threads)
-        # A culprit that cannot do without its thread never gets as far as polluting, and that shows nothing.
-        if study.run(stifled) is None or study.last.facts["failed_before"] > failed_before:
-            return False
-        return not self._is_odd_at_times(stifled, trial)
-
-    def _differs_in_new_processes(self) -> bool:
-        """A suspect that changes nothing that we can see may only have moved the addresses that forks share."""
-        study = self.study
-        if not study.is_steady or not study.bench.settings.fork:
-            return False
-        return any(study.is_odd(study.usual._replace(fresh=True)) for _ in range(_CONTROLS))
-
-    def _named(self, trial: Trial) -> Cause | None:
-        study = self.study
-        own = {self._file, *(test.partition("::")[0] for test in trial.before)}
-        files = [file for file in trial.collect if file not in own] if trial.fresh and not trial.isolate else []
-        culprits = (*files, *trial.before)
-        shown = [f"importing {study.bench.project.shown(file)}" for file in files]
-        after = " and ".join([*shown, *map(study.bench.project.shown, trial.before)]) or "collecting the whole scope"
-        forked = trial._replace(collect=self._scope, fresh=False)
-        facts = study.bench.run(forked._replace(observe=True, isolate=False)).facts if trial.before else {}
-        changes = [
-            *facts.get("changes", ()),
-            *(f"the file {name} is written or removed" for name in facts.get("files", ())[:5]),
-        ]
-        if trial.before and not changes and not facts.get("threads") and self._differs_in_new_processes():
-            return None
-        if study.usually_fails:
-            return Cause("brittle", f"It fails alone, and passes after {after}.", study.usual, culprits, tuple(changes))
-        if (threads := facts.get("threads")) and not trial.isolate:
-            changes.insert(0, f"the thread {some(list(threads.values()))} is left running")
-            if self._needs_threads(forked, tuple(map(int, threads)), facts["failed_before"]):
-                summary = f"It passes alone, and fails while a thread that {after} left behind is running."
-                return Cause("background-writer", summary, trial, culprits, tuple(changes))
-        isolated = trial._replace(isolate=True)
-        with study.cell("isolate") as cell:
-            if not trial.before:
-                cell.complete, cell.reason = False, "no test has to run first"
-            elif trial.isolate or (
-                study.is_odd(isolated, "isolate") and study.differs(isolated, "isolate", always=study.is_steady)
-            ):
-                summary = f"It passes alone, and fails after {after}, even in a new process."
-                return Cause("external-state", summary, trial, culprits, tuple(changes))
-        return Cause("order", f"It passes alone, and fails after {after}.", trial, culprits, tuple(changes))
+        return importing(minimise(known, lambda files: study.is_odd_at_times(importing(files), trial)))

@@ -90,6 +90,14 @@ class Study:
                 return False
         return False
 
+    def is_odd_at_times(self, trial: Trial, like: Trial) -> bool:
+        """As many tries as it takes to see the odd outcome at the rate of a like trial, and not by chance."""
+        seen = self.outcomes[like]
+        if not self.is_steady:
+            return self.differs(trial, None)
+        tries = min(odds.runs_to_see(max(seen.count(not self.usually_fails), 1) / max(len(seen), 1)), 8)
+        return any(self.is_odd(trial) for _ in range(tries))
+
     def has_turned(self, runs: int) -> bool:
         """Whether the test alone gave one outcome, and has given the other ever since, for at least so many runs."""
         seen = self.outcomes[self.usual]

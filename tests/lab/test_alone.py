@@ -3,7 +3,9 @@
 import pytest
 
 from gate.lab.bench import Bench, Settings
+from gate.lab.ordering import Ordering
 from gate.lab.project import Project
+from gate.lab.study import Study
 from tests.lab.conftest import VICTIM, bystanders, verdict
 
 
@@ -160,9 +162,12 @@ def test_a_suspect_that_changes_nothing_is_checked_against_new_processes(zoo):
     source = """
         IMPORT = shop.turn()
         def test_victim(request):
-            assert os.getpid() != PID or IMPORT % 2 == 0
-            assert not any(item.name == "test_other" and item.funcargs is None for item in request.session.items)
+            after_other = any(item.name == "test_other" and item.funcargs is None for item in request.session.items)
+            assert IMPORT % 2 == 0 if os.getpid() == PID else not after_other
         PID = os.getpid()
     """
-    found = zoo.plant(source, test_a="def test_other(): pass").matrix(reproduce=False)
-    assert verdict(found) == ("nondeterministic",)
+    with Bench(Project(zoo.plant(source, test_a="def test_other(): pass").root), Settings(), [VICTIM]) as bench:
+        study = Study(bench, VICTIM, 5)
+        assert study.run(study.usual) is False
+        assert Ordering(study, (), ()).order() is None
+        assert not study.is_steady and not bench.settings.fork

@@ -1,0 +1,64 @@
+"""By what means the culprits act: the process's state, a thread, or something that outlasts the process."""
+
+from __future__ import annotations
+
+import os
+
+from gate.lab.diagnosis import Cause
+from gate.lab.study import Study
+from gate.lab.trial import Trial
+from gate.text import some
+
+_CONTROLS = 6
+
+
+def named(study: Study, trial: Trial, scope: tuple[str, ...]) -> Cause | None:
+    """`trial` is the smallest that gives the odd outcome. None if that turns out to be chance."""
+    own = {test.partition("::")[0] for test in (study.test, *trial.before)}
+    files = [file for file in trial.collect if file not in own] if trial.fresh and not trial.isolate else []
+    culprits = (*files, *trial.before)
+    shown = [f"importing {study.bench.project.shown(file)}" for file in files]
+    after = " and ".join([*shown, *map(study.bench.project.shown, trial.before)]) or "collecting the whole scope"
+    forked = trial._replace(collect=scope, fresh=False)
+    facts = study.bench.run(forked._replace(observe=True, isolate=False)).facts if trial.before else {}
+    changes = [
+        *facts.get("changes", ()),
+        *(f"the file {name} is written or removed" for name in facts.get("files", ())[:5]),
+    ]
+    if trial.before and not changes and not facts.get("threads") and _differs_in_new_processes(study):
+        return None
+    if study.usually_fails:
+        return Cause("brittle", f"It fails alone, and passes after {after}.", study.usual, culprits, tuple(changes))
+    if (threads := facts.get("threads")) and not trial.isolate:
+        changes.insert(0, f"the thread {some(list(threads.values()))} is left running")
+        if _needs_threads(study, forked, tuple(map(int, threads)), facts["failed_before"]):
+            summary = f"It passes alone, and fails while a thread that {after} left behind is running."
+            return Cause("background-writer", summary, trial, culprits, tuple(changes))
+    isolated = trial._replace(isolate=True)
+    with study.cell("isolate") as cell:
+        if not trial.before:
+            cell.complete, cell.reason = False, "no test has to run first"
+        elif trial.isolate or (
+            study.is_odd(isolated, "isolate") and study.differs(isolated, "isolate", always=study.is_steady)
+        ):
+            summary = f"It passes alone, and fails after {after}, even in a new process."
+            return Cause("external-state", summary, trial, culprits, tuple(changes))
+    return Cause("order", f"It passes alone, and fails after {after}.", trial, culprits, tuple(changes))
+
+
+def _needs_threads(study: Study, trial: Trial, threads: tuple[int, ...], failed_before: int) -> bool:
+    """Whether the test passes with the threads halted, or else with them doing nothing from the start."""
+    if hasattr(os, "fork") and not study.is_odd_at_times(trial._replace(halt=True), trial):
+        return True
+    stifled = trial._replace(stifle=threads)
+    # A culprit that cannot do without its thread never gets as far as polluting, and that shows nothing.
+    if study.run(stifled) is None or study.last.facts["failed_before"] > failed_before:
+        return False
+    return not study.is_odd_at_times(stifled, trial)
+
+
+def _differs_in_new_processes(study: Study) -> bool:
+    """A suspect that changes nothing that we can see may only have moved the addresses that forks share."""
+    if not study.is_steady or not study.bench.settings.fork:
+        return False
+    return any(study.is_odd(study.usual._replace(fresh=True)) for _ in range(_CONTROLS))
