@@ -51,7 +51,8 @@ class Reach:
     def __init__(self, tree: ast.Module) -> None:
         self._tree = tree
         self._bodies: dict[_Owner, dict[str, list[_Statement]]] = {}
-        self._makers = Makers(each.node for each in _flattened(tree.body, ()))
+        self._heads = dict(_flattened(tree.body, ()))
+        self._makers = Makers(self._heads)
         self._globals: dict[str, list[Part]] = defaultdict(list)
         for name, node in global_stores(tree):
             self._globals[name].append(Part("global", node))
@@ -150,7 +151,8 @@ class Reach:
                 yield from (*each.parts(name), *self._made_by(node))
 
     def _made_by(self, statement: ast.stmt) -> list[Part]:
-        return [Part("maker", function) for function in self._makers.of(statement)]
+        makers = self._makers.of(statement)
+        return [part for function in makers for part in (*self._heads.get(function, ()), Part("maker", function))]
 
     def overrides(self, names: Sequence[str]) -> dict[str, list[Part]]:
         """The constants with which this file's subclasses override those that a method reads."""

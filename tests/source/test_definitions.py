@@ -208,6 +208,7 @@ def test_what_cannot_be_read_is_touched(content):
         ("f", "class C:\n def other(s): return @\nX = C()\ndef f(): return X.rate", False),
         ("f", "class C:\n @staticmethod\n def load(): return @\nX = C.load()\ndef f(): return X", True),
         ("f", "def b(): return @\ndef a(): return b() or a()\nX = a()\ndef f(): return X", True),
+        ("f", "if V == @:\n def a(): return 0\nelse:\n def a(): return 1\nX = a()\ndef f(): return X", True),
         ("f", "X = {}\ndef fill(): X[0] = @\nfill()\ndef f(): return X[0]", True),
         ("f", "X = {}\ndef fill(X): X[0] = @\nfill({})\ndef f(): return X[0]", False),
         ("f", "def put(v):\n global X\n X = v\nput(@)\ndef f(): return X", True),
