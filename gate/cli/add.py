@@ -21,8 +21,9 @@ from gate.ledger.disk import Book
 from gate.ledger.model import USUAL_DAYS, folder_of
 from gate.loans import adding
 from gate.loans.extending import ending
-from gate.loans.finding import book_for, id_in, is_pytests
+from gate.loans.finding import book_for, id_in
 from gate.output.loans import diff_text, price_text, proof_summary, ranking_text
+from gate.source.ids import is_pytests
 from gate.text import command, printable
 
 _REMARKS = ("owner", "issue", "note")

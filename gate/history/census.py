@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gate.ledger.model import Record
-from gate.rules.marking import Marking, may_have_marks
+from gate.rules.marking import Marking, may_have_marks, readable
 from gate.rules.sleep import Listing
 from gate.source.suite import Suite
 from gate.vcs.change import WORKTREE, Range, read_change
 from gate.vcs.repo import Repo
-from gate.vcs.tree import TooLarge, Tree
 
 
 class Freeze(NamedTuple):
@@ -30,16 +29,9 @@ def unlisted_freezes(repo: Repo, records: Sequence[Record]) -> Iterator[Freeze]:
     known = {(found.path, test.names, mark) for found in named for test in found.tests for mark in found.marks}
     paths = sorted(filter(suite.may_hold_tests, tree.files))
     tree.prefetch(paths)
-    for path in filter(lambda path: _may_have_marks(tree, path), paths):
+    for path in filter(lambda path: may_have_marks(path, readable(tree, path)), paths):
         for test in suite.markable(path):
             found = {Marking(path, test, mark, False).test: mark for mark in reversed(test.freezes)}
             for name, mark in found.items():
                 if not listed.covering(name) and (path, test.names, mark) not in known:
                     yield Freeze(name, path, mark.line, mark.text)
-
-
-def _may_have_marks(tree: Tree, path: str) -> bool:
-    try:
-        return may_have_marks(path, tree.read(path) or b"")
-    except TooLarge:
-        return False

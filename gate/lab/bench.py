@@ -115,7 +115,7 @@ class Bench:
         """Start collecting in the background."""
         self._server(collect, 0)
 
-    def warm(self, number: int = 1) -> None:
+    def warm(self) -> None:
         """Get ready, in the background, for trials that need a new pytest."""
         self._station(0).warm()
 
@@ -143,9 +143,9 @@ class Bench:
             f"unknown test {shown}", f"did you mean {some(likely)}?" if likely else "pytest finds no such test there"
         )
 
-    def run(self, trial: Trial, lane: int = 0) -> Result:
+    def run(self, trial: Trial) -> Result:
         try:
-            return self._run(trial, lane)
+            return self._run(trial, 0)
         finally:
             self.journal.undo()
 

@@ -35,10 +35,6 @@ class Project(NamedTuple):
         return relative_id(test, self.folder)
 
 
-def has_lab() -> bool:
-    return find_spec("pytest") is not None
-
-
 def require_lab(*modules: str) -> None:
     if missing := [name for name in ("pytest", *modules) if find_spec(name) is None]:
         raise GateError(
@@ -47,16 +43,25 @@ def require_lab(*modules: str) -> None:
         )
 
 
-def resolve(typed: str, cwd: Path) -> tuple[Path, str]:
-    """A test's file and the rest of its id. The path may be from here, from the ledger or from the repository's top."""
-    first, separator, names = typed.strip().partition("::")
-    first = first.replace("\\", "/")
+def file_of(typed: str, cwd: Path, *more: Path) -> Path | None:
+    """The file of a typed id. Its path may be from here, from `more`, from the ledger or from the repository's top."""
+    first = _path_in(typed)
     ledger = disk.nearest(cwd)
-    for start in filter(None, (cwd, ledger and ledger.parent, disk.top_of(cwd))):
-        if os.path.isfile(file := os.path.abspath(start / first)):
-            return Path(file), separator + names
+    starts = filter(None, (cwd, *more, ledger and ledger.parent, disk.top_of(cwd)))
+    return next(filter(os.path.isfile, (Path(os.path.abspath(start / first)) for start in starts)), None)
+
+
+def _path_in(typed: str) -> str:
+    return typed.strip().partition("::")[0].replace("\\", "/")
+
+
+def resolve(typed: str, cwd: Path) -> tuple[Path, str]:
+    """A test's file and the rest of its id."""
+    if file := file_of(typed, cwd):
+        return file, "".join(typed.strip().partition("::")[1:])
     raise GateError(
-        f"unknown test {typed}: there is no file {first}", "name it as pytest does: path/to/test_file.py::test_name"
+        f"unknown test {typed}: there is no file {_path_in(typed)}",
+        "name it as pytest does: path/to/test_file.py::test_name",
     )
 
 

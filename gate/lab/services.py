@@ -87,8 +87,7 @@ def _named(content: bytes, functions: Collection[tuple[int, str]]) -> list[str]:
     lines = [line for line, name in functions if not name]
     found = []
     for span in spans(parse(content)[0]):
-        start = min(node.lineno for node in (span.node, *span.node.decorator_list))
-        if span.name in names or any(start <= line < span.lines.stop for line in lines):
+        if span.name in names or any(line in span.lines for line in lines):
             found.append(span.name)
     return list(dict.fromkeys(found))
 

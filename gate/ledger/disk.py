@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.ledger.model import MAX_BYTES, NAME, Entry, Ledger
 from gate.ledger.reading import read_ledger
-from gate.source.ids import split_id
+from gate.source.ids import is_pytests
 
 _COPIES = frozenset(("node_modules", "site-packages", "build", "dist", "target"))
 
@@ -66,8 +66,8 @@ def is_own_folder(parent: str, name: str) -> bool:
 
 def why_shadowed(book: Book, entry: Entry) -> str | None:
     """A test goes by its nearest ledger, so an entry in any other mutes nothing."""
-    path = split_id(entry.test)[0]
-    if path and path.endswith(".py") and (near := nearest((book.root / path).parent)) and near != book.file:
+    folder = (book.root / entry.test.partition("::")[0]).parent
+    if is_pytests(entry.test) and (near := nearest(folder)) and near != book.file:
         return f"its test has a nearer ledger, {relative(near, book.root)}"
     return None
 

@@ -23,9 +23,9 @@ from gate.ledger.model import UNPROVEN, Ledger
 from gate.ledger.saving import save
 from gate.ledger.values import relative_id
 from gate.loans import conditions, guarding, proving
-from gate.loans.finding import entry_or_blank, is_pytests
+from gate.loans.finding import entry_or_blank
 from gate.loans.vetting import Sleepers, vet
-from gate.source.ids import covers
+from gate.source.ids import covers, is_pytests
 from gate.text import command
 
 

@@ -20,9 +20,10 @@ from gate.ledger.disk import Book
 from gate.ledger.effect import applies_on
 from gate.ledger.model import Entry, folder_of
 from gate.loans import conditions
-from gate.loans.finding import is_pytests, project_for
+from gate.loans.finding import project_for
 from gate.results.junit import Case, Suite, cases_in
 from gate.results.matching import Matcher
+from gate.source.ids import is_pytests
 
 # A new process is dear, so only the first rounds get one: for a new hash seed, or for what is settled at import.
 _NEW_PROCESSES = 3

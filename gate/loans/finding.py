@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from gate.errors import GateError
-from gate.lab.project import Project, project_of
+from gate.lab.project import Project, file_of, project_of
 from gate.ledger import disk, values
 from gate.ledger.disk import Book
 from gate.ledger.model import NAME, Entry, Ledger, folder_of
-from gate.source.ids import split_id
 from gate.text import some
 
 
 def book_for(typed: str | None, cwd: Path, named: Path | None, *, may_be_new: bool = False) -> Book:
     """The ledger nearest to the test, or to this folder for a test that names no file."""
-    file = _file_of(typed, cwd) if typed else None
+    file = file_of(typed, cwd) if typed else None
     folder = file.parent if file else cwd
     if may_be_new and not named and not disk.nearest(folder):
         root = disk.top_of(folder) or (project_of(file, cwd).root if file else cwd)
@@ -27,7 +25,7 @@ def book_for(typed: str | None, cwd: Path, named: Path | None, *, may_be_new: bo
 def id_in(book: Book, typed: str, cwd: Path) -> str:
     """An id relative to the root. Its path may be from here, from the ledger or from the root."""
     folder = folder_of(book.ledger.path)
-    if file := _file_of(typed, cwd, book.file.parent):
+    if file := file_of(typed, cwd, book.file.parent):
         return disk.relative(file, book.root) + "".join(typed.strip().partition("::")[1:])
     try:
         return values.test_id(typed.strip(), "" if typed.startswith(folder) else folder)
@@ -60,19 +58,8 @@ def index_of(ledger: Ledger, test: str) -> int:
     raise GateError(f"the entry for {test} was removed from {ledger.path} meanwhile", "nothing was written")
 
 
-def is_pytests(test: str) -> bool:
-    return (split_id(test)[0] or "").endswith(".py")
-
-
 def project_for(book: Book, test: str, cwd: Path) -> Project:
     found = project_of(book.root / test.partition("::")[0], cwd)
     start = found.root / found.folder
     inside = start != book.root and start.is_relative_to(book.root)
     return Project(book.root, disk.relative(start, book.root) + "/" if inside else "")
-
-
-def _file_of(typed: str, cwd: Path, *more: Path) -> Path | None:
-    first = typed.strip().partition("::")[0].replace("\\", "/")
-    ledger = disk.nearest(cwd)
-    starts = filter(None, (cwd, *more, ledger and ledger.parent, disk.top_of(cwd)))
-    return next((Path(os.path.abspath(start / first)) for start in starts if os.path.isfile(start / first)), None)

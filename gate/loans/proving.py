@@ -17,10 +17,10 @@ from gate.ledger.model import Entry
 from gate.ledger.saving import save
 from gate.ledger.values import relative_id, unlike_a_test
 from gate.loans import conditions
-from gate.loans.finding import index_of, is_pytests, project_for
+from gate.loans.finding import index_of, project_for
 from gate.loans.guarding import files_of, guarded_code, parsed, proposed
 from gate.loans.vetting import Sleepers
-from gate.source.ids import overlaps
+from gate.source.ids import is_pytests, overlaps
 
 
 def why_unprovable(book: Book, entry: Entry) -> str | None:

@@ -108,7 +108,7 @@ def units(change: Change, touched: Sequence[str]) -> dict[str, list[str]]:
             continue
         elif path in files and path in change.target.files:
             name = path
-        elif not (name := path[: path.rfind("/") + 1]):  # What is new or gone need not be loaded, but its folder must.
+        elif not (name := folder_of(path)):  # What is new or gone need not be loaded, but its folder must.
             continue
         if name not in found:
             found[name] = [

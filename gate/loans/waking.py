@@ -15,9 +15,9 @@ from gate.lab.trial import Trial
 from gate.lab.worker import OutOfTime
 from gate.ledger.model import Entry
 from gate.loans import conditions, staging
-from gate.loans.finding import is_pytests
 from gate.rules import remedies
 from gate.rules.case import Case
+from gate.source.ids import is_pytests
 
 RUNS = 10
 _SEEDS = 12

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import click
 
 from gate.history.debt import Debt, Report
-from gate.ledger.model import Entry
+from gate.ledger.model import NOTICE_DAYS, Entry
 from gate.ledger.values import relative_id
 from gate.output.markdown import code, prose, table
 from gate.output.tables import labelled
@@ -121,7 +121,7 @@ def as_text(report: Report) -> str:
 
 def urgency(debt: Debt) -> int:
     """0 for plenty of time, 1 for a week or less, and 2 for none."""
-    return 2 if debt.days_left is None or debt.days_left < 0 else int(debt.days_left <= 7)
+    return 2 if debt.days_left is None or debt.days_left < 0 else int(debt.days_left <= NOTICE_DAYS)
 
 
 def lists(report: Report) -> Iterator[tuple[str, list[tuple[str, str]]]]:

@@ -37,8 +37,10 @@ def weak_substitute(case: Case) -> Iterator[Finding]:
 
 def _is_own(case: Case, test: str, entry: Entry) -> bool:
     """One test has two spellings: by its path, and by its classname."""
-    if overlaps(test, entry.test) or (split_id(test)[0] is None) == (split_id(entry.test)[0] is None):
-        return overlaps(test, entry.test)
+    if overlaps(test, entry.test):
+        return True
+    if (split_id(test)[0] is None) == (split_id(entry.test)[0] is None):
+        return False
     one, other = (case.sources.after(each, entry.folder) for each in (test, entry.test))
     params = {split_id(each)[2] for each in (test, entry.test)} - {None}
     return one.path == other.path and len(params) < 2 and any(each in other.tests for each in one.tests)

@@ -13,7 +13,7 @@ from gate.rules.case import Case
 from gate.rules.marking import Marking, new_marks, only_marks_changed
 from gate.rules.sleep import Listing
 from gate.rules.terms import Passage
-from gate.source.ids import covers, split_id
+from gate.source.ids import covers, is_pytests, split_id
 from gate.source.model import Declared
 from gate.source.params import applying
 from gate.source.suite import is_test_file
@@ -44,7 +44,7 @@ def _stands_for(case: Case, record: Record, marking: Marking) -> bool:
     """Whether an id that is spelt otherwise names the marked test, as only the source can tell."""
     path, names, _ = split_id(record.test)
     declared = marking.declared.names
-    if not _is_pytest_id(record.test):
+    if not is_pytests(record.test):
         found = case.sources.after(record.test, record.folder)
         # Where the id leads to the file but to no test in it, the file has to do.
         tests = [test.names for test in found.tests]
@@ -57,10 +57,6 @@ def _stands_for(case: Case, record: Record, marking: Marking) -> bool:
     if found.tests:  # A name that a decorator generates, such as `test_sum_0` from `test_sum`.
         return path == marking.path and marking.declared in found.tests
     return found.presence == "unsure" and names[-1:] == declared[-1:] and len(declared) > 1  # An inherited test.
-
-
-def _is_pytest_id(test: str) -> bool:
-    return test.partition("::")[0].endswith(".py")
 
 
 def _unlisted(marking: Marking, ledger: str) -> Finding:
@@ -125,7 +121,7 @@ def _ran(case: Case, earlier: list[Record], path: str, test: Declared, param: st
     if any(mark.freeze and (param is not None or mark.param is None) for mark in applying(test, param)):
         return False
     spelt = "::".join((path, *test.names)) + ("" if param is None else f"[{param}]")
-    others = (case.sources.before(each.test, each.folder) for each in earlier if not _is_pytest_id(each.test))
+    others = (case.sources.before(each.test, each.folder) for each in earlier if not is_pytests(each.test))
     return not any(covers(each.test, spelt) for each in earlier) and not any(
         found.path == path and test.names in [each.names for each in found.tests] for found in others
     )

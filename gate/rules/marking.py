@@ -46,7 +46,7 @@ def new_marks(change: Change, sources: Sources) -> Iterator[Marking]:
     paths = [path for path in sources.test_files if path in change.head.files]
     change.head.prefetch(paths)
     for path in paths:
-        if not may_have_marks(path, _read(change.head, path)):
+        if not may_have_marks(path, readable(change.head, path)):
             continue
         marked = [test for test in sources.merged.markable(path) if test.marks]
         origins = sources.origins(path, marked)
@@ -121,14 +121,15 @@ def _had(was: Declared, test: Declared, mark: Mark) -> bool:
 def only_marks_changed(change: Change, sources: Sources, path: str) -> bool:
     def unmarked(tree: Tree, suite: Suite) -> list[bytes]:
         marked = {mark.line for test in suite.tests(path) for mark in test.marks}
-        lines = enumerate(_read(tree, path).splitlines(), 1)
+        lines = enumerate(readable(tree, path).splitlines(), 1)
         return [line for number, line in lines if number not in marked and line not in (b"", b"import pytest")]
 
     has_marks = any(test.marks for test in sources.merged.tests(path))
     return has_marks and unmarked(change.base, sources.base) == unmarked(change.head, sources.merged)
 
 
-def _read(tree: Tree, path: str) -> bytes:
+def readable(tree: Tree, path: str) -> bytes:
+    """Empty for a file that is missing or too large."""
     try:
         return tree.read(path) or b""
     except TooLarge:

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from gate.findings import Finding
-from gate.ledger.model import USUAL_DAYS, Fault, Record, folder_of
+from gate.ledger.model import NOTICE_DAYS, USUAL_DAYS, Fault, Record, folder_of
 from gate.ledger.policy import protecting
 from gate.rules import remedies
 from gate.rules.case import Case
 from gate.rules.terms import Passage
 from gate.text import time_left
-
-_NOTICE_DAYS = 7
 
 
 def invalid_entry(case: Case) -> Iterator[Finding]:
@@ -39,7 +37,7 @@ def _faults(case: Case, record: Record, faults: tuple[Fault, ...], edited: bool)
 def expiry(case: Case) -> Iterator[Finding]:
     for loan in case.terms.loans:
         entry = loan.after
-        if entry is None or (left := entry.days_left(case.today)) is None or left > _NOTICE_DAYS:
+        if entry is None or (left := entry.days_left(case.today)) is None or left > NOTICE_DAYS:
             continue
         policy = case.policy(entry)
         remedy = f"{remedies.release(entry)}, or {remedies.extend(entry, min(policy.max_days, USUAL_DAYS))}"

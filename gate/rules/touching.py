@@ -80,7 +80,7 @@ class Touches:
         old, new = self._module(change.base, path), self._module(change.head, path)
         if old is None or new is None:
             return Touch(path)
-        changes = {name: first_change(old, new, name) for name in names}
+        changes = {name: first_change(old, new, name) for name in dict.fromkeys(names)}
         if change.target.files.get(path) != change.base.files[path] and (pair := self._landing(path)):
             for name, own in changes.items():
                 # The merge decides. Its lines are not those of the author's file.

@@ -46,7 +46,7 @@ def first_change(old: Module, new: Module, name: str) -> Difference | None:
         names = tuple(part for part in name.split(".") if part != "<locals>")
         was, now = old.reach.of(names), new.reach.of(names)
         if was and now:  # A subclass that comes or goes alters nothing for the others.
-            theirs, ours = old.reach.overrides(names), new.reach.overrides(names)
+            theirs, ours = old.reach.overrides(names, was[""]), new.reach.overrides(names, now[""])
             was = {label: theirs[label] for label in theirs if label in ours} | was
             now = {label: ours[label] for label in ours if label in theirs} | now
     except RecursionError:

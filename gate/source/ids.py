@@ -27,6 +27,10 @@ def split_id(test: str) -> tuple[str | None, tuple[str, ...], str | None]:
     return (first, names, params) if is_source_path(first) else (None, (first, *names), params)
 
 
+def is_pytests(test: str) -> bool:
+    return (split_id(test)[0] or "").endswith(".py")
+
+
 def enclosing(test: str) -> Iterator[str]:
     """The id, and then each wider id that covers it: its function, its classes, its file."""
     yield test

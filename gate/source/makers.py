@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from gate.source.statements import Function, altered, bound, declared_global, executed
+from gate.source.statements import Function, altered, bound_in, declared_global, executed
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 
@@ -39,8 +39,7 @@ class Makers:
     def altered_by(self, statement: ast.stmt) -> Iterator[str]:
         """The module's names that those functions may rebind or alter."""
         for function in self.of(statement):
-            own = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
-            own.update(*map(bound, function.body))
+            own = bound_in(function)
             yield from sorted(declared_global(function) & own)
             yield from (name for inner in function.body for name in altered(inner) if name not in own)
 

@@ -9,7 +9,8 @@ from importlib.util import decode_source
 from itertools import accumulate
 from typing import NamedTuple
 
-from gate.source.spans import Function, is_among, spans
+from gate.source.spans import is_among, spans
+from gate.source.statements import Function
 from gate.source.syntax import parse
 
 _SWAPS: dict[type, tuple[str, str]] = {

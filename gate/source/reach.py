@@ -154,12 +154,12 @@ class Reach:
         makers = self._makers.of(statement)
         return [part for function in makers for part in (*self._heads.get(function, ()), Part("maker", function))]
 
-    def overrides(self, names: Sequence[str]) -> dict[str, list[Part]]:
-        """The constants with which this file's subclasses override those that a method reads."""
+    def overrides(self, names: Sequence[str], own: Sequence[Part]) -> dict[str, list[Part]]:
+        """The constants with which this file's subclasses override those that a method, `own`, reads."""
         family = {names[0]}
-        read = {name[1:] for part in (self.of(names) or {}).get("", ()) for name in reads(part.node) if name[0] == "."}
+        read = {name[1:] for part in own for name in reads(part.node) if name[0] == "."}
         found = {}
-        for node in (each.node for each in _flattened(self._tree.body, ()) if names[1:]):
+        for node in self._heads if names[1:] else ():
             if isinstance(node, ast.ClassDef) and any(family.intersection(reads(base)) for base in node.bases):
                 family.add(node.name)
                 for name in sorted(read.intersection(self._body(node))):

@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterator
 from importlib.util import decode_source
 from typing import NamedTuple
 
+from gate.source.statements import Function
 from gate.source.syntax import parse
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Span(NamedTuple):

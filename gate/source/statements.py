@@ -101,11 +101,15 @@ def reads(top: ast.AST) -> Iterator[str]:
                 yield f".{name}"
         if isinstance(node, Function):
             # Its own names hide the module's in its body, but not in its defaults and decorators.
-            own = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
-            inside = hidden.union(own, *map(bound, node.body)) - declared_global(node)
+            inside = hidden.union(bound_in(node)) - declared_global(node)
             pending += ((each, inside if isinstance(each, ast.stmt) else hidden) for each in ast.iter_child_nodes(node))
         else:
             pending += ((each, hidden) for each in ast.iter_child_nodes(node))
+
+
+def bound_in(function: Function) -> set[str]:
+    arguments = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+    return arguments.union(*map(bound, function.body))
 
 
 def declared_global(function: Function) -> set[str]:

@@ -71,11 +71,8 @@ class Observer:
         return {"changes": changes[:20], "threads": threads, "clock_at_import": self._clock_at_import}
 
     def finish(self) -> dict[str, object]:
-        """`installed` is where each loaded module came from, for those outside the copy."""
         sys.setprofile(None)
-        files = {name: vars(module).get("__file__") for name, module in _modules()}
-        installed = {name: file for name, file in files.items() if file and not _is_ours(file)}
-        return {"installed": installed, "file_times": self._file_times}
+        return {"file_times": self._file_times}
 
 
 def _modules() -> list[tuple[str, ModuleType]]:

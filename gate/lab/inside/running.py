@@ -90,8 +90,8 @@ class Runner:
             tell("facts", self._tracer.finish())
         if observer:
             tell("facts", observer.finish())
-        tell("facts", {"skipped_before": skipped})
-        tell("facts", {"reached": sorted(confine.reached), "spawned": confine.SUBPROCESS in confine.reached})
+        spawned = confine.SUBPROCESS in confine.reached
+        tell("facts", {"reached": sorted(confine.reached), "spawned": spawned, "skipped_before": skipped})
 
     def _under(self, wide: str) -> list[str]:
         items = self._steadying.items

@@ -6,10 +6,10 @@ import gc
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 from gate.lab.inside.channel import TREE
+from gate.lab.inside.unwrapping import inner_code
 
 
 class Swapper:
@@ -29,7 +29,7 @@ class Swapper:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             versions: dict[tuple[str, int], list[CodeType]] = defaultdict(list)
-            for code in _inner(compile(source, file, "exec", dont_inherit=True)):
+            for code in inner_code(compile(source, file, "exec", dont_inherit=True)):
                 versions[code.co_name, code.co_firstlineno].append(code)
             for function in self._functions[file]:
                 loaded = function.__code__
@@ -40,10 +40,3 @@ class Swapper:
                     return False
                 function.__code__ = found[0]
         return True
-
-
-def _inner(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _inner(constant)

@@ -41,7 +41,7 @@ def without(function: Any, unwanted: Callable[[FunctionType], bool]) -> Any:
 
 def is_made_by(layer: FunctionType, decorator: Any) -> bool:
     code = getattr(decorator, "__code__", None)
-    return isinstance(code, CodeType) and layer.__code__ in _inner(code)
+    return isinstance(code, CodeType) and layer.__code__ in inner_code(code)
 
 
 def drop_raises(module: ModuleType, file: Path, lines: Collection[int]) -> None:
@@ -54,7 +54,7 @@ def drop_raises(module: ModuleType, file: Path, lines: Collection[int]) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = Dropping().visit(ast.parse(file.read_bytes()))
-        codes = _inner(compile(tree, str(file), "exec", dont_inherit=True))
+        codes = inner_code(compile(tree, str(file), "exec", dont_inherit=True))
     versions = {(code.co_name, code.co_firstlineno): code for code in codes}
     classes = [each for each in vars(module).values() if isinstance(each, type)]
     for member in [each for owner in (module, *classes) for each in vars(owner).values()]:
@@ -66,8 +66,8 @@ def drop_raises(module: ModuleType, file: Path, lines: Collection[int]) -> None:
                 function.__code__ = new
 
 
-def _inner(code: CodeType) -> Iterator[CodeType]:
+def inner_code(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _inner(constant)
+            yield from inner_code(constant)
