@@ -9,6 +9,7 @@ from importlib import resources
 
 from gate.adoption.step import Step
 from gate.errors import GateError
+from gate.files import write_whole
 from gate.text import some
 from gate.vcs.repo import Repo
 
@@ -39,7 +40,10 @@ def write_workflow(repo: Repo, name: str) -> Step:
     text = _template(name).replace("@ACTION@", ACTION_PLACEHOLDER)
     done = _create(repo, path, text.replace("@BRANCH@", json.dumps(branch, ensure_ascii=False)))
     todo = []
-    if ACTION_PLACEHOLDER.encode() in (repo.root / path).read_bytes():
+    content = (repo.root / path).read_bytes()
+    if not content:
+        todo.append(f"{path} is empty, so it checks nothing. Delete it, then run `gate init --github` again.")
+    if ACTION_PLACEHOLDER.encode() in content:
         todo.append(f"In {path}, replace the placeholders: the comments marked PLACEHOLDER say how.")
     if done:
         todo.append(f"On GitHub, {WORKFLOWS[name]}.")
@@ -57,8 +61,7 @@ def _create(repo: Repo, name: str, text: str) -> str | None:
     if os.path.lexists(path):
         raise GateError(f"{name} exists but is not a file", "move it away, then run this again")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        file.write(text.encode("utf-8", "surrogateescape"))
+    write_whole(path, text.encode("utf-8", "surrogateescape"))
     return f"Wrote {name}."
 
 

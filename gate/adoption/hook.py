@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gate.adoption.step import Step
 from gate.errors import GateError
+from gate.files import write_whole
 from gate.vcs.repo import Repo
 
 _OURS = b"# quarantine-gate pre-push hook."
@@ -46,10 +47,11 @@ def install_hook(repo: Repo) -> Step:
     # Only the settings of an installed hook are renewed, so that a user's own edits to it survive.
     script = _filled(before if ours else (resources.files("gate.hooks") / "pre-push").read_bytes(), shared)
     name, kept_name = _shown(repo, hook), _shown(repo, kept)
+    displaced = not ours and os.path.lexists(hook)
     if ours:
         unchanged = script == before and os.access(hook, os.X_OK)
         done = f"Left {name} alone: the hook is installed already." if unchanged else f"Updated the hook {name}."
-    elif os.path.lexists(hook):
+    elif displaced:
         if os.path.lexists(kept) and _content(kept) != before:
             raise GateError(
                 f"{name} is another program's hook, and {kept_name} holds an earlier one",
@@ -62,10 +64,11 @@ def install_hook(repo: Repo) -> Step:
         done = f"Installed the hook {name}."
     try:
         if script != before:
-            hook.write_bytes(script)
-        hook.chmod(hook.stat().st_mode | 0o111)
-    except OSError:
-        if before and not ours:
+            write_whole(hook.resolve(), script, executable=True)
+        elif not os.access(hook, os.X_OK):
+            hook.chmod(hook.stat().st_mode | 0o111)
+    except BaseException:
+        if displaced:
             kept.replace(hook)
         raise
 

@@ -11,7 +11,7 @@ from gate.ledger.merging import settled
 from gate.ledger.model import MAX_BYTES, NAME, Ledger, Policy, Record, folder_of
 from gate.ledger.policy import stricter
 from gate.ledger.reading import read_ledger
-from gate.ledger.syntax import TooNew, Unreadable, too_large
+from gate.ledger.syntax import TooNew, Unreadable, linked, too_large
 from gate.vcs.change import Change
 from gate.vcs.tree import TooLarge, Tree
 
@@ -115,7 +115,7 @@ def _text(tree: Tree, path: str) -> str:
 
 def _read(tree: Tree, path: str) -> Ledger:
     if not tree.files[path].startswith("100"):
-        raise Unreadable(path, None, "the ledger is a link, not a file", "put the ledger itself at that path")
+        raise linked(path)
     try:
         return read_ledger(tree.read(path, MAX_BYTES) or b"", path)
     except TooLarge:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import codecs
 import difflib
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from gate.errors import GateError
+from gate.files import refuse_read_only, write_whole
 from gate.ledger.disk import Book
 from gate.ledger.model import Ledger
 from gate.ledger.reading import read_ledger
-from gate.ledger.syntax import decode
+from gate.ledger.syntax import decode, linked
 
 # Given the text and what it says, the new text.
 Edit = Callable[[str, Ledger], str]
@@ -34,13 +34,21 @@ def edited(book: Book, edit: Edit) -> tuple[bytes, bytes]:
     return old, new
 
 
+def refuse_unwritable(book: Book) -> None:
+    """Raises if the ledger may not be written. A slow command can ask before it starts its work."""
+    if book.file.is_symlink():
+        raise linked(book.ledger.path)
+    refuse_read_only(book.file)
+
+
 def save(book: Book, edit: Edit, *, dry_run: bool) -> list[str]:
     """Returns the lines of the difference."""
-    file = book.file.resolve()
-    with _turn(file.parent):
+    if not dry_run:
+        refuse_unwritable(book)
+    with _turn(book.file.parent):
         old, new = edited(book, edit)
         if not dry_run and new != old:
-            _replace(file, new)
+            write_whole(book.file, new)
     was, now = (each.decode("utf-8-sig").splitlines() for each in (old, new))
     return list(difflib.unified_diff(was, now, book.ledger.path, book.ledger.path, n=0, lineterm=""))
 
@@ -59,23 +67,3 @@ def _turn(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
-
-
-def _replace(file: Path, content: bytes) -> None:
-    draft = file.with_name(f".{file.name}.tmp")
-    try:
-        draft.unlink(missing_ok=True)
-        with draft.open("xb") as opened:
-            opened.write(content)
-            opened.flush()
-            os.fsync(opened.fileno())
-        if file.exists():
-            shutil.copymode(file, draft)
-        draft.replace(file)
-    except OSError as error:
-        raise GateError(
-            f"cannot write {file}: {error.strerror}", "the ledger is as it was; mend that, and try again"
-        ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -111,6 +111,10 @@ def decode(content: bytes, path: str) -> str:
         raise Unreadable(path, line, cause, "save the file as UTF-8") from None
 
 
+def linked(path: str) -> Unreadable:
+    return Unreadable(path, None, "the ledger is a link, not a file", "put the ledger itself at that path")
+
+
 def too_large(path: str) -> Unreadable:
     return Unreadable(path, None, "the ledger is past the limit of 5 MiB", "remove old replay rows, or split it")
 

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from tests.project import entry
+from tests.project import BIN, entry
 
 WORKFLOW = ".github/workflows/quarantine-gate.yml"
 
@@ -67,3 +67,25 @@ def test_something_else_is_in_the_way(project, blocker, named):
     project.git("init", "-q")
     assert named in project.write({blocker: "mine"}).gate("init", "--github", code=2).stderr
     assert project.read(blocker) == "mine"
+
+
+@pytest.mark.parametrize("files", [{"quarantine.toml": None}, {}], ids=["no ledger", "a ledger"])
+@pytest.mark.parametrize("flag", ["--github", "--hook"])
+def test_a_full_disk_leaves_no_part_of_a_file(project, files, flag):
+    project.start(files=files).write({".git/hooks/pre-push": "mine"})
+
+    def contents():
+        return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+
+    before = contents()
+    full = project.run("sh", "-c", 'ulimit -f 0; exec "$@"', "sh", BIN / "gate", "init", flag)
+    assert (full.returncode, contents()) == (2, before)
+    assert "cannot write" in full.stderr
+    project.gate("init", flag)
+    assert "quarantine-gate" in project.read(WORKFLOW if flag == "--github" else ".git/hooks/pre-push")
+
+
+def test_says_when_a_workflow_is_empty(project):
+    assert f"{WORKFLOW} is empty" in project.start(files={WORKFLOW: ""}).gate("init", "--github").stdout
+    project.write({WORKFLOW: None}).gate("init", "--github")
+    assert "jobs:" in project.read(WORKFLOW)

@@ -1,5 +1,6 @@
 """A ledger is written whole or not at all, by one command at a time."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -71,12 +72,27 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_and_no_lock(file):
     assert list(file.parent.iterdir()) == [file]
 
 
-def test_the_mode_and_a_link_are_kept(file):
+def test_the_mode_and_the_owner_are_kept(file):
     file.chmod(0o640)
+    owner = os.getuid() or 4321  # Root must not take the file from its owner.
+    os.chown(file, owner, -1)
+    save(disk.load(file), remark, dry_run=False)
+    assert (file.read_text(), file.stat().st_mode & 0o777, file.stat().st_uid) == (entry() + "# more\n", 0o640, owner)
+
+
+def test_a_link_is_not_written_through(file):
     (link := file.with_name("link.toml")).symlink_to(file)
-    save(disk.load(link), remark, dry_run=False)
-    assert link.is_symlink()
-    assert (file.read_text(), file.stat().st_mode & 0o777) == (entry() + "# more\n", 0o640)
+    with pytest.raises(GateError, match="is a link"):
+        save(disk.load(link), remark, dry_run=False)
+    assert link.is_symlink() and file.read_text() == entry()
+
+
+def test_a_read_only_ledger_is_refused_but_for_a_dry_run(file):
+    file.chmod(0o444)
+    with pytest.raises(GateError, match="is read-only"):
+        save(disk.load(file), remark, dry_run=False)
+    assert save(disk.load(file), remark, dry_run=True)[3:] == ["+# more"]
+    assert file.read_text() == entry()
 
 
 def test_a_dry_run_gives_the_difference(file):
