@@ -244,3 +244,20 @@ def test_wake_uses_the_jobs_packages_and_changes_none(runner, project, tmp_path)
 
     project.commit({"library/fees.py": FEES.replace("25", "26")})
     assert "assert 52 == 50" in runner.run(pull_request(project), {"wake": "true"}, code=1, env=env).log
+
+
+def test_a_container_job_whose_workspace_belongs_to_another_user(runner, guarded, tmp_path):
+    job = pull_request(guarded)
+    # The job's own settings must still apply: only they lead to the remote.
+    job.workspace.git("remote", "set-url", "origin", "alias:")
+    own = tmp_path / "job.gitconfig"
+    settings = f'[url "{guarded.origin.as_uri()}"]\ninsteadOf = alias:\n[safe]\ndirectory = {guarded.origin}\n'
+    own.write_text(settings)
+    env = {"GIT_CONFIG_GLOBAL": str(own)}
+    if os.getuid() == 0:
+        subprocess.run(["chown", "-R", "4321", job.workspace.root], check=True)
+    else:
+        env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert job.workspace.run("git", "status", env=env).returncode == 128
+    assert runner.run(job, env=env, code=1).rules == ["guard-touched"]
+    assert own.read_text() == settings
