@@ -42,7 +42,7 @@ def check(
     folder = Path(repo)
     opened = Repo(folder)
     shelf = shelf_of(opened, (folder / ledger for ledger in ledgers))
-    return judge(opened, shelf, [local_range(opened, shelf.trunks, base=base, head=head, staged=staged)], today)
+    return judge(opened, shelf, [local_range(opened, shelf, base=base, head=head, staged=staged)], today)
 
 
 def shelf_of(repo: Repo, ledgers: Iterable[Path]) -> Shelf:

@@ -98,15 +98,15 @@ def _pushed(repo: Repo, shelf: Shelf, base: str | None, remote: tuple[str, ...])
             raise GateError("--pre-push reads the list that git gives a hook", "by hand, run `gate check --head HEAD`")
         return os.fsdecode(sys.stdin.buffer.read())
 
-    return push_ranges(repo, shelf.trunks, remote=next(iter(remote), None), base=base, stdin=lines, env=os.environ)
+    return push_ranges(repo, shelf, remote=next(iter(remote), None), base=base, stdin=lines, env=os.environ)
 
 
 def _ranges(repo: Repo, shelf: Shelf, base: str | None, head: str | None, staged: bool) -> list[Range]:
     if os.environ.get("GITHUB_ACTIONS") == "true" and not head and not staged:
         from gate.vcs.github import github_ranges
 
-        return github_ranges(repo, shelf.trunks, base=base, env=os.environ)
-    return [local_range(repo, shelf.trunks, base=base, head=head, staged=staged)]
+        return github_ranges(repo, shelf, base=base, env=os.environ)
+    return [local_range(repo, shelf, base=base, head=head, staged=staged)]
 
 
 def _render(verdict: Verdict, form: str) -> str:

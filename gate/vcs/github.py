@@ -16,7 +16,7 @@ from gate.vcs.fetching import Fetcher, FetchFailed
 from gate.vcs.objects import OBJECT_ID, is_null
 from gate.vcs.refs import HEADS, Refs, Tip
 from gate.vcs.repo import Repo
-from gate.vcs.targets import Targets, Trunks, branch_range, direct_range, named_target, no_range
+from gate.vcs.targets import Ledgers, Targets, branch_range, direct_range, named_target, no_range
 
 _NAME_A_BASE = "name the commit to compare with in --base (the action's `base` input)"
 _RUNS = {"schedule": "a scheduled run", "workflow_dispatch": "a run started by hand"}
@@ -42,7 +42,7 @@ class _Event:
         return Tip(name, commit)
 
 
-def github_ranges(repo: Repo, trunks: Trunks, *, base: str | None, env: Mapping[str, str]) -> list[Range]:
+def github_ranges(repo: Repo, ledgers: Ledgers, *, base: str | None, env: Mapping[str, str]) -> list[Range]:
     repo.set_environment(_credentials(env))
     fetcher = Fetcher(Refs(repo))
     name = env.get("GITHUB_EVENT_NAME", "")
@@ -53,12 +53,12 @@ def github_ranges(repo: Repo, trunks: Trunks, *, base: str | None, env: Mapping[
         if name == "push" and target.branch:
             event = _event(env)
             if target.is_branch(fetcher.refs.remote, event.get("ref", "GITHUB_REF").removeprefix(HEADS)):
-                return _push(fetcher, event, trunks, target)
+                return _push(fetcher, event, ledgers, target)
         return [_since(fetcher, target, head)]
     if name.startswith("pull_request"):
         return [_pull_request(fetcher, _event(env))]
     if name == "push":
-        return _push(fetcher, _event(env), trunks)
+        return _push(fetcher, _event(env), ledgers)
     if name == "merge_group":
         event = _event(env)
         before = event.tip("the queue's base", "merge_group.base_sha")
@@ -69,15 +69,23 @@ def github_ranges(repo: Repo, trunks: Trunks, *, base: str | None, env: Mapping[
 
 
 def _pull_request(fetcher: Fetcher, event: _Event) -> Range:
-    # The payload's base.sha is never used: it goes stale when the base branch moves.
+    """GitHub keeps the old test merge when a pull request's base is changed, so it counts only on the base's tip."""
     branch = event.get("pull_request.base.ref", "GITHUB_BASE_REF")
-    if merge := _test_merge(fetcher, event):
-        return _between(fetcher, Tip(branch or "the base", fetcher.repo.objects.parents(merge.commit)[0]), merge)
-    head = _proposed(fetcher, event)
-    target = fetcher.branches(branch).tips.get(branch)
+    merge = _test_merge(fetcher, event)
+    parents = fetcher.repo.objects.parents(merge.commit) if merge else []
+    try:
+        target = fetcher.branches(branch).tips.get(branch)
+    except FetchFailed:
+        # The payload's base.sha goes stale when the branch moves, so it serves only to vouch for the test merge.
+        if not merge or event.get("pull_request.base.sha") != parents[0] or event.get("changes.base.ref.from"):
+            raise
+        target = Tip(branch, parents[0])
     if target is None:
         raise GateError(f"the pull request's base branch {branch} was not found", _NAME_A_BASE)
-    fetcher.require([target])
+    if merge and parents[0] == target.commit:
+        return _between(fetcher, Tip(branch, target.commit), merge)
+    head = Tip("the pull request's head", parents[1]) if merge else _proposed(fetcher, event)
+    fetcher.require([target, head])
     return _since(fetcher, target, head)
 
 
@@ -94,7 +102,7 @@ def _test_merge(fetcher: Fetcher, event: _Event) -> Tip | None:
     return None
 
 
-def _push(fetcher: Fetcher, event: _Event, trunks: Trunks, named: Tip | None = None) -> list[Range]:
+def _push(fetcher: Fetcher, event: _Event, ledgers: Ledgers, named: Tip | None = None) -> list[Range]:
     ref = event.get("ref", "GITHUB_REF")
     if not ref:
         raise GateError("the push event names no ref", _NAME_A_BASE)
@@ -106,7 +114,7 @@ def _push(fetcher: Fetcher, event: _Event, trunks: Trunks, named: Tip | None = N
         return []
     fetcher.require([after])
     if branch != default:
-        targets = Targets(fetcher, fetcher.branches(default), trunks)
+        targets = Targets(fetcher, fetcher.branches(default), ledgers)
         if not targets.is_trunk(branch):
             named = named or named_target(fetcher.refs, None)
             # A branch that is named as the target counts as a trunk: measured against itself, it would always pass.

@@ -13,7 +13,7 @@ from gate.vcs.objects import OBJECT_ID, is_null
 from gate.vcs.ranges import local_range
 from gate.vcs.refs import HEADS, Refs, Tip, ask_remote, without_login
 from gate.vcs.repo import Repo
-from gate.vcs.targets import Targets, Trunks, branch_range, direct_range, named_target, no_range
+from gate.vcs.targets import Ledgers, Targets, branch_range, direct_range, named_target, no_range
 
 _REVIEW = "refs/for/"  # Gerrit: a change proposed for the branch, which does not move it
 
@@ -28,7 +28,7 @@ class _Update:
 
 def push_ranges(
     repo: Repo,
-    trunks: Trunks,
+    ledgers: Ledgers,
     *,
     remote: str | None,
     base: str | None,
@@ -43,13 +43,13 @@ def push_ranges(
         remote = env.get("PRE_COMMIT_REMOTE_NAME")
     elif env.get("PRE_COMMIT") or env.get("PRE_COMMIT_TO_REF"):  # `pre-commit run`, where nothing is being pushed
         base, head = base or env.get("PRE_COMMIT_FROM_REF"), env.get("PRE_COMMIT_TO_REF") or "HEAD"
-        return [local_range(repo, trunks, base=base, head=head, staged=False)]
+        return [local_range(repo, ledgers, base=base, head=head, staged=False)]
     else:
         updates = [_parse(line) for line in stdin().split("\n") if line.strip()]
     updates = [update for update in updates if update.ref.startswith((HEADS, _REVIEW)) and not is_null(update.after)]
     if not updates:
         return []
-    push = _Push(Refs(repo), trunks, remote, base)
+    push = _Push(Refs(repo), ledgers, remote, base)
     ranges = (push.range_of(update) for update in updates)
     return list({(found.base, found.target, found.head): found for found in ranges}.values())
 
@@ -67,14 +67,14 @@ def _parse(line: str) -> _Update:
 
 
 class _Push:
-    def __init__(self, refs: Refs, trunks: Trunks, remote: str | None, base: str | None) -> None:
+    def __init__(self, refs: Refs, ledgers: Ledgers, remote: str | None, base: str | None) -> None:
         self.refs = refs
         self.remote = next((name for name, url in refs.remotes.items() if url == remote), remote or refs.remote)
         self.tracked = refs.tracked(self.remote)
         self.ancestry = Ancestry(refs)
         self.base = base
-        self.trunks = trunks
-        self.targets = Targets(self.ancestry, refs.branches(self.remote), trunks)
+        self.ledgers = ledgers
+        self.targets = Targets(self.ancestry, refs.branches(self.remote), ledgers)
 
     def range_of(self, update: _Update) -> Range:
         branch = update.ref.removeprefix(HEADS)
@@ -96,7 +96,7 @@ class _Push:
         if not named and self.targets.branches.default is None:
             # Nothing in this clone says which branch is the default, but the remote is within reach.
             branches = ask_remote(self.refs.repo, self.remote)
-            self.targets = Targets(self.ancestry, branches, self.trunks)
+            self.targets = Targets(self.ancestry, branches, self.ledgers)
             if not branches.tips:
                 return no_range(tip.commit, "the first push to an empty remote")
             if self.targets.is_trunk(branch) or list(branches.tips) == [branch]:

@@ -8,13 +8,13 @@ from gate.vcs.ancestry import Ancestry
 from gate.vcs.change import INDEX, WORKTREE, Range
 from gate.vcs.refs import Refs, Tip
 from gate.vcs.repo import Repo
-from gate.vcs.targets import Targets, Trunks, branch_range, named_target
+from gate.vcs.targets import Ledgers, Targets, branch_range, named_target
 from gate.vcs.worktree import empty_tree, staged_paths
 
-__all__ = ["Trunks", "local_range"]
+__all__ = ["Ledgers", "local_range"]
 
 
-def local_range(repo: Repo, trunks: Trunks, *, base: str | None, head: str | None, staged: bool) -> Range:
+def local_range(repo: Repo, ledgers: Ledgers, *, base: str | None, head: str | None, staged: bool) -> Range:
     refs = Refs(repo)
     if staged and not base:
         return _staged_range(refs)
@@ -37,15 +37,15 @@ def local_range(repo: Repo, trunks: Trunks, *, base: str | None, head: str | Non
             staged_paths(repo, tip.commit)  # refuses conflicts
         heads = [tip.commit, *refs.merge_heads()]
     ancestry = Ancestry(refs)
-    return branch_range(ancestry, target or _trunk(ancestry, trunks, heads), heads, end, end_name)
+    return branch_range(ancestry, target or _trunk(ancestry, ledgers, heads), heads, end, end_name)
 
 
-def _trunk(ancestry: Ancestry, trunks: Trunks, heads: list[str]) -> Tip:
+def _trunk(ancestry: Ancestry, ledgers: Ledgers, heads: list[str]) -> Tip:
     refs = ancestry.refs
     branches = refs.branches(refs.remote)
     if branches.default is None and not refs.remotes and len(refs.local) == 1:
         return next(iter(refs.local.values()))
-    return Targets(ancestry, branches, trunks).nearest(heads)
+    return Targets(ancestry, branches, ledgers).nearest(heads)
 
 
 def _staged_range(refs: Refs) -> Range:

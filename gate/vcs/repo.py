@@ -14,6 +14,7 @@ from gate.vcs.objects import Objects
 
 # No index refresh, and no local replacement refs that the remote would not see.
 _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+_OLDEST_GIT = (2, 31)  # the first to read settings from GIT_CONFIG_COUNT, which is how a token reaches it
 _NO_GIT = ("git was not found", "install git and put it on PATH")
 
 
@@ -38,6 +39,7 @@ class Repo:
         self.root = folder.resolve()
         self._env = _READ_ONLY | _hook_location(self.root)
         try:
+            _require_version(Git().version_info)
             answer = self.text("rev-parse", "--is-shallow-repository", "--show-cdup", "--absolute-git-dir")
         except GitCommandNotFound as error:  # GIT_PYTHON_REFRESH lets the import pass
             raise GateError(*_NO_GIT) from error
@@ -97,6 +99,12 @@ class Repo:
             return (path.parent.resolve() / path.name).relative_to(self.root).as_posix()
         except ValueError:
             raise GateError(f"{path} is outside the repository {self.root}", "name a path inside it") from None
+
+
+def _require_version(version: tuple[int, ...]) -> None:
+    if version < _OLDEST_GIT:
+        found, needed = (".".join(map(str, each)) for each in (version, _OLDEST_GIT))
+        raise GateError(f"git {found} is too old: the gate needs {needed} or later", "put a newer git on PATH")
 
 
 def _start(runner: Any, env: Mapping[str, str], *args: str) -> Any:

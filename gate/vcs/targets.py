@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Protocol
 
 from gate.errors import GateError
 from gate.text import command
@@ -13,20 +14,29 @@ from gate.vcs.ancestry import Ancestry
 from gate.vcs.change import Range
 from gate.vcs.objects import OBJECT_ID
 from gate.vcs.refs import HEADS, USUAL_DEFAULTS, Branches, Refs, Tip, split_steps
-from gate.vcs.tree import Tree, tree_at
-
-# Given the default branch's files, the ledger's `trunks`. A change must not choose its own.
-Trunks = Callable[[Tree], Sequence[str]]
+from gate.vcs.tree import Tree, edits_between, tree_at
 
 NAME_A_TARGET = "name the target with --base or the git setting gate.base"
 _NOT_A_REF = re.compile(r"^-|\.\.|@\{|[\s~^:?*\[\\]")
+# By convention, origin may be a fork of upstream, and any other remote a fork of either. Never the other way round:
+# a contributor's main branch, or a backup's, holds commits that nobody has accepted.
+_SOURCES = ("upstream", "origin")
+
+
+class Ledgers(Protocol):
+    """What choosing a target needs to know of the ledgers."""
+
+    def is_ledger(self, path: str) -> bool: ...
+
+    def trunks(self, tree: Tree) -> Sequence[str]:
+        """The `trunks` setting, given the default branch's files. A change must not choose its own."""
 
 
 class Targets:
-    def __init__(self, ancestry: Ancestry, branches: Branches, trunks: Trunks) -> None:
+    def __init__(self, ancestry: Ancestry, branches: Branches, ledgers: Ledgers) -> None:
         self.ancestry = ancestry
         self.branches = branches
-        self._trunks = trunks
+        self._ledgers = ledgers
 
     def is_trunk(self, branch: str) -> bool:
         default = self.branches.default
@@ -42,14 +52,32 @@ class Targets:
         others = [tip for name, tip in self.branches.tips.items() if name not in (default.branch, besides)]
         trunks = [default, *(tip for tip in others if self.is_trunk(tip.branch))]
         self.ancestry.require(trunks)
-        return self.ancestry.nearest(trunks, heads)
+        own = self.ancestry.nearest(trunks, heads)
+        return self.ancestry.nearest([own, *self._forked_from(own)], heads)
+
+    def _forked_from(self, trunk: Tip) -> list[Tip]:
+        """The trunks of the remotes that this trunk's remote is a fork of. A fork is often behind them."""
+        sources = _SOURCES[: _SOURCES.index(trunk.remote)] if trunk.remote in _SOURCES else _SOURCES
+        refs, found = self.ancestry.refs, []
+        for remote in filter(refs.remotes.__contains__, sources):
+            branches = refs.branches(remote)
+            default = branches.default
+            if default and default.remote == remote and self._follows(trunk, branches.tips.get(trunk.branch, default)):
+                found += [default, *(tip for name, tip in branches.tips.items() if self.is_trunk(name))]
+        return list(dict.fromkeys(found))
+
+    def _follows(self, fork: Tip, source: Tip) -> bool:
+        """A fork that has edited a ledger has terms of its own, which the source's commits were never held to."""
+        repo = self.ancestry.repo
+        base = repo.ask("merge-base", fork.commit, source.commit)
+        return base is not None and not any(map(self._ledgers.is_ledger, edits_between(repo, base, fork.commit)))
 
     @cached_property
     def _patterns(self) -> Sequence[str]:
         default = self.branches.default
         assert default is not None
         self.ancestry.require([default])
-        return self._trunks(tree_at(self.ancestry.repo, default.commit))
+        return self._ledgers.trunks(tree_at(self.ancestry.repo, default.commit))
 
 
 def named_target(refs: Refs, base: str | None) -> Tip | None:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.project import GUARDED, HARMLESS
+from tests.project import GUARDED, HARMLESS, entry
 from tests.vcs.support import FEES_PATH, NULL, beside, clone, grow, on_disk, publish, spans, summary, touched
 
 
@@ -164,3 +164,44 @@ def test_a_remote_out_of_reach_needs_a_full_checkout(repo, start):
     event = pushed("topic", NULL, after)
     assert "fetch-depth: 0" in run(shallow, "push", event, after, code=2)
     assert spans(run(full, "push", event, after, code=1)) == [(start, after)]
+
+
+def merged_into(repo, base, head):
+    repo.git("switch", "-q", "--detach", base)
+    repo.git("merge", "-q", "--no-ff", "--no-edit", head)
+    repo.git("push", "-q", "origin", "HEAD:refs/pull/1/merge")
+    return repo.git("rev-parse", "HEAD")
+
+
+def test_a_retargeted_pull_request_is_held_to_the_loans_of_its_new_base(repo):
+    old = repo.land({"quarantine.toml": ""})
+    repo.git("reset", "-q", "--hard", old)
+    head = publish(repo, GUARDED)
+    repo.land({"quarantine.toml": entry()})
+    merge = merged_into(repo, old, head)
+    report = run(checkout(repo, merge), "pull_request", proposed(head, old), merge, code=1)
+    assert (spans(report), touched(report)) == ([(old, head)], [FEES_PATH])
+
+
+def test_a_retargeted_pull_request_answers_for_the_branch_that_it_was_stacked_on(repo, start):
+    below, head = publish(repo, GUARDED, "below"), publish(repo, HARMLESS)
+    merge = merged_into(repo, below, head)
+    assert spans(run(checkout(repo, merge), "pull_request", proposed(head, below), merge, code=1)) == [(start, head)]
+
+
+def test_a_retargeted_pull_request_is_not_blamed_for_its_new_base(repo, start):
+    landed, head = publish(repo, GUARDED, "main"), publish(repo, HARMLESS)
+    merge = merged_into(repo, start, head)
+    assert spans(run(checkout(repo, merge), "pull_request", proposed(head, start), merge)) == [(landed, head)]
+
+
+def test_with_the_remote_out_of_reach_the_event_must_vouch_for_the_test_merge(repo, start):
+    head = publish(repo, HARMLESS)
+    merge = merged_into(repo, start, head)
+    job = checkout(repo, merge)
+    job.git("fetch", "-q", "--depth=2", "origin", merge)
+    repo.origin.rename(repo.origin.with_name("away"))
+    assert spans(run(job, "pull_request", proposed(head, start), merge)) == [(start, merge)]
+    retargeted = proposed(head, start) | {"changes": {"base": {"ref": {"from": "old"}}}}
+    for event in (proposed(head, "1" * 40), retargeted):
+        assert "cannot list the remote's branches" in run(job, "pull_request", event, merge, code=2)
