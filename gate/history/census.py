@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gate.ledger.model import Record
-from gate.rules.marking import Marking, may_have_marks, readable
-from gate.rules.sleep import Listing
+from gate.rules.marking import Marking, may_have_marks
+from gate.rules.sleep import Listing, readable
 from gate.source.suite import Suite
 from gate.vcs.change import WORKTREE, Range, read_change
 from gate.vcs.repo import Repo

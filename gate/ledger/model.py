@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -131,6 +131,19 @@ class Ledger:
 def folder_of(ledger: str) -> str:
     """A ledger's folder with its trailing slash, or "" at the root."""
     return ledger[: ledger.rfind("/") + 1]
+
+
+def folders_above(path: str) -> list[str]:
+    """Each folder that holds a path, nearest first: `a/b/`, `a/` and "" for `a/b/c.py`."""
+    ends = [at + 1 for at, char in enumerate(path) if char == "/"]
+    return [path[:end] for end in reversed([0, *ends])]
+
+
+def by_folder(ledgers: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for ledger in ledgers:
+        found.setdefault(folder_of(ledger), []).append(ledger)
+    return found
 
 
 def utc_today() -> datetime.date:

@@ -67,10 +67,11 @@ def _deleted(case: Case, test: str, folder: str) -> bool:
     before = case.sources.before(test, folder)
     if before.presence != "present" or before.path is None:
         return False
-    name = before.tests[0].names[-1].encode("utf-8", "replace")
-    places = (path for path in case.change.paths if path.endswith(before.path[before.path.rfind(".") :]))
+    name, extension = before.tests[0].names[-1], before.path[before.path.rfind(".") :]
+    places = case.sources.changed_words(extension).holding(name)
+    word = re.escape(name.encode("utf-8", "replace"))
     # It may have moved to a base class, or into a table of cases.
-    return not any(_holds(case.change.merged, path, re.escape(name)) for path in places)
+    return not any(_holds(case.change.merged, path, word) for path in places)
 
 
 def stale_entry(case: Case) -> Iterator[Finding]:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from gate.findings import Finding
-from gate.ledger.model import Entry, Record, folder_of
+from gate.ledger.model import Entry, Record, by_folder, folder_of, folders_above
 from gate.ledger.values import relative_id
 from gate.rules.case import Case
 from gate.rules.marking import Marking, new_marks, only_marks_changed
 from gate.rules.sleep import Listing
 from gate.rules.terms import Passage
-from gate.source.ids import covers, is_pytests, split_id
+from gate.source.ids import covers, enclosing, is_pytests, split_id
 from gate.source.model import Declared
 from gate.source.params import applying
 from gate.source.suite import is_test_file
@@ -26,14 +27,36 @@ _PROSE = r"""(?xi) \.(?:md|mdx|markdown|rst|adoc|asciidoc)$
 
 
 def unlisted_freeze(case: Case) -> Iterator[Finding]:
-    records = _records(case)
-    ledgers = sorted(case.terms.policies, key=lambda path: -len(folder_of(path)))
-    listed: Listing[Record] | None = None
-    for marking in new_marks(case.change, case.sources):
-        ledger = next((path for path in ledgers if marking.path.startswith(folder_of(path))), None)
-        listed = listed or Listing(records)
-        if ledger and not listed.covering(marking.test) and not any(_stands_for(case, r, marking) for r in records):
-            yield _unlisted(marking, ledger)
+    markings = list(new_marks(case.change, case.sources))
+    if not markings:
+        return
+    ledgers = by_folder(case.terms.policies)
+    listed = Listing(_records(case))
+    leads = _leads(case)
+    for marking in markings:
+        ledger = next((ledgers[folder][0] for folder in folders_above(marking.path) if folder in ledgers), None)
+        if ledger and not listed.covering(marking.test):
+            keys = (marking.function, marking.path, marking.declared.names[-1])
+            if not any(_stands_for(case, record, marking) for key in keys for record in leads.get(key, ())):
+                yield _unlisted(marking, ledger)
+
+
+def _leads(case: Case) -> dict[str, list[Record]]:
+    """The records worth trying for a marked test: by its id or, for those that lead to no test, its file or name."""
+    leads = defaultdict(list)
+    for record in _records(case):
+        found = case.sources.after(record.test, record.folder)
+        keys = {"::".join((found.path or "", *test.names)) for test in found.tests}
+        if is_pytests(record.test):
+            path, names, _ = split_id(record.test)
+            keys.update(wider for wider in enclosing(record.test) if wider != path)
+            if not found.tests:
+                keys.update(names[-1:])
+        elif not found.tests:
+            keys.add(found.path or "")
+        for key in keys:
+            leads[key].append(record)
+    return leads
 
 
 def _records(case: Case) -> list[Record]:
@@ -79,32 +102,54 @@ def _unlisted(marking: Marking, ledger: str) -> Finding:
     )
 
 
+class _Earlier:
+    """The tests that had a record before the change."""
+
+    def __init__(self, case: Case, records: list[Record]) -> None:
+        self.listing = Listing(records)
+        # The id of another runner's test has to be followed to its source.
+        found = (case.sources.before(each.test, each.folder) for each in records if not is_pytests(each.test))
+        self.declared = {(each.path, test.names) for each in found for test in each.tests}
+
+
 def mixed_freeze(case: Case) -> Iterator[Finding]:
     terms = case.terms
     passages: list[Passage[Any]] = [*terms.loans, *terms.exemptions]
     edited = [each for each in passages if each.after and each.edited and each.after.test]
-    added = [each.latest for each in edited if terms.forerunners(each.latest.ledger) and _was_awake(case, each)]
+    if not edited:
+        return
+    entries: list[Record] = [loan.before for loan in terms.loans if loan.before]
+    exemptions = [each.before for each in terms.exemptions if each.before]
+    # An exemption does not stand in for an entry, but an entry does for an exemption.
+    for_entry, for_exemption = _Earlier(case, entries), _Earlier(case, [*entries, *exemptions])
+    added = [
+        each.latest
+        for each in edited
+        if terms.forerunners[each.latest.ledger]
+        and _was_awake(case, each, for_entry if isinstance(each.latest, Entry) else for_exemption)
+    ]
     if not added:
         return
+    listed = {split_id(record.test)[0] for record in _records(case)}
     code = [
         path
         for path in case.change.paths
         if not (case.is_ledger(path) or is_test_file(path) or re.search(_PROSE, path))
-        and not _holds_only_tests(case, path)
+        and not _holds_only_tests(case, path, listed=path in listed)
     ]
-    for record in added if code else ():
-        message = f"this change puts {record.spelled} to sleep and also edits {some(code)}"
+    if not code:
+        return
+    edits = some(code)
+    for record in added:
+        message = f"this change puts {record.spelled} to sleep and also edits {edits}"
         remedy = "land the freeze in a change of its own, with only the ledger, tests and prose in it"
         yield case.finding("mixed-freeze", "error", record, message, remedy, key="test")
 
 
-def _was_awake(case: Case, passage: Passage[Any]) -> bool:
+def _was_awake(case: Case, passage: Passage[Any], earlier: _Earlier) -> bool:
     """Whether a record newly covers a test that ran before the change, under this id or another."""
     record, sources = passage.latest, case.sources
-    earlier: list[Record] = [loan.before for loan in case.terms.loans if loan.before]
-    if not isinstance(record, Entry):
-        earlier += [each.before for each in case.terms.exemptions if each.before]
-    if any(covers(each.test, record.test) for each in earlier):
+    if earlier.listing.covering(record.test):
         return False
     before, after = sources.before(record.test, record.folder), sources.after(record.test, record.folder)
     if not before.tests and not after.tests:
@@ -113,26 +158,22 @@ def _was_awake(case: Case, passage: Passage[Any]) -> bool:
     known = {test.names for test in before.tests}
     origins = [(before.path or "", test) for test in before.tests]
     origins += sources.origins(after.path or "", [test for test in after.tests if test.names not in known]).values()
-    return any(_ran(case, earlier, path, test, split_id(record.test)[2]) for path, test in origins)
+    return any(_ran(earlier, path, test, split_id(record.test)[2]) for path, test in origins)
 
 
-def _ran(case: Case, earlier: list[Record], path: str, test: Declared, param: str | None) -> bool:
+def _ran(earlier: _Earlier, path: str, test: Declared, param: str | None) -> bool:
     """Whether this parameter of a test, or any if none is given, had no freeze and no record."""
     if any(mark.freeze and (param is not None or mark.param is None) for mark in applying(test, param)):
         return False
     spelt = "::".join((path, *test.names)) + ("" if param is None else f"[{param}]")
-    others = (case.sources.before(each.test, each.folder) for each in earlier if not is_pytests(each.test))
-    return not any(covers(each.test, spelt) for each in earlier) and not any(
-        found.path == path and test.names in [each.names for each in found.tests] for found in others
-    )
+    return not earlier.listing.covering(spelt) and (path, test.names) not in earlier.declared
 
 
-def _holds_only_tests(case: Case, path: str) -> bool:
+def _holds_only_tests(case: Case, path: str, *, listed: bool) -> bool:
     """A test file under an unusual name, or one with tests beside the code whose only edit is a mark."""
     target = case.sources.target  # The change's own settings could call anything a test file.
     if not path.endswith(".py"):
         return path.endswith(".rs") and only_marks_changed(case.change, case.sources, path)
     if target.settings.names_file(path) and not target.settings.names_every_file(path):
         return True
-    listed = any(covers(path, record.test) for record in _records(case))
     return listed and only_marks_changed(case.change, case.sources, path)

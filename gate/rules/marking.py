@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gate.rules.sleep import Sources
+from gate.rules.sleep import Sources, readable
 from gate.source.model import Declared, Mark
 from gate.source.suite import Suite
 from gate.vcs.change import Change
-from gate.vcs.tree import TooLarge, Tree
+from gate.vcs.tree import Tree
 
 # Every spelling of a mark has one of these in it, so a file without any needs no parsing.
 SIGNS = re.compile(
@@ -126,11 +126,3 @@ def only_marks_changed(change: Change, sources: Sources, path: str) -> bool:
 
     has_marks = any(test.marks for test in sources.merged.tests(path))
     return has_marks and unmarked(change.base, sources.base) == unmarked(change.head, sources.merged)
-
-
-def readable(tree: Tree, path: str) -> bytes:
-    """Empty for a file that is missing or too large."""
-    try:
-        return tree.read(path) or b""
-    except TooLarge:
-        return b""

@@ -32,10 +32,10 @@ def ledger_relaxed(case: Case) -> Iterator[Finding]:
 
 def _policies(case: Case) -> Iterator[Finding]:
     sides = case.terms.sides
+    carried_on = {loan.before.ledger for loan in case.terms.loans if loan.before and loan.after}
     for path, proposed in case.terms.proposed.items():
         if path in sides.base and path not in sides.head:
-            moved = any(loan.after and loan.before and loan.before.ledger == path for loan in case.terms.loans)
-            if not moved:
+            if path not in carried_on:
                 yield Finding("ledger-relaxed", "warning", None, path, None, "the ledger is deleted", _REVIEW, path)
             continue
         in_force = case.terms.policies[path]

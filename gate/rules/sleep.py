@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain, product
 from typing import Any, Generic
 
 from gate.ledger.model import Entry
 from gate.rules.terms import R
 from gate.source.ids import enclosing, split_id
 from gate.source.model import Declared, Located
+from gate.source.search import Words
 from gate.source.suite import Suite
 from gate.vcs.change import Change
+from gate.vcs.tree import TooLarge, Tree
 
 _ALIKE = 0.7
 
@@ -40,6 +43,8 @@ class Sources:
     def __init__(self, change: Change, cache: dict[Any, Any]) -> None:
         self._change = change
         self._changed = frozenset(change.paths)
+        self._base_tests: dict[str, dict[tuple[str, ...], Origin]] = {}
+        self._words: dict[str, Words] = {}
         self.base, self.target, self.merged = (
             Suite(tree, cache) for tree in (change.base, change.target, change.merged)
         )
@@ -65,9 +70,18 @@ class Sources:
         paths = self._change.paths
         return [path for path in paths if self.merged.may_hold_tests(path) or self.target.may_hold_tests(path)]
 
+    def changed_words(self, extension: str) -> Words:
+        """The words in the changed files of one language, as the merge has them."""
+        if extension not in self._words:
+            paths = [path for path in self._change.paths if path.endswith(extension)]
+            self._words[extension] = Words((path, readable(self._change.merged, path)) for path in paths)
+        return self._words[extension]
+
     def origins(self, path: str, tests: Sequence[Declared]) -> dict[tuple[str, ...], Origin]:
         """Where each of a file's tests was before the change, and what it was like. A new test has no origin."""
-        here = {test.names: (path, test) for test in self.base.markable(path)} if tests else {}
+        if tests and path not in self._base_tests:
+            self._base_tests[path] = {test.names: (path, test) for test in self.base.markable(path)}
+        here = self._base_tests.get(path, {})
         found = {test.names: here.get(test.names) or self._moved(path, test) for test in tests}
         return {names: origin for names, origin in found.items() if origin}
 
@@ -79,8 +93,16 @@ class Sources:
             same_file = origin[0].rpartition("/")[2] == path.rpartition("/")[2]
             return test.similarity(origin[1]) + (origin[1].names == test.names), same_file, len(marks)
 
-        if namesakes := self._departed.get(test.names[-1]):
-            return max(namesakes, key=likeness) if namesakes[1:] else namesakes[0]
+        namesakes = self._departed.get(test.names[-1], [])
+        if len(namesakes) == 1:
+            return namesakes[0]
+        # A test whose code is unchanged is looked up, or moving many would compare each with every other.
+        names, file = test.names if namesakes else (), path.rpartition("/")[2]
+        for key in ((test.tokens(), names, file), (test.tokens(), names, "")):
+            if twins := self._departed_by_code.get(key):
+                return max(twins.values(), key=likeness)
+        if namesakes:
+            return max(namesakes, key=likeness)
         best = max((origin for origins in self._departed.values() for origin in origins), key=likeness, default=None)
         return best if best and test.similarity(best[1]) >= _ALIKE else None
 
@@ -96,6 +118,17 @@ class Sources:
                     if test.names not in remaining:
                         departed[test.names[-1]].append((path, test))
         return departed
+
+    @cached_property
+    def _departed_by_code(self) -> dict[object, dict[frozenset[str], Origin]]:
+        """By code, names and file name, with or without the last two. Of those with equal marks, one is enough."""
+        found: dict[object, dict[frozenset[str], Origin]] = defaultdict(dict)
+        for path, test in chain.from_iterable(self._departed.values()):
+            marks = frozenset(mark.key for mark in test.marks)
+            if code := test.tokens():
+                for key in product([code], (test.names, ()), (path.rpartition("/")[2], "")):
+                    found[key].setdefault(marks, (path, test))
+        return found
 
     def lost(self, test: str, folder: str) -> bool:
         """Whether the change takes away the test, or any of the tests, that an id stood for."""
@@ -121,3 +154,11 @@ def why_asleep(test: str, found: Located, entries: Listing[Entry]) -> str | None
     if entry := entries.overlapping(test):
         return f"is quarantined ({entry.ledger}:{entry.line})"
     return None
+
+
+def readable(tree: Tree, path: str) -> bytes:
+    """Empty for a file that is missing or too large."""
+    try:
+        return tree.read(path) or b""
+    except TooLarge:
+        return b""

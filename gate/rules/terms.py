@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from gate.ledger.model import Entry, Exemption, Fault, Ledger, Policy, Record, folder_of
+from gate.ledger.model import Entry, Exemption, Fault, Ledger, Policy, Record, by_folder, folder_of, folders_above
 from gate.ledger.policy import stricter
 from gate.ledger.revisions import Sides
 from gate.rules.pairing import pair
@@ -51,36 +52,43 @@ class Terms:
             _merge(*([exemption for ledger in side for exemption in ledger.exemptions] for side in ledgers))
         )
         self.entries = [loan.after for loan in self.loans if loan.after]
+        self._by_folder = by_folder(sides.target)
+        self._added: dict[str, list[Record]] = defaultdict(list)
+        self._moved_from: dict[str, list[str]] = defaultdict(list)
         passages: list[Passage[Any]] = [*self.loans, *self.exemptions]
-        self._added = [
-            each.after for each in passages if each.after and (not each.before or each.before.test != each.after.test)
-        ]
+        for each in passages:
+            if each.after and (not each.before or each.before.test != each.after.test):
+                self._added[each.after.ledger].append(each.after)
+        for loan in self.loans:
+            if loan.edited and loan.before:
+                self._moved_from[loan.latest.ledger].append(loan.before.ledger)
         self.proposed = {path: _merged_policy(sides, path) for path in sorted({*sides.target, *sides.head})}
-        self.policies = {path: self._in_force(path) for path in {**sides.base, **self.proposed}}
+        self.forerunners = {path: self._forerunners(path) for path in {**sides.base, **self.proposed}}
+        self.policies = {path: self._in_force(path) for path in self.forerunners}
         self.faults = [fault for path in self.proposed for fault in _merged_faults(sides, path)]
 
-    def forerunners(self, path: str) -> list[Ledger]:
+    def _forerunners(self, path: str) -> list[Ledger]:
         """The target's ledgers that governed what this one does, so that a new ledger is no way round an old one."""
         target = self.sides.target
-        moved = [
-            loan.before.ledger for loan in self.loans if loan.edited and loan.before and loan.latest.ledger == path
-        ]
-        added = [record for record in self._added if record.ledger == path]
+        moved, added = self._moved_from[path], self._added[path]
         if path in target:
             return [target[other] for other in dict.fromkeys((path, *map(self.home, added), *moved))]
         places = [path, *(record.test for record in added)]
-        above = [other for other in target if any(place.startswith(folder_of(other)) for place in places)]
+        above = sorted({other for place in places for other in self._above(place)})
         return [target[other] for other in dict.fromkeys((*above, *moved))]
 
     def home(self, record: Record) -> str:
         """The target's ledger that is nearest above a record's test. Failing that, the record's own."""
         place = split_id(record.test)[0] or record.ledger
-        above = [path for path in self.sides.target if place.startswith(folder_of(path))]
+        above = self._above(place)
         return max(above, key=lambda path: (len(folder_of(path)), path == record.ledger), default=record.ledger)
+
+    def _above(self, place: str) -> list[str]:
+        return [path for folder in folders_above(place) for path in self._by_folder.get(folder, ())]
 
     def _in_force(self, path: str) -> Policy:
         policy = self.proposed.get(path, Policy())
-        for ledger in self.forerunners(path):
+        for ledger in self.forerunners[path]:
             # Patterns are relative to their own ledger, which goes on applying them.
             policy = stricter(policy, ledger.policy if ledger.path == path else replace(ledger.policy, never=()))
         return policy

@@ -1,11 +1,17 @@
 """What one file declares, in a form that is small enough to keep, and the search for a name in it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
 from gate.source.model import Declared, Mark
 
 Names = tuple[str, ...]
 
 
 class Outline:
+    """Fill it in first: the searches build indexes, which later additions would be missing from."""
+
     def __init__(self, exact: bool = True) -> None:
         self.tests: dict[Names, Declared] = {}
         self.helpers: dict[Names, Declared] = {}  # functions that only a setting would make tests
@@ -20,7 +26,22 @@ class Outline:
         """The test of this name, or the tests inside the group of this name."""
         if names in self.tests:
             return [self.tests[names]]
-        return [test for test in self.tests.values() if test.names[: len(names)] == names]
+        return self.tests_under(names)
+
+    def tests_under(self, names: Names) -> list[Declared]:
+        """Unlike `under`, this gives a test's subtests too."""
+        return list(self._tests_by_prefix.get(names, ()))
+
+    def helpers_under(self, names: Names) -> list[Declared]:
+        return list(self._helpers_by_prefix.get(names, ()))
+
+    @cached_property
+    def _tests_by_prefix(self) -> dict[Names, list[Declared]]:
+        return _by_prefix(self.tests.values())
+
+    @cached_property
+    def _helpers_by_prefix(self) -> dict[Names, list[Declared]]:
+        return _by_prefix(self.helpers.values())
 
     def is_doubtful(self, names: Names) -> bool:
         return any(names[:length] in self.doubtful for length in range(1, len(names)))
@@ -51,3 +72,11 @@ class Outline:
             if member and member[:-1] == names and ("Test" in member[-1] or member[-1].startswith("test")):
                 return marks
         return None if self.exact else ()
+
+
+def _by_prefix(functions: Iterable[Declared]) -> dict[Names, list[Declared]]:
+    found = defaultdict(list)
+    for function in functions:
+        for length in range(len(function.names) + 1):
+            found[function.names[:length]].append(function)
+    return found

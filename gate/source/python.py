@@ -55,7 +55,7 @@ class _Reader:
         # A mixin's tests are listed under the classes that inherit them.
         for mixin in (self.mixins[node] for node in self.inherited if node in self.mixins):
             self.outline.open[mixin] = ()
-            for test in self.outline.under(mixin):
+            for test in [each for each in self.outline.tests.values() if each.names[: len(mixin)] == mixin]:
                 del self.outline.tests[test.names]
 
     def _group(self, names: Names, levels: list[list[Scope]], inherited: list[Mark], is_open: bool) -> None:

@@ -55,6 +55,7 @@ class Suite:
     def __init__(self, files: Files, cache: dict[Any, Any] | None = None) -> None:
         self._files = files
         self._cache: dict[tuple[str, str], Outline] = {} if cache is None else cache
+        self._located: dict[tuple[str, str], Located] = {}
         self.settings = Settings(files.files, self._read)
 
     def may_hold_tests(self, path: str) -> bool:
@@ -78,6 +79,11 @@ class Suite:
 
     def locate(self, test_id: str, folder: str = "") -> Located:
         """A path in `test_id` is relative to the root. A `classname::name` is looked for under `folder`."""
+        if (test_id, folder) not in self._located:
+            self._located[test_id, folder] = self._locate(test_id, folder)
+        return self._located[test_id, folder]
+
+    def _locate(self, test_id: str, folder: str) -> Located:
         path, names, param = split_id(test_id)
         folder = folder.rstrip("/")
         if re.match(r"[\w/.-]*/test_\w+::(\w+::)*test_", test_id):  # It is a pytest id without its `.py`.
@@ -125,18 +131,13 @@ class Suite:
         return nearest if nearest.path or not names[1:] else self._by_title(names, param, folder)
 
     @cached_property
-    def _scripts(self) -> dict[str, bytes]:
+    def _scripts(self) -> search.Words:
         paths = (path for path in self._files.files if path.endswith(_SCRIPTS) and is_test_file(path))
-        return {path: self._read(path) or b"" for path in paths}
+        return search.Words((path, self._read(path) or b"") for path in paths)
 
     def _by_title(self, names: Names, param: str | None, folder: str) -> Located:
         """The classnames of Jest, Mocha and node:test name no file, so the title has to lead to it."""
-        words = [word.encode() for word in re.findall(r"\w+", names[-1])]
-        paths = [
-            path
-            for path, content in self._scripts.items()
-            if path.startswith(folder and f"{folder}/") and all(word in content for word in words)
-        ]
+        paths = [path for path in self._scripts.holding(names[-1]) if path.startswith(folder and f"{folder}/")]
         for wanted in (names, names[1:]):
             if found := [each for path in paths if (each := self._in_file(path, wanted, param)).tests]:
                 return _merged(found)
@@ -152,7 +153,8 @@ class Suite:
             tests = list(outline.tests.values())
             return _found("present" if tests else "unsure", path, 1, tests)
         matches, sure = search.matching(path, outline, names, param)
-        tests = [test for test in outline.tests.values() if any(test.names[: len(each)] == each for each in matches)]
+        matched = {test.names: test for each in matches for test in outline.tests_under(each)}
+        tests = sorted(matched.values(), key=lambda test: test.line)
         if tests:
             return _found("present" if sure else "unsure", path, outline.groups.get(matches[0], tests[0].line), tests)
         return Located("unsure", path, None, outline.unseen(names) or ())
@@ -163,7 +165,7 @@ class Suite:
             sure = outline.exact and not doubted and (param is None or param in tests[0].params)
             line = outline.groups.get(names, tests[0].line if names else 1)
             return _found("present" if sure else "unsure", path, line, tests, param)
-        helpers = [each for each in outline.helpers.values() if each.names[: len(names)] == names]
+        helpers = outline.helpers_under(names)
         # A decorator from elsewhere may make a test of any function.
         if tests := self._chosen(path, helpers) or [each for each in helpers if each.names == names in outline.stems]:
             return _found("unsure", path, tests[0].line, tests, param)
