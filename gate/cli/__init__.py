@@ -14,7 +14,7 @@ from gate.errors import GateError, Refusal
 from gate.text import printable
 
 COMMANDS = (
-    "check init explain audit results matrix guards suggest prove add replay extend release report schema".split()
+    "check init explain audit run results matrix guards suggest prove add replay extend release report schema".split()
 )
 
 

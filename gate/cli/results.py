@@ -22,12 +22,25 @@ from gate.results.verdict import judge_run
 @click.option(
     "--platform", default=sys.platform, help="Where the tests ran, as `platforms` spells it. By default, here."
 )
+@click.option(
+    "--exit-code",
+    type=int,
+    default=0,
+    metavar="N",
+    help="The runner's. One that no muted failure explains fails the run.",
+)
 @click.option("--timeline", is_flag=True, help="Also lay the suites out in time. `--format html` implies it.")
 @ledger_option
 @today_option
 @format_option("html")
 def results(
-    reports: tuple[Path, ...], platform: str, timeline: bool, ledger: Path | None, today: datetime.date, form: str
+    reports: tuple[Path, ...],
+    platform: str,
+    exit_code: int,
+    timeline: bool,
+    ledger: Path | None,
+    today: datetime.date,
+    form: str,
 ) -> None:
     """Judge any runner's JUnit reports against the ledger.
 
@@ -37,7 +50,7 @@ def results(
     recorder, cases = Recorder(), cases_in(reports)
     watched = recorder.watching(cases) if timeline or form == "html" else cases
     books = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
-    run = judge_run(books, watched, today, platform)
+    run = judge_run(books, watched, today, platform, exit_code)
     if form == "json":
         show_json(as_data(run) | ({"timeline": drawing.as_data(recorder.timeline())} if timeline else {}))
     elif form == "html":

@@ -1,7 +1,8 @@
-"""Which of many paths a list of guards covers, without trying every guard on every path."""
+"""Which of many paths a list of guards covers, without trying every guard on every path; and when two ids are one."""
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,19 @@ from functools import cached_property
 from gate.ledger.guards import Guard
 
 _FEW = 16
+_NOT_PLAIN = re.compile(r"[^ -~]")
+
+
+def escaped_id(test: str) -> str:
+    r"""A pytest id with its parameters as pytest prints them: `test_city[Malmö]` is `test_city[Malm\xf6]`."""
+    if test.isascii() and test.isprintable():
+        return test
+    file, separator, rest = test.partition("::")
+    names, bracket, params = rest.partition("[")
+    params = _NOT_PLAIN.sub(
+        lambda char: char[0].encode("unicode_escape").decode(), unicodedata.normalize("NFC", params)
+    )
+    return file + separator + names + bracket + params
 
 
 class PathIndex:

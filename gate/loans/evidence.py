@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import random
 import sys
@@ -21,7 +22,7 @@ from gate.ledger.effect import applies_on
 from gate.ledger.model import Entry, folder_of
 from gate.loans import conditions
 from gate.loans.finding import project_for
-from gate.results.junit import Case, Suite, cases_in
+from gate.results.junit import Case, Suite, cases_in, reports_in
 from gate.results.matching import Matcher
 from gate.source.ids import is_pytests
 
@@ -120,11 +121,15 @@ def total_of(found: Diagnosis) -> Count:
 def from_reports(book: Book, entries: Sequence[Entry], paths: Sequence[Path]) -> dict[str, Count]:
     """An entry of several tests ran as often, and failed as often, as the most that any of them did."""
     # By entry, then by test, then by the run of a suite.
-    found: dict[str, dict[str, dict[Suite, list[Case]]]] = {entry.test: {} for entry in entries}
+    found: dict[str, dict[tuple[str, str], dict[Suite | Path, list[Case]]]] = {entry.test: {} for entry in entries}
     matcher = Matcher(found, book.root, folder_of(book.ledger.path))
-    for case in cases_in(paths):
-        for match in matcher.matches(case) if _ran(case) else ():
-            found[match.test].setdefault(case.id, {}).setdefault(case.suite, []).append(case)
+    for case in cases_in({_content(report): report for report in reports_in(paths)}.values()):
+        for match in matcher.matches(case) if case.ran else ():
+            runs = found[match.test].setdefault((case.id, case.file), {})
+            if not case.has_no_class or case.file:
+                runs.setdefault(case.suite, []).append(case)
+            elif case.outcome == "failed" or case.suite.report not in runs:
+                runs[case.suite.report] = [case]  # One title in two files is not two runs.
     counts = {}
     for test, tests in found.items():
         each = [_total([_attempts(test, cases) for cases in suites.values()]) for suites in tests.values()]
@@ -133,9 +138,15 @@ def from_reports(book: Book, entries: Sequence[Entry], paths: Sequence[Path]) ->
     return counts
 
 
-def _ran(case: Case) -> bool:
-    """A muted failure is written as a kind of skip."""
-    return case.outcome != "skipped" or (case.xfailed and not case.message.startswith("[NOTRUN]"))
+def _content(report: Path) -> bytes | Path:
+    """Equal for copies of one report, which are one run. A pipe is not looked into, since it reads once."""
+    if not report.is_file():
+        return report
+    digest = hashlib.sha256()
+    with report.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk.translate(None, b" \t\r\n"))
+    return digest.digest()
 
 
 def _attempts(test: str, cases: list[Case]) -> Count:
@@ -143,7 +154,7 @@ def _attempts(test: str, cases: list[Case]) -> Count:
     if len(cases) > 1 and cases[-2].outcome == "failed" and not cases[-1].own:
         cases = cases[:-1]  # A failure and its teardown's error are one attempt.
     failed = [case.outcome == "failed" or case.xfailed for case in cases]
-    if is_pytests(test) or cases[0].suite.names == ("pytest",):
+    if cases[0].suite.may_hide_reruns and (is_pytests(test) or cases[0].suite.names == ("pytest",)):
         failed[:-1] = [True] * (len(cases) - 1)  # pytest-rerunfailures writes each failed attempt as a pass.
     retried = sum(case.retried for case in cases)
     message = next((case.message for case in cases if case.message and not case.xfailed), "")

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from pathlib import Path
 
 import pytest
+
+_OLDEST = (7, 4)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,6 +22,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    is_worker = hasattr(config, "workerinput")
+    version = tuple(map(int, re.findall(r"\d+", pytest.__version__)[:2]))
+    if version and version < _OLDEST:
+        if not is_worker:  # Not a Python warning, which `-W error` would turn into a crash.
+            needed = (
+                f"quarantine-gate needs pytest {_OLDEST[0]}.{_OLDEST[1]} or later, and this is {pytest.__version__}"
+            )
+            print(f"warning: {needed}, so nothing is muted or recorded; upgrade pytest", file=sys.stderr)
+        return
+    if config.getoption("xmlpath", None) and not is_worker:
+        from gate.pytest_plugin.report_notes import ReportNotes
+
+        config.pluginmanager.register(ReportNotes(), "quarantine-report-notes")
     if not config.getoption("no_quarantine"):
         from gate.pytest_plugin.outcome import Outcome
 

@@ -15,10 +15,12 @@ import pytest
 from gate.errors import GateError
 from gate.ledger import disk
 from gate.ledger.effect import applies_on, why_void
+from gate.ledger.matching import escaped_id
 from gate.ledger.model import Entry, Policy, folder_of, utc_today
 from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
 from gate.pytest_plugin import teardown
+from gate.pytest_plugin.unmatched import Collected, why_unmatched
 from gate.source.collected import names_of
 from gate.source.ids import enclosing, overlaps, split_id
 from gate.text import time_left
@@ -32,7 +34,7 @@ class Muting:
         self._today = utc_today()
         self.notices: dict[str, None] = {}
         self._ledgers: dict[Path, Path | None] = {}
-        self._labelling = False
+        self._labelling: _Labelling | None = None
         self._opened: set[Path] = set()
         # By file, and then by the id as the ledger's model has it.
         self._listed: dict[Path, dict[str, tuple[Entry, Policy, Path]]] = defaultdict(dict)
@@ -46,7 +48,7 @@ class Muting:
             for file in {test.partition("::")[0] for test in (*listed, *standing_in)}:
                 named = tuple(test for test in (*listed, *standing_in) if test.startswith(file))
                 for item in items:
-                    if (test := f"{file}::{names_of(item)}").startswith(named):
+                    if (test := escaped_id(f"{file}::{names_of(item)}")).startswith(named):
                         self._mark(item, test, listed, standing_in)
         if not self._config.pluginmanager.is_registered(self):
             self._config.pluginmanager.register(self, "quarantine-muting")
@@ -72,6 +74,16 @@ class Muting:
         if owed := [entry for each in ids for entry in standing_in.get(each, ())]:
             labels = [[relative_id(test, entry.folder), entry.spelled] for entry in owed]
             item.stash.setdefault(_LABELS, {})["quarantine_stands_in"] = labels
+
+    def note_unmatched(self, collected: Sequence[Collected]) -> None:
+        by_file = defaultdict(list)
+        for each in collected:
+            by_file[each[0].path].append(each)
+        for path, listed in self._listed.items():
+            for test, (entry, _, ledger) in listed.items():
+                if why := why_unmatched(test, by_file[path]):
+                    place = f"{entry.folder}{ledger.name}:{entry.line}"
+                    self.notices[f"{place}: the entry for {entry.spelled} mutes nothing: {why}"] = None
 
     def substitutes_in(self, collector: pytest.Collector) -> list[list[str]]:
         """The substitutes that were skipped with a class, file or folder, unless the user may have left them out."""
@@ -119,8 +131,8 @@ class Muting:
         for entry in ledger.entries:
             entry = replace(
                 entry,
-                test=_by_path(book, entry.test),
-                substitute=tuple(_by_path(book, test) for test in entry.substitute),
+                test=escaped_id(_by_path(book, entry.test)),
+                substitute=tuple(escaped_id(_by_path(book, test)) for test in entry.substitute),
             )
             if why := why_void(entry, ledger.policy, self._today) or disk.why_shadowed(book, entry):
                 self.notices[f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}"] = None
@@ -132,13 +144,11 @@ class Muting:
     @pytest.hookimpl(tryfirst=True)  # Being registered last, it comes before any plugin that takes a test over.
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         # Wrapping the three reports of every other test would be most of what the plugin costs.
-        if (_LABELS in item.stash) != self._labelling:
-            plugins = self._config.pluginmanager
-            if self._labelling:
-                plugins.unregister(name="quarantine-labels")
-            else:
-                plugins.register(_Labelling(), "quarantine-labels")
-            self._labelling = not self._labelling
+        if self._labelling:
+            self._config.pluginmanager.unregister(self._labelling)
+        self._labelling = _Labelling(item) if _LABELS in item.stash else None
+        if self._labelling:
+            self._config.pluginmanager.register(self._labelling, "quarantine-labels")
 
 
 def _by_path(book: disk.Book, test: str) -> str:
@@ -153,6 +163,15 @@ def _by_path(book: disk.Book, test: str) -> str:
 
 
 class _Labelling:
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """pytest-forked makes the report of a crash by itself, past the hook below."""
+        if report.nodeid == self._item.nodeid:
+            report.__dict__.update(self._item.stash[_LABELS])
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         raised = call.excinfo  # For a unittest class, pytest is about to put another error in its place.

@@ -16,6 +16,7 @@ from gate.text import count, printable
 
 if TYPE_CHECKING:
     from gate.pytest_plugin.muting import Muting
+    from gate.pytest_plugin.unmatched import Collected
 
 _GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 # A test has several reports, and the word that comes last here is its outcome.
@@ -34,6 +35,7 @@ class Outcome:
         self._loans: dict[str, tuple[str, str]] = {}
         self._unverified: dict[str, None] = {}
         self._skipped: list[pytest.Collector] = []
+        self._collected: list[Collected] = []
 
     def _muting_at(self, path: Path) -> Muting | None:
         if self._muting is None and self._is_below_a_ledger(path if path.is_dir() else path.parent):
@@ -52,8 +54,11 @@ class Outcome:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        if (yield).get_result().skipped:
+        report = (yield).get_result()
+        if report.skipped:
             self._skipped.append(collector)
+        elif report.passed and isinstance(collector, (pytest.File, pytest.Class)):
+            self._collected.append((collector, report.result))
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -63,6 +68,8 @@ class Outcome:
         for path in files:
             if muting := self._muting_at(path):
                 muting.apply(files)
+                if not self._config.getoption("lf", False):  # --last-failed hides tests as they are collected.
+                    muting.note_unmatched(self._collected)
                 break
         # Only now is every ledger open that may have a substitute there.
         for collector in self._skipped:

@@ -19,6 +19,10 @@ class Suite:
     timestamp: str = ""
     seconds: float | None = None
     parent: Suite | None = None
+    runner: str = ""
+    """`go`, `mocha`, `nextest`, `surefire` or `vitest`, where the report betrays it."""
+    may_hide_reruns: bool = False
+    """A repeated case may be a failed attempt that pytest wrote as a pass. Known once the suite has been read."""
 
     @property
     def outermost(self) -> Suite:
@@ -39,11 +43,26 @@ class Case:
     """Failed attempts that the runner recorded inside this case."""
     own: bool = True
     """False for a failure that may not be the test's: one of collection, of a teardown or of a whole worker."""
+    inherited: bool = False
+    """It failed only because one of its subtests did, and that subtest has a case too."""
+    by_go: bool = False
+    frames: tuple[str, ...] = ()
+    """The files in a JavaScript failure's stack, where the case names none."""
+
+    @property
+    def ran(self) -> bool:
+        """pytest writes an expected or muted failure as a kind of skip."""
+        return self.outcome != "skipped" or (self.xfailed and not self.message.startswith("[NOTRUN]"))
 
     @property
     def by_node(self) -> bool:
         """Node's runner gives every case this classname. pytest gives it to those of a test.py."""
         return self.classname == "test" and self.suite.names != ("pytest",)
+
+    @property
+    def has_no_class(self) -> bool:
+        """Node has one classname for all cases, and Jest repeats the title."""
+        return self.by_node or self.classname == self.name
 
     @property
     def title(self) -> str:

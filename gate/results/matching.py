@@ -10,8 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from gate.ledger.matching import escaped_id
 from gate.results.cases import Case
 from gate.results.files import Files
+from gate.results.go import GO_TEST, package_of
 from gate.source.ids import is_source_path, split_id
 
 _BY_CLASS = (".py", ".java", ".kt", ".scala", ".groovy")
@@ -19,7 +21,7 @@ _SEPARATOR = re.compile(" [>\u203a] |::")
 _QUALIFIED = re.compile(r"[\w$]+(\.[\w$]+)+")
 # What may follow a function's name: Java's argument types, parameters, an xdist group.
 _VARIANT = re.compile(r"([({][\w\s,.\[\]<>$]*[)}])?(\[.*\])?(@\S+)?", re.DOTALL)
-_GO_TEST = re.compile(r"(Test|Fuzz|Example|Benchmark)\S*")
+_JS_TEST_FILE = re.compile(r"[._-](test|spec)\.\w+$|/__tests__/")
 
 
 class Match(NamedTuple):
@@ -48,22 +50,37 @@ class Matcher:
             else:
                 self._by_path[path][test] = names if params is None else (*names[:-1], f"{names[-1]}[{params}]")
         self.files = Files(self._by_path, root, folder)
+        self._packages = {path: package_of(path, root) for path in self._by_path if path.endswith(".go")}
         self._in_files = lru_cache(4096)(self._wanted_in_files)
 
     def matches(self, case: Case) -> list[Match]:
         if not case.classname and case.message == "collection skipped":  # pytest skipped a whole module
             return [Match(test, False) for test in self._in_module(case)]
-        owner = "" if _has_no_class(case) else case.classname
+        owner = "" if case.has_no_class else case.classname
         wanted = (*self._in_classes(case), *self._in_files(owner, _file_of(case), case.suite.report))
-        return [Match(each.test, each.by_title) for each in wanted if _is_titled(case, each)]
+        found = [Match(each.test, each.by_title) for each in wanted if _is_titled(case, each)]
+        return list(self._by_stack(case, found)) if case.frames else found
+
+    def _by_stack(self, case: Case, matches: list[Match]) -> Iterator[Match]:
+        """Where two files have one title and the report names neither, a failure's stack tells whose it is."""
+        for match in matches:
+            path = split_id(match.test)[0]
+            if not path or not match.by_title:
+                yield match
+                continue
+            own = {file for file in case.frames if self.files.means(file, case.suite.report, path)}
+            others = [file for file in case.frames if _JS_TEST_FILE.search(file) and file not in own]
+            # A file of the same name may be this one, seen from inside a container.
+            if own or not others or any(posixpath.basename(file) == posixpath.basename(path) for file in others):
+                yield Match(match.test, not own or bool(others))
 
     def _in_classes(self, case: Case) -> Iterator[_Wanted]:
         """For `classname::name` ids."""
         for test in self._by_class.get(_stem(case.classname), ()):
             if test.startswith(f"{case.classname}::"):
-                yield _Wanted(test, test[len(case.classname) + 2 :], _has_no_class(case))
+                yield _Wanted(test, test[len(case.classname) + 2 :], case.has_no_class)
             elif f"{case.classname}$".startswith(f"{test}$") and not case.by_node:
-                yield _Wanted(test, "", _has_no_class(case))
+                yield _Wanted(test, "", case.has_no_class)
 
     def _wanted_in_files(self, classname: str, file: str, report: Path) -> list[_Wanted]:
         """For `path::name` ids."""
@@ -72,11 +89,15 @@ class Matcher:
             if path.endswith(_BY_CLASS):
                 classes = self._classes_in(path, classname, report)
                 found += [] if classes is None else _below(path, classes, tests)
-            elif file:
-                if self.files.means(file, report, path):
-                    found += [_Wanted(test, "::".join(names)) for test, names in tests.items()]
-            elif _may_hold(path, classname):
-                found += [_Wanted(test, "::".join(names), True) for test, names in tests.items() if names]
+            elif file and self.files.means(file, report, path):
+                found += [_Wanted(test, "::".join(names)) for test, names in tests.items()]
+            elif package := self._packages.get(path):
+                if f"/{package}".endswith(f"/{classname}"):  # Some reporters cut the import path short.
+                    short = classname != package
+                    found += [_Wanted(test, "::".join(names), short) for test, names in tests.items() if names]
+            elif not file and _may_hold(path, classname):
+                for test, names in tests.items():
+                    found += [_Wanted(test, title, True) for title in _titles(path, names)]
         return found
 
     def _classes_in(self, path: str, classname: str, report: Path) -> tuple[str, ...] | None:
@@ -115,9 +136,15 @@ def _flat(title: str) -> str:
     return _SEPARATOR.sub(" ", title)
 
 
-def _has_no_class(case: Case) -> bool:
-    """Node has one classname for all cases, and Jest repeats the title."""
-    return case.by_node or case.classname == case.name
+def _titles(path: str, names: tuple[str, ...]) -> set[str]:
+    """nextest names a unit test by its module: `src/orders.rs::settles` is `orders::tests::settles`."""
+    if not names:
+        return set()
+    if not path.endswith(".rs"):
+        return {"::".join(names)}
+    _, in_source, inside = f"/{path}".removesuffix(".rs").rpartition("/src/")
+    module = [part for part in inside.split("/") if in_source and part not in ("lib", "main", "mod")]
+    return {"::".join((*start, *names)) for start in ((), module, (*module, "tests"))}
 
 
 def _file_of(case: Case) -> str:
@@ -137,11 +164,15 @@ def _may_hold(path: str, classname: str) -> bool:
 def _is_titled(case: Case, wanted: _Wanted) -> bool:
     if not wanted.title or wanted.test == f"{case.classname}::{case.name}":
         return True
-    if _has_no_class(case) or is_source_path(case.classname):
+    if case.by_go:  # Go writes a space in a subtest's name as an underscore.
+        return f"{case.name}/".startswith(wanted.title.replace(" ", "_") + "/")
+    if case.has_no_class or is_source_path(case.classname):
         # A title is prose, where brackets mean nothing. An id may stop at a describe block.
         parts = _SEPARATOR.split(case.title)
         return any(" ".join(parts[:end]) == _flat(wanted.title) for end in range(len(parts), 0, -1))
-    # Parameters are compared to the letter.
-    name, title = (case.name, wanted.title) if "[" in wanted.title else (_flat(case.name), _flat(wanted.title))
+    if "[" in wanted.title:  # Parameters are compared to the letter.
+        name, title = escaped_id(f"::{case.name}"), escaped_id(f"::{wanted.title}")
+    else:
+        name, title = _flat(case.name), _flat(wanted.title)
     rest = name.removeprefix(title)
-    return rest != name and bool(_VARIANT.fullmatch(rest) or (rest.startswith("/") and _GO_TEST.fullmatch(title)))
+    return rest != name and bool(_VARIANT.fullmatch(rest) or (rest.startswith("/") and GO_TEST.fullmatch(title)))

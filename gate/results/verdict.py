@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +17,7 @@ from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
 from gate.results.cases import Case
 from gate.results.census import Census, State
+from gate.results.exits import unexplained
 from gate.results.matching import Match, Matcher
 from gate.source.ids import split_id
 from gate.text import some
@@ -65,13 +66,15 @@ class _Seen:
     outcomes: set[str] = field(default_factory=set)
     places: set[Hashable] = field(default_factory=set)
     """Where cases were found by title alone. Two places mean two tests."""
+    failed_by_title: bool = False
 
     def add(self, case: Case, match: Match) -> None:
         self.outcomes.add("xfailed" if case.xfailed else case.outcome)
         if case.retried and case.outcome == "passed":
             self.outcomes.add("passed on a rerun")
-        if match.by_title and len(self.places) < 2:
+        if (match.by_title or case.frames) and len(self.places) < 2:
             self.places.add(_place(case, match))
+        self.failed_by_title |= match.by_title and case.outcome == "failed"
 
     @property
     def outcome(self) -> str:
@@ -119,7 +122,7 @@ class _Watch:
             self._reports[report] = self._home is None or report.resolve().is_relative_to(self._home)
         return self._reports[report]
 
-    def warnings(self, failures: Iterable[str]) -> Iterator[str]:
+    def warnings(self, failures: Sequence[str]) -> Iterator[str]:
         yield from self._warnings
         for given, files in self._matcher.files.doubts.items():
             yield (
@@ -130,17 +133,33 @@ class _Watch:
             yield from _near_miss(entry, failures) if entry.test not in self.seen else ()
 
 
-def judge_run(books: Sequence[Book], cases: Iterable[Case], today: datetime.date, platform: str) -> Run:
+def judge_run(
+    books: Sequence[Book], cases: Iterable[Case], today: datetime.date, platform: str, exit_code: int = 0
+) -> Run:
     watches = [_Watch(book, today, platform, alone=len(books) == 1) for book in books]
-    census, failures = Census(), dict[str, str]()
+    census, failures = Census(), dict[Hashable, Failure]()
+    failed_cases, namesakes, any_ran = Counter[str](), Counter[int](), False
     for case in cases:
         state = _STATES[case.outcome]
+        any_ran |= case.ran
+        if state is State.FAILED:
+            failed_cases[case.suite.runner] += 1
         for watch in watches:
             state = State.ASLEEP if watch.mutes(case) else state
-        census.add((case.classname, case.title, case.file), state)
+        if case.inherited and state is State.FAILED:
+            continue  # Its subtests are judged in its place.
+        test: Hashable = (case.classname, case.title, case.file)
+        if case.has_no_class and not case.file:  # Such runners write no reruns, so a title met again is another test.
+            namesakes[key := hash((test, case.suite.report))] += 1
+            test = (test, namesakes[key])
+        census.add(test, state)
         if state is State.FAILED and len(failures) < _LISTED:
-            failures.setdefault(case.id, case.message)
+            failures.setdefault(test, Failure(case.id, case.message))
 
+    errors = [] if any_ran else ["every test was skipped, so the run verified nothing"]
+    if why := unexplained(exit_code, failed_cases):
+        errors.append(why)
+    failed_ids = [failure.test for failure in failures.values()]
     counts = census.counts()
     entries = [(entry, watch.seen) for watch in watches for entry in watch.entries.values()]
     return Run(
@@ -148,15 +167,15 @@ def judge_run(books: Sequence[Book], cases: Iterable[Case], today: datetime.date
         asleep=counts[State.ASLEEP],
         skipped=counts[State.SKIPPED],
         failed=counts[State.FAILED],
-        failures=[Failure(*each) for each in failures.items()],
+        failures=list(failures.values()),
         quarantined=[
             # The pytest plugin turns a quarantined test's failure into an xfail.
             Sleeper(entry.spelled, seen[entry.test].outcome.removeprefix("x"), entry.days_left(today))
             for entry, seen in entries
             if entry.test in seen
         ],
-        errors=[error for entry, seen in entries for error in _faults(entry, seen)],
-        warnings=[warning for watch in watches for warning in watch.warnings(failures)],
+        errors=errors + [error for entry, seen in entries for error in _faults(entry, seen)],
+        warnings=[warning for watch in watches for warning in watch.warnings(failed_ids)],
     )
 
 
@@ -175,13 +194,14 @@ def _is_protected(case: Case, listed: str, ledger: Ledger) -> bool:
 
 def _near_miss(entry: Entry, failures: Iterable[str]) -> list[str]:
     last = split_id(entry.test)[1][-1:]
-    alike = [test for test in failures if last and test.endswith((f"::{last[0]}", f" {last[0]}"))]
+    like = re.compile(rf"(::| ){re.escape(last[0])}(\[.*\])?$") if last else None
+    alike = [test for test in failures if like and like.search(test)]
     return [f"no case is {entry.spelled}, though these have a name like it: {some(alike)}"] if alike else []
 
 
 def _faults(entry: Entry, seen: dict[str, _Seen]) -> Iterator[str]:
     own = seen.get(entry.test)
-    if own and len(own.places) > 1 and own.outcome == "failed":
+    if own and len(own.places) > 1 and own.failed_by_title:
         yield (
             f"several tests have the title of {entry.spelled}, and the reports name no files, so it mutes nothing;"
             " give it a title of its own, or judge each run's reports separately"

@@ -17,7 +17,7 @@ def refusal(project, *args, test=TEST):
 
 
 def reports(project, number, content):
-    project.write({f"ci/{at}.xml": content for at in range(number)})
+    project.write({f"ci/{at}.xml": content.replace(b' time="', b' time="%d' % at, 1) for at in range(number)})
     return "--from", "ci"
 
 
@@ -106,6 +106,8 @@ def test_another_runner_takes_enough_clean_reports(project):
     said = refusal(project, *reports(project, 3, clean.read_bytes()), test=JAVA)
     assert "3 clean runs" in said and "it takes 119" in said
     assert "118 clean runs" in refusal(project, *reports(project, 118, clean.read_bytes()), test=JAVA)
+    project.write({f"copies/{at}.xml": clean.read_bytes() + b"\n" * at for at in range(119)})
+    assert "1 clean run" in refusal(project, "--from", "copies", test=JAVA)
     enough = reports(project, 119, clean.read_bytes())
     assert "still fails: 1 of 120" in refusal(project, *enough, red, test=JAVA)
     project.gate("release", JAVA, *enough)

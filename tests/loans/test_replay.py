@@ -129,6 +129,11 @@ def test_reports_with_reruns(project):
     assert seen(project, "--from", named) == [("still flakes", 2, 3)]
 
 
+def test_repeated_passes_are_passes(project):
+    lay(project, entry(), source("pass"))
+    assert seen(project, "--from", report(project, "--dist=each", "--tx=2*popen")) == [("looks fixed", 0, 2)]
+
+
 def test_a_failure_with_a_teardown_error_is_one_run(project):
     conftest = "import pytest\n\n@pytest.fixture(autouse=True)\ndef bad():\n    yield\n    raise OSError\n"
     lay(project, entry(), source("assert False") | {"tests/conftest.py": conftest})

@@ -202,3 +202,44 @@ def test_the_installed_command_reads_a_pipe(flaky):
     listing(FLAKE, SUMS, expires=NEVER)
     done = Project(Path.cwd()).gate("results", "--timeline", "/dev/stdin", stdin=flaky.read_text("utf-8"))
     assert done.stdout.startswith("1 suite in ") and done.stdout.endswith("Passed.\n")
+
+
+FIRST, LAST = "import pytest\ndef test_a(): 1 / 0\ndef test_sums(): pass\n", "def test_z(db): pass\n"
+DB = "@pytest.fixture\ndef db():\n    {}\n"
+
+
+@pytest.mark.parametrize(
+    ("fixture", "flags"),
+    [
+        ("pytest.exit('no database')", ()),
+        ("pytest.exit('no database', returncode=0)", ()),
+        ("raise KeyboardInterrupt", ()),
+        ("raise KeyboardInterrupt", ("-n1",)),
+        ("pass", ("-x",)),
+        ("pass", ("--stepwise",)),
+        ("pass", ("--setup-only",)),
+    ],
+)
+def test_the_plugin_marks_a_run_that_stopped_early(tmp_path, fixture, flags):
+    listing("test_a.py::test_a", "test_a.py::test_sums")
+    report = run_pytest(tmp_path, {"test_a.py": FIRST + DB.format(fixture) + LAST}, "--no-quarantine", *flags)
+    assert "error: pytest failed: the run " in results(report, code=1)
+
+
+def test_a_stop_at_the_last_test_hides_nothing_but_a_plugins_verdict_does(tmp_path):
+    listing("test_a.py::test_a", "test_a.py::test_sums")
+    files = {"test_a.py": "def test_sums(): pass\ndef test_a(): 1 / 0\n"}
+    results(run_pytest(tmp_path, files, "--no-quarantine", "-x"), "--exit-code=1", code=0)
+    files["conftest.py"] = "def pytest_runtest_teardown(item): item.session.testsfailed += 1\n"
+    assert "outside any test" in results(run_pytest(tmp_path, files, "--no-quarantine"), "--exit-code=1", code=1)
+
+
+def test_parameters_as_the_source_spells_them(tmp_path):
+    source = (
+        "import pytest\n@pytest.mark.parametrize('city', ['Malmö'])\ndef test_city(city): 1 / 0\ndef test_b(): pass\n"
+    )
+    report = run_pytest(tmp_path, {"test_a.py": source})
+    listing("test_a.py::test_city[Malmö]", "test_a.py::test_b")
+    results(report, code=0)
+    listing("test_a.py::test_city[Malmo]", "test_a.py::test_b")
+    assert "have a name like it" in results(report, code=1)

@@ -121,3 +121,45 @@ def test_output_is_not_held_in_memory():
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 2
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("escape", ["\x1b", "&#27;", "&#x1B;"])
+def test_control_characters_in_a_message(escape, monkeypatch):
+    path = report(case("a", "b", f'<failure message="{escape}[31mlate{escape}[0m \0&#7;&#10;é"/>'))
+    assert [each.message for each in cases_of(path)] == ["late ??\né"]
+    for size in range(4, 40):
+        monkeypatch.setattr("gate.results.escapes._CHUNK", size)
+        assert [each.outcome for each in cases_of(path)] == ["failed"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        element("testsuites", GOOD, errors=1),
+        element("testsuites", GOOD + suite("b", errors=1), errors=1),
+        suite("rspec", tests=0, errors=1),
+        suite("s", failing("shop.A", "a"), failures=1, errors=1),
+    ],
+)
+def test_an_error_that_is_only_counted(text):
+    assert results(write("junit.xml", text), code=1).count("counts 1 failure that no test case shows") == 1
+
+
+def test_a_run_in_which_all_was_skipped():
+    skipped = report(case("shop.A", "b", "<skipped/>"))
+    assert "every test was skipped" in results(skipped, code=1)
+    results(skipped, write("good.xml", GOOD), code=0)
+
+
+def test_empty_titles_and_one_title_twice_are_tests():
+    path = report(case(" ", " "), case("a.test.js", ""), case("test", "adds"), case("test", "adds"))
+    assert verdict(path, code=0)["tests"] == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "order", "code"),
+    [("a()", "FFP", 0), ("a", "FP", 0), ("a()", "FF", 1), ("a()", "PF", 1), ("a()", "PFP", 1), ("[1] a", "FP", 1)],
+)
+def test_gradles_reruns(name, order, code):
+    cases = ((failing if each == "F" else case)("shop.A", name) for each in order)
+    results(write("junit.xml", suite("shop.A", *cases)), code=code)

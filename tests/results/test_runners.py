@@ -102,9 +102,18 @@ def test_what_an_entry_covers(name, test, muted):
 
 
 @pytest.mark.parametrize(
-    ("name", "test"),
-    [(NODE, "test::settles"), (NODE, "test/till.test.mjs::opens"), (JEST, "test/till.test.js::opens"), (JEST, "opens")],
+    ("name", "file", "other"), [(NODE, MJS, "test/till.test.mjs"), (JEST, JS, "test/till.test.js")]
 )
+def test_the_stack_tells_which_file_a_shared_title_failed_in(name, file, other):
+    everything = failed(sample(name, "broken"))
+    listing(f"{other}::opens", "other.Suite::other")
+    assert failed(sample(name, "broken")) == everything
+    listing(f"{file}::opens", "other.Suite::other")
+    assert [each.rpartition("::")[2] for each in everything - failed(sample(name, "broken"))] == ["opens"]
+    assert "several tests" not in results(sample(name, "broken"), code=1)
+
+
+@pytest.mark.parametrize(("name", "test"), [(NODE, "test::settles"), (JEST, "opens")])
 def test_a_title_that_two_tests_share_mutes_neither(name, test):
     listing(test, "other.Suite::other")
     assert f"several tests have the title of {test}," in results(sample(name, "broken"), code=1)
@@ -150,15 +159,26 @@ def test_jest_does_not_stretch_the_timeline_back_to_1970():
 
 def test_the_samples_say_nothing_of_the_machine_that_wrote_them():
     text = "".join(path.read_text("utf-8") for path in SAMPLES.glob("*/reports/*/*.xml"))
-    assert set(re.findall(r'/tmp/|/home/|/root/|<propert|hostname="[^"]*"', text)) == {'hostname="ci"'}
+    assert set(re.findall(r'/tmp/|/home/|/root/|<property name="(?!go.version|seed)|hostname="[^"]{2,}"', text)) == {
+        'hostname="ci"'
+    }
 
 
 @pytest.mark.parametrize(
-    ("runner", "name"), [("Surefire", "maven"), ("Vitest", VITEST), ("Jest", JEST_FILES), ("node", NODE)]
+    ("runner", "name"),
+    [
+        ("Surefire", "maven"),
+        ("Vitest", VITEST),
+        ("Jest", JEST_FILES),
+        ("node", NODE),
+        *((runner, f"{runner.lower()}/junit.xml") for runner in ("Gradle", "Playwright", "nextest", "RSpec")),
+    ],
 )
 def test_the_ids_in_the_docs(runner, name):
     page = (ROOT / "docs/results.md").read_text("utf-8")
     row = re.search(rf"(?m)^\| {runner} \|.*::.*", page)[0]
     for test in re.findall(r"`([^`]*::[^`]*)`", row):
         listing(test, test.replace("settles", "sums"))
-        assert "1 quarantined" in results(sample(name, "flaky"), code=0)
+        assert "1 quarantined" in results(
+            sample(name, "flaky"), f"--exit-code={100 if runner == 'nextest' else 1}", code=0
+        )

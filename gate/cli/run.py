@@ -1,0 +1,52 @@
+"""`gate run`."""
+
+from __future__ import annotations
+
+import datetime
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from gate.cli.options import format_option, ledger_option, show, show_json, today_option
+from gate.ledger import disk
+from gate.output.results import as_data, as_text
+from gate.results.junit import cases_in
+from gate.results.running import run_tests
+from gate.results.verdict import judge_run
+from gate.text import some
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--junit",
+    "places",
+    multiple=True,
+    required=True,
+    metavar="PATH",
+    help="Where the command writes its JUnit XML: a file, a folder or a quoted pattern. May be repeated.",
+)
+@ledger_option
+@today_option
+@format_option()
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+def run(
+    places: tuple[str, ...], ledger: Path | None, today: datetime.date, form: str, command: tuple[str, ...]
+) -> None:
+    """Run a test command, and judge its reports and exit code against the ledger.
+
+    Exits 0 if only quarantined tests failed and their substitutes passed, 1 otherwise, and 2 if the command wrote no
+    report that can be read. A report that an earlier run left is never judged.
+    """
+    books = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
+    finished = run_tests(command, places, keep_stdout_clear=form == "json")
+    judged = judge_run(books, cases_in(finished.reports), today, sys.platform, finished.code)
+    if finished.stale:
+        left_out = f"left out as stale, since this run did not write them: {some(list(map(str, finished.stale)))}"
+        judged = replace(judged, warnings=[*judged.warnings, left_out])
+    if form == "json":
+        show_json(as_data(judged))
+    else:
+        show(as_text(judged))
+    sys.exit(0 if judged.ok else 1)

@@ -1,0 +1,79 @@
+"""Runs a test command, and tells the reports that it wrote from those that were there before. It deletes none."""
+
+from __future__ import annotations
+
+import glob
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.results.junit import reports_below
+
+_REMEDY = "make the command write its JUnit XML there; if it stopped early, its output says why"
+
+
+class Finished(NamedTuple):
+    code: int
+    """The exit code, or a signal's number below zero."""
+    reports: list[Path]
+    stale: list[Path]
+    """Older reports that lie beside the new ones."""
+
+
+def run_tests(command: Sequence[str], places: Sequence[str], *, keep_stdout_clear: bool = False) -> Finished:
+    """Each place is a file, a folder or a glob pattern, and the command must write a report in each."""
+    before = {report: _stamp(report) for place in places for report in _reports_at(place)}
+    code = _wait_for(command, keep_stdout_clear)
+    fresh, stale = [], []
+    for place in places:
+        found = _reports_at(place)
+        written = [report for report in found if _stamp(report) != before.get(report)]
+        if not written:
+            ended = f"was ended by signal {-code}" if code < 0 else f"exited {code}"
+            left = "; what is there is stale, from an earlier run" if found else ""
+            raise GateError(f"the command {ended} and wrote no report at {place}{left}", _REMEDY)
+        fresh += written
+        stale += sorted(set(found) - set(written))
+    return Finished(code, fresh, stale)
+
+
+def _reports_at(place: str) -> list[Path]:
+    paths = [place] if Path(place).exists() else sorted(glob.glob(place, recursive=True))
+    return [report for path in paths for report in reports_below(Path(path)) if report.exists()]
+
+
+def _stamp(report: Path) -> tuple[int, ...]:
+    """Compared with its own earlier value and not with the clock, which a container or a file server may not share."""
+    status = report.stat()
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _wait_for(command: Sequence[str], keep_stdout_clear: bool) -> int:
+    program = shutil.which(command[0]) or command[0]  # On Windows, only this finds npx.cmd.
+    received: list[int] = []
+    child: subprocess.Popen[bytes] | None = None
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        # The terminal sends Ctrl-C to the command too, and a second one would cut its teardown short.
+        if child and number != signal.SIGINT:
+            child.send_signal(number)
+
+    handlers = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        child = subprocess.Popen([program, *command[1:]], stdout=sys.stderr if keep_stdout_clear else None)
+        if received:  # It came while the command was starting.
+            child.terminate()
+        code = child.wait()
+    except OSError as error:
+        remedy = "give the program and its arguments as separate words after --; for a shell line, use sh -c"
+        raise GateError(f"cannot run {command[0]}: {error.strerror}", remedy) from None
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return -received[0] if received else code

@@ -1,0 +1,3 @@
+package nb
+import "testing"
+func TestA(t *testing.T){ x }

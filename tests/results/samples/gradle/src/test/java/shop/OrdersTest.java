@@ -1,0 +1,1 @@
+package shop; import org.junit.*; public class OrdersTest { @Test public void settles(){Assert.fail("late");} @Test public void sums(){} }

@@ -1,0 +1,1 @@
+#[cfg(test)] mod tests { #[test] fn settles(){panic!("late")} #[test] fn sums(){} }

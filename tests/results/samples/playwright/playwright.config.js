@@ -1,0 +1,1 @@
+module.exports={testDir:'pw',projects:[{name:'a'},{name:'b'}]}
