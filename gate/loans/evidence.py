@@ -154,7 +154,7 @@ def _attempts(test: str, cases: list[Case]) -> Count:
     if len(cases) > 1 and cases[-2].outcome == "failed" and not cases[-1].own:
         cases = cases[:-1]  # A failure and its teardown's error are one attempt.
     failed = [case.outcome == "failed" or case.xfailed for case in cases]
-    if cases[0].suite.may_hide_reruns and (is_pytests(test) or cases[0].suite.names == ("pytest",)):
+    if cases[0].suite.may_hide_reruns and (is_pytests(test) or cases[0].suite.by_pytest):
         failed[:-1] = [True] * (len(cases) - 1)  # pytest-rerunfailures writes each failed attempt as a pass.
     retried = sum(case.retried for case in cases)
     message = next((case.message for case in cases if case.message and not case.xfailed), "")

@@ -20,9 +20,13 @@ class Suite:
     seconds: float | None = None
     parent: Suite | None = None
     runner: str = ""
-    """`go`, `mocha`, `nextest`, `surefire` or `vitest`, where the report betrays it."""
+    """`go`, `mocha`, `nextest`, `pytest`, `surefire` or `vitest`, where the report betrays it."""
     may_hide_reruns: bool = False
     """A repeated case may be a failed attempt that pytest wrote as a pass. Known once the suite has been read."""
+
+    @property
+    def by_pytest(self) -> bool:
+        return self.runner == "pytest" or self.names == ("pytest",)
 
     @property
     def outermost(self) -> Suite:
@@ -57,12 +61,12 @@ class Case:
     @property
     def by_node(self) -> bool:
         """Node's runner gives every case this classname. pytest gives it to those of a test.py."""
-        return self.classname == "test" and self.suite.names != ("pytest",)
+        return self.classname == "test" and not self.suite.by_pytest
 
     @property
     def has_no_class(self) -> bool:
-        """Node has one classname for all cases, and Jest repeats the title."""
-        return self.by_node or self.classname == self.name
+        """Node has one classname for all cases, and Jest repeats the title. pytest's test_a.py may hold a test_a."""
+        return self.by_node or (self.classname == self.name and not self.suite.by_pytest)
 
     @property
     def title(self) -> str:

@@ -28,7 +28,7 @@ _MAX_MESSAGE = 200
 _MAX_SECONDS = 1e9
 _MAX_PIECES = 128
 """Of a failure's text, which the parser hands over a few kilobytes at a time. The start and the end are kept."""
-_RUNNERS = {"vitest tests": "vitest", "nextest-run": "nextest", "Mocha Tests": "mocha"}
+_RUNNERS = {"pytest tests": "pytest", "vitest tests": "vitest", "nextest-run": "nextest", "Mocha Tests": "mocha"}
 _FRAME = re.compile(r"^[ \t]*at (?:[^(\n]*\()?(.+\.[cm]?[jt]sx?):\d+:\d+", re.MULTILINE)
 _REMEDY = "check that the test run finished, and that this is the JUnit XML that it wrote"
 _NOT_REPORTS = ("failsafe-summary*.xml", "testng-*.xml")

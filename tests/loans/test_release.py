@@ -117,7 +117,7 @@ def test_another_runner_takes_enough_clean_reports(project):
 def test_a_rate_under_a_forced_cause_does_not_make_one_report_enough(project):
     lay(project, CAUSES["order"][1], source()).run("pytest", "--no-quarantine", "--junitxml=junit.xml")
     assert "it takes 20" in refusal(project, "--from", "junit.xml")
-    project.gate("release", TEST, *reports(project, 20, project.read("junit.xml")))
+    project.gate("release", TEST, *reports(project, 20, project.read("junit.xml").encode()))
     assert entries(project) == []
 
 

@@ -2,6 +2,9 @@
 
 Each runs twice: `flaky` fails only its flake, and `broken` fails the flake's neighbours too. It needs Node.js, and
 Debian's maven, libsurefire-java, libmaven-compiler-plugin-java, libmaven-resources-plugin-java, junit4 and junit5.
+
+The reports of Gradle, Playwright, nextest and RSpec come from the commands in docs/results.md. Go's are gotestsum's:
+on `./...`, and on `./rr` with `--rerun-fails` and with `-count=2`.
 """
 
 import os
