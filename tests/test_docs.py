@@ -50,7 +50,8 @@ def test_every_command_that_is_named_exists():
     assert len(named) > 100
     for name, rest in named:
         assert name in COMMANDS
-        assert set(re.findall(r"--[a-z-]+", rest)) <= options(name) | {"--help"}, (name, rest)
+        own = rest.partition(" -- ")[0]  # What follows is the command that `gate run` wraps.
+        assert set(re.findall(r"--[a-z-]+", own)) <= options(name) | {"--help"}, (name, rest)
 
 
 def test_every_option_and_key_is_documented():

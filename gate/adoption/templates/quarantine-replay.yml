@@ -89,5 +89,5 @@ jobs:
             --jq 'map(select(.isCrossRepository | not)) | length')
           if [ "$open" = 0 ]; then
             gh pr create --base "$GITHUB_REF_NAME" --head "$BRANCH" --title 'Record a replay of the quarantined tests' \
-              --body 'A row with no failures may be ready for release. The next replay overwrites this branch. If the checks have not started, close and reopen this pull request.'
+              --body 'A row with no failures may be ready for release. The next replay overwrites this branch. If the checks have not started, choose "Approve workflows to run" on this page.'
           fi
