@@ -15,7 +15,7 @@ from gate.errors import GateError
 from gate.lab.bench import Settings
 from gate.lab.project import Project
 from gate.ledger.disk import relative
-from gate.output.progress import progress
+from gate.output.progress import progress, warn
 
 Command = Callable[..., None]
 
@@ -74,7 +74,8 @@ def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable
             shared = tuple(Path(os.path.abspath(path)) for path in share)
             seed = int.from_bytes(os.urandom(3), "big") if seed is None else seed
             with progress() as update:
-                command(settings=Settings(budget or math.inf, timeout, jobs, seed, not no_fork, shared, update), **rest)
+                settings = Settings(budget or math.inf, timeout, jobs, seed, not no_fork, shared, update, warn)
+                command(settings=settings, **rest)
 
         return functools.reduce(lambda decorated, option: option(decorated), reversed(options), run)  # type: ignore[arg-type,unused-ignore]
 

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import itertools
 import math
-import signal
-import sys
+import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gate.errors import GateError
 from gate.lab.layout import survey, with_edits
-from gate.lab.leftovers import Journal
+from gate.lab.outside import Outside
+from gate.lab.processes import Interrupts
 from gate.lab.project import Project, require_lab
 from gate.lab.sandbox import Sandbox, remove_tree
-from gate.lab.station import Limits, Station
+from gate.lab.station import Station, Step
 from gate.lab.trial import Collection, Pins, Result, Trial
-from gate.lab.worker import OutOfTime
-from gate.source.ids import covers
+from gate.lab.worker import Limits, OutOfTime, Worker
+from gate.source.ids import covers, function_of
 from gate.text import some
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     fork: bool = True
     share: tuple[Path, ...] = ()
     progress: Progress = lambda stage, done, total: None
+    warn: Callable[[str], None] = lambda sentence: None
 
 
 class Bench:
@@ -54,8 +55,15 @@ class Bench:
     ) -> None:
         require_lab()
         self.project, self.settings = project, settings
-        self.pins = Pins(settings.seed % 2**32, settings.seed % 2**32)
-        self.journal = Journal(project.root)
+        given = os.environ.get("PYTHONHASHSEED", "")
+        self.fixed_hash_seed = int(given) if given.isdecimal() else None
+        """Where the environment sets one, real runs have no other."""
+        seed = settings.seed % 2**32
+        self.pins = Pins(seed if self.fixed_hash_seed is None else self.fixed_hash_seed, seed)
+        self.outside = Outside()
+        self._interrupts = Interrupts()
+        self._unstable: set[str] = set()
+        self._has_hung: set[tuple[str, ...]] = set()
         self.deadline = time.monotonic() + settings.budget
         self.dropped: dict[str, str] = {}
         """Tests that hung or crashed, and are left out of later trials."""
@@ -68,33 +76,30 @@ class Bench:
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Bench:
-        self._home = Path(tempfile.mkdtemp(prefix="gate-")).resolve()
-        main = threading.current_thread() is threading.main_thread()
-        ending = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if main and hasattr(signal, name)]
-        self._handlers = {each: signal.signal(each, lambda number, _: sys.exit(128 + number)) for each in ending}
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(self._interrupts.caught())
+            self._home = Path(tempfile.mkdtemp(prefix="gate-")).resolve()
+            stack.callback(self._close)
             self._layout = survey(self.project.root, self.settings.share, self._home)
             if self._edits:
                 self._layout = with_edits(self._layout, self.project.root, self._edits, self._home / "edits")
-        except BaseException:
-            self.__exit__()
-            raise
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        for number in (*self._handlers, signal.SIGINT) if self._handlers else ():  # A second one must not stop this.
-            self._handlers.setdefault(number, signal.signal(number, signal.SIG_IGN))
-        self.deadline = -math.inf
-        try:
-            self._close_stations()
-            if self._pool:  # A trial on another thread may have been about to start a process.
-                self._pool.shutdown(cancel_futures=True)
-                self._close_stations()
-            self.journal.close()
+        self._stack.close()
+
+    def _close(self) -> None:
+        with self._interrupts.held():
+            if self._pool:
+                self._pool.shutdown()
+            for station in self._stations.values():
+                station.end_input()
+            for station in self._stations.values():
+                station.close(self._limits(()))
+            for sentence in self.outside.news(self.project.shown):
+                self.settings.warn(sentence)
             remove_tree(self._home)
-        finally:
-            for number, handler in self._handlers.items():
-                signal.signal(number, handler)
 
     def renew_budget(self) -> None:
         """For a command of several steps, of which the first may use all that it is given."""
@@ -104,16 +109,16 @@ class Bench:
         """From now on each trial collects for itself."""
         self.settings = self.settings._replace(fork=False)
 
-    def _close_stations(self) -> None:
-        for station in list(self._stations.values()):
-            station.close()
+    def stable(self, test: str) -> str:
+        """An id that means the same in every process."""
+        return function_of(test) if test in self._unstable else test
 
     def alone(self, test: str, pins: Pins | None = None) -> Trial:
         return Trial((test,), (test.partition("::")[0],), pins=pins or self.pins)
 
     def prepare(self, collect: tuple[str, ...]) -> None:
-        """Start collecting in the background."""
-        self._server(collect, 0)
+        """Have pytest imported in the background. Two collections never overlap, as no two real runs would."""
+        self._server(collect, 0).warm()
 
     def warm(self) -> None:
         """Get ready, in the background, for trials that need a new pytest."""
@@ -121,13 +126,15 @@ class Bench:
 
     def collection(self, collect: tuple[str, ...]) -> Collection:
         if collect not in self._collections:
-            self._collections[collect] = self._server(collect, 0).collection(self._limits(()))
+            with self._interrupts.held():
+                self._collections[collect] = self._server(collect, 0).collection(collect, self._limits(()))
         return self._collections[collect]
 
     def require(self, test: str) -> list[str]:
         """The collected tests that an id stands for. Says why if there is none."""
         file, shown = test.partition("::")[0], self.project.shown(test)
-        found = self._server((file,), 0).collection(self._limits(())._replace(deadline=math.inf))
+        with self._interrupts.held():
+            found = self._server((file,), 0).collection((file,), self._limits(())._replace(deadline=math.inf))
         self._collections[file,] = found
         known = [*found.tests, *found.unselected]
         if tests := [each for each in known if covers(test, each)]:
@@ -144,27 +151,31 @@ class Bench:
         )
 
     def run(self, trial: Trial) -> Result:
-        try:
+        with self._interrupts.held():
             return self._run(trial, 0)
-        finally:
-            self.journal.undo()
 
     def _run(self, trial: Trial, lane: int) -> Result:
         while True:
-            if time.monotonic() >= self.deadline:
+            if time.monotonic() >= self.deadline or self._interrupts.asked:
                 raise OutOfTime
             if self.dropped:
                 trial = trial._replace(before=tuple(test for test in trial.before if test not in self.dropped))
             started = time.monotonic()
             result = self._attempt(trial, lane)
+            self._unstable.update(result.seen.unstable)
+            if result.seen.displaced:
+                self.stop_forking()
+            if result.failure and result.failure.outcome == "hang":
+                self._has_hung.add(trial.subjects)
             if trial.observe:
                 self._observed = time.monotonic() - started
             if result.failed is False:
                 self._slowest[trial.subjects] = max(result.seconds, self._slowest.get(trial.subjects, 0))
             # A test that waits for a stifled thread is not at fault.
-            if result.lost_to is None or result.lost_to.test not in trial.before or trial.stifle:
+            lost = [test for test in trial.before if result.lost_to and covers(test, result.lost_to.test)]
+            if result.lost_to is None or not lost or trial.stifle:
                 return result
-            self.dropped[result.lost_to.test] = result.lost_to.message
+            self.dropped[lost[0]] = result.lost_to.message
 
     def each(self, trials: Iterable[Trial]) -> Iterator[tuple[Trial, Result]]:
         """Run trials `jobs` at a time, for as long as the caller keeps asking."""
@@ -176,55 +187,54 @@ class Bench:
             from concurrent.futures import ThreadPoolExecutor, wait
 
             self._pool = self._pool or ThreadPoolExecutor(self.settings.jobs)
-            running = [self._pool.submit(self._run, trial, lane) for lane, trial in enumerate(batch)]
-            wait(running)
-            self.journal.undo()
+            with self._interrupts.held():
+                running = [self._pool.submit(self._run, trial, lane) for lane, trial in enumerate(batch)]
+                while wait(running, 0.1).not_done:
+                    pass
             yield from zip(batch, (each.result() for each in running), strict=True)
 
-    def anticipate(self, command: str, subjects: tuple[str, ...]) -> None:
-        self._station(0).anticipate(command, subjects)
-
-    def shell(self, command: str, subjects: tuple[str, ...]) -> Result:
+    def command(self, steps: Sequence[Step], tries: int, subjects: tuple[str, ...]) -> Result:
         """An answer that was found must be confirmed, so this may run a little past the budget."""
         limits = self._limits(subjects)
         deadline = max(limits.deadline, time.monotonic() + 2 * limits.test + 5)
         try:
-            return self._station(0).shell(command, subjects, limits._replace(deadline=deadline))
+            with self._interrupts.held():
+                return self._station(0).command(steps, tries, subjects, limits._replace(deadline=deadline))
         except OutOfTime:
             return Result()
-        finally:
-            self.journal.undo()
 
     def _attempt(self, trial: Trial, lane: int) -> Result:
-        limits = self._limits(trial.subjects, trial.cover or trial.observe)
+        expects_hang = bool(trial.mutant or trial.stifle or (trial.pins.clock and not trial.pins.ticking))
+        limits = self._limits(trial.subjects, expects_hang, slowed=trial.cover or trial.observe)
         if trial.stifle:
             limits = limits._replace(test=min(limits.test, 2 + 5 * self._observed))
         needs_own = trial.fresh or trial.isolate or trial.cover or trial.pins.hash_seed != self.pins.hash_seed
         if self.settings.fork and not needs_own:
             station = self._server(trial.collect, lane)
-            station.collection(limits)
+            station.collection(trial.collect, limits)
             if station.forks:
                 return station.fork(trial, limits)
         return self._station(lane).fresh(trial, limits)
 
-    def _limits(self, subjects: tuple[str, ...], slowed: bool = False) -> Limits:
-        test = min(self.settings.timeout, max(self.settings.budget / 4, 1))
-        # Once a test has been seen to pass, a hang shows sooner.
-        subject = min(test, 5 + 20 * self._slowest[subjects]) if subjects in self._slowest and not slowed else test
-        return Limits(6 * self.settings.timeout + 30, test, subject, self.deadline)
+    def _limits(self, subjects: tuple[str, ...], expects_hang: bool = False, *, slowed: bool = False) -> Limits:
+        """It takes the user's whole timeout to show that a test hangs. After that, its usual time shows it sooner."""
+        timeout = subject = self.settings.timeout
+        if subjects in self._slowest and not slowed and (expects_hang or subjects in self._has_hung):
+            subject = min(timeout, 5 + 20 * self._slowest[subjects])
+        other = min(timeout, max(self.settings.budget / 4, 1))
+        return Limits(6 * timeout + 30, other, subject, timeout, self.deadline)
 
     def _server(self, collect: tuple[str, ...], lane: int) -> Station:
-        station = self._station((collect, lane, self.pins.hash_seed))
-        if not station.serving:
-            station.serve(collect, self.pins)
-        return station
+        return self._station((collect, lane, self.pins.hash_seed))
 
     def _station(self, key: object) -> Station:
         if key not in self._stations:
             sandbox = Sandbox(self._home / str(next(self._numbers)), self.project.root, self._layout)
-            spawning = self.pins if self.settings.fork else None
-            self._stations[key] = Station(self.project, sandbox, self.journal, self._lift, spawning)
+            self._stations[key] = Station(sandbox, self._start, self._lift, self.pins, self.settings.fork)
         return self._stations[key]
+
+    def _start(self, sandbox: Sandbox, env: Mapping[str, str], argv: Sequence[str]) -> Worker:
+        return Worker(self.project, sandbox, self.outside, self._interrupts, env, argv)
 
 
 def skipped_here(test: str, reason: str) -> GateError:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gate.errors import GateError
@@ -28,10 +28,9 @@ class Executed(NamedTuple):
 
 
 def lines_by_test(result: Result) -> dict[str, Lines]:
-    found: Mapping[str, Mapping[str, Sequence[int]]] = result.facts.get("lines", {})
     return {
         test: {path: set(lines) for path, lines in files.items() if _is_code(path) and not covers(path, test)}
-        for test, files in found.items()
+        for test, files in result.seen.lines.items()
     }
 
 
@@ -53,15 +52,15 @@ def executed_by(bench: Bench, trial: Trial) -> Executed:
     parts: list[Lines] = []
     loaded: set[str] = set()
     for attempt in range(_TRIES):
-        pins = trial.pins._replace(
-            hash_seed=(trial.pins.hash_seed + attempt) % 2**32, random_seed=trial.pins.random_seed + attempt
-        )
+        pins = trial.pins._replace(random_seed=trial.pins.random_seed + attempt)
+        if bench.fixed_hash_seed is None:
+            pins = pins._replace(hash_seed=(pins.hash_seed + attempt) % 2**32)
         result = bench.run(trial._replace(cover=True, pins=pins))
         if result.failed is None and result.runs:
             raise skipped_here(bench.project.shown(result.runs[0].test), result.runs[0].message)
         by_test = lines_by_test(result)
         parts += [lines for test, lines in by_test.items() if any(covers(each, test) for each in trial.subjects)]
-        loaded.update(filter(_is_code, result.facts.get("loaded", ())))
+        loaded.update(filter(_is_code, result.seen.loaded))
         if not result.failure or result.failure.outcome == "hang":
             break
     return Executed(trial, merged(parts), frozenset(loaded), result.failure)

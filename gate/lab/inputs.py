@@ -14,6 +14,7 @@ from gate.lab.moments import Moment, moments
 from gate.lab.study import Study
 from gate.lab.trial import Pins, Trial
 from gate.ledger.model import utc_today
+from gate.text import some
 
 _NEW_LOOK = 20
 
@@ -43,11 +44,13 @@ def seed(study: Study) -> tuple[Cause, Trial] | None:
 
     trials = [
         *map(drawing, seeds[:20]),
-        *map(hashing, dear),
+        *map(hashing, dear if study.bench.fixed_hash_seed is None else ()),
         *(drawing(n, True) for n in dear[::2]),
         *map(drawing, seeds[20:]),
     ]
-    with study.cell("seed", 0.5):
+    with study.cell("seed", 0.5) as cell:
+        if study.bench.fixed_hash_seed is not None:
+            cell.reason = "no other hash seed was tried, since PYTHONHASHSEED is set"
         for odd in study.odd_among(trials, "seed", len(trials)):
             hashed = odd.pins.hash_seed != usual.pins.hash_seed
             # A new process is itself a difference, so it is compared with another new process.
@@ -75,16 +78,16 @@ def clock(study: Study, recorded: Pins | None) -> tuple[Cause, Trial] | None:
             cell.complete, cell.reason = False, "time-machine is not installed; it comes with the extra [lab]"
             return None
         probe = study.bench.run(study.usual._replace(fresh=True, observe=True))
-        fresh = bool(probe.facts.get("clock_at_import"))
-        wanted = list(moments(utc_today().year))
+        fresh = bool(probe.seen.clock_at_import)
+        wanted = list(moments(utc_today()))
         if recorded and recorded.clock:
             wanted.insert(1, Moment("the moment of the recorded failure", recorded.clock, recorded.zone or "UTC"))
-        others = study.reached | ({"the times of files"} if probe.facts.get("file_times") else set())
+        others = study.reached | ({"the times of files"} if probe.seen.file_times else set())
         found = _among(study, wanted, fresh, wary=bool(others) and not study.usually_fails)
         if found is None and cell.runs and not study.usually_fails and cell.failures == cell.runs:
             cell.complete, cell.reason = False, "it fails under every frozen clock, so freezing tells nothing"
         elif found is None and others:
-            cell.complete, cell.reason = False, f"it uses {' and '.join(sorted(others))}, whose clock cannot be frozen"
+            cell.complete, cell.reason = False, f"it uses {some(sorted(others))}, whose clock cannot be frozen"
         return found
     return None
 

@@ -16,7 +16,7 @@ from gate.lab.ordering import Ordering
 from gate.lab.record import Recorded
 from gate.lab.reproduce import confirmed_command
 from gate.lab.study import Study
-from gate.lab.trial import Trial
+from gate.lab.trial import Seen, Trial
 from gate.lab.worker import OutOfTime
 from gate.ledger import disk
 from gate.source.ids import covers
@@ -48,7 +48,7 @@ def diagnose(
     tests = bench.require(test)
     _refuse_exempt(bench, test)
     bench.warm()
-    study = Study(bench, tests[0] if len(tests) == 1 else test, runs)
+    study = Study(bench, test, runs)
     _first_look(study)
     cause = (
         Cause("broken", "", study.usual) if len(tests) > 1 and study.usually_fails else _cause(study, scope, recorded)
@@ -56,7 +56,7 @@ def diagnose(
     # An id that stands for several tests is narrowed to the one that fails, as its fellows may be the culprits.
     failure = study.failures.get(cause.trial) if cause.trial else None
     if len(tests) > 1 and failure and cause.attribution in ("broken", "self-polluting"):
-        study = Study(bench, failure.test, runs)
+        study = Study(bench, bench.stable(failure.test), runs)
         study.notes.append(f"Of its {len(tests)} tests, the one that fails is {bench.project.shown(failure.test)}.")
         _first_look(study)
         cause = _cause(study, scope, recorded)
@@ -117,7 +117,7 @@ def _cause(study: Study, scope: tuple[str, ...], recorded: Recorded | None) -> C
     if study.is_steady:
         return _no_cause(study)
     with suppress(OutOfTime):
-        if study.undo_leak() or study.undo_ageing():
+        if study.undo_ageing():
             return _cause(study, scope, recorded)
     return _unsteady(study, ordering, clock)
 
@@ -175,12 +175,7 @@ def _unsteady(study: Study, ordering: Ordering, clock: Callable[[], tuple[Cause,
     if found := clock():
         return found[0]
     if turned and seen[-1]:
-        study.notes.append("That state is still there. Reset it before you run the test again.")
-        if after_others:
-            summary = "It passed until other tests ran, and has failed since: they change state outside the tree."
-            return Cause("external-state", summary, study.usual)
-        summary = "It passed, and has failed ever since: it changes state outside the tree."
-        return Cause("self-polluting", summary, study.usual)
+        return _left_outside(study, after_others)
     if turned:
         setter = "another test" if after_others else "its own first run"
         summary = f"It failed at first, and has passed ever since: it needs what {setter} left outside the tree."
@@ -190,6 +185,39 @@ def _unsteady(study: Study, ordering: Ordering, clock: Callable[[], tuple[Cause,
     rate = f"{count(sum(seen), 'time')} in {len(seen)}"
     summary = f"It fails {rate} alone, with its seeds pinned: a race, timing or unseeded randomness."
     return Cause("nondeterministic", summary, study.usual)
+
+
+def _changers(study: Study) -> dict[str, list[str]]:
+    """The tests that left something changed outside their copy which this test looks at, with those paths."""
+    seen = Seen()
+    with suppress(OutOfTime):
+        seen = study.bench.run(study.usual._replace(fresh=True, observe=True)).seen
+    return study.bench.outside.changers_of(seen.read, seen.listed)
+
+
+def _left_outside(study: Study, after_others: bool) -> Cause:
+    """The lab resets nothing outside its copies, so there is no second try: only the writes can name a culprit."""
+    found = _changers(study)
+    others = {test: paths for test, paths in found.items() if test and not covers(study.test, test)}
+    paths = list(dict.fromkeys(path for paths in (others or found).values() for path in paths))
+    changes = tuple(f"{path} is written or removed" for path in paths[:5])
+    where = f", in {some(paths)}" if paths else ""
+    study.notes.append(
+        f"That state is still there{where}. The gate cannot reset it: do so before you run the test again."
+    )
+    if not after_others:
+        summary = "It passed, and has failed ever since: it changes state outside the tree."
+        return Cause("self-polluting", summary, study.usual, (), changes)
+    if not others:
+        summary = "It passed until other tests ran, and has failed since: they change state outside the tree."
+        return Cause("external-state", summary, study.usual)
+    culprits = tuple(map(study.bench.stable, others))
+    files = tuple(sorted({test.partition("::")[0] for test in (*culprits, study.test)}))
+    trial = study.usual._replace(before=culprits, collect=files, isolate=True)
+    study.outcomes[trial], study.failures[trial] = study.outcomes[study.usual][-1:], study.failures[study.usual]
+    who = some([study.bench.project.shown(test) for test in culprits])
+    summary = f"It passed until {who} wrote {some(paths)}, which it reads, and has failed since."
+    return Cause("external-state", summary, trial, culprits, changes)
 
 
 def _no_cause(study: Study) -> Cause:
@@ -204,6 +232,8 @@ def _no_cause(study: Study) -> Cause:
     untested = [name for name, cell in study.cells.items() if cell.reason == "the budget ran out"]
     caveat = f" The budget cut off {some(untested, 6)}." if untested else ""
     if study.usually_fails:
+        if paths := [path for paths in _changers(study).values() for path in paths]:
+            caveat += f" But tests write {some(paths)}, which it reads: an earlier run may have left that behind."
         return Cause("broken", f"It failed in each of {count(runs, 'run')}. That is not a flake.{caveat}", study.usual)
     alone = len(study.outcomes[study.usual])
     lead = any(any(seen) for trial, seen in study.outcomes.items() if not trial.pins.clock)
@@ -223,6 +253,7 @@ def _conclusion(study: Study, test: str, cause: Cause) -> Diagnosis:
         alike = [like for like in study.outcomes if like._replace(collect=trial.collect, fresh=trial.fresh) == trial]
         seen = [each for like in alike for each in study.outcomes[like]]
     study.notes += [f"Left out {bench.project.shown(other)}: {why}." for other, why in bench.dropped.items()]
+    study.notes += bench.outside.news(bench.project.shown)
     failure = study.failures.get(trial) if trial else None
     message, detail = (failure.message, failure.detail) if failure else ("", "")
     return Diagnosis(

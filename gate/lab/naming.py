@@ -6,7 +6,7 @@ import os
 
 from gate.lab.diagnosis import Cause
 from gate.lab.study import Study
-from gate.lab.trial import Trial
+from gate.lab.trial import Seen, Trial
 from gate.text import some
 
 _CONTROLS = 6
@@ -16,22 +16,25 @@ def named(study: Study, trial: Trial, scope: tuple[str, ...]) -> Cause | None:
     """`trial` is the smallest that gives the odd outcome. None if that turns out to be chance."""
     own = {test.partition("::")[0] for test in (study.test, *trial.before)}
     files = [file for file in trial.collect if file not in own] if trial.fresh and not trial.isolate else []
+    forked = trial._replace(collect=scope, fresh=False)
+    trial = trial._replace(before=tuple(dict.fromkeys(map(study.bench.stable, trial.before))))
+    if trial not in study.outcomes:
+        study.run(trial)
     culprits = (*files, *trial.before)
     shown = [f"importing {study.bench.project.shown(file)}" for file in files]
     after = " and ".join([*shown, *map(study.bench.project.shown, trial.before)]) or "collecting the whole scope"
-    forked = trial._replace(collect=scope, fresh=False)
-    facts = study.bench.run(forked._replace(observe=True, isolate=False)).facts if trial.before else {}
+    seen = study.bench.run(forked._replace(observe=True, isolate=False)).seen if trial.before else Seen()
     changes = [
-        *facts.get("changes", ()),
-        *(f"the file {name} is written or removed" for name in facts.get("files", ())[:5]),
+        *seen.changes,
+        *(f"the file {name} is written or removed" for name in seen.files[:5]),
     ]
-    if trial.before and not changes and not facts.get("threads") and _differs_in_new_processes(study):
+    if trial.before and not changes and not seen.threads and _differs_in_new_processes(study):
         return None
     if study.usually_fails:
         return Cause("brittle", f"It fails alone, and passes after {after}.", study.usual, culprits, tuple(changes))
-    if (threads := facts.get("threads")) and not trial.isolate:
+    if (threads := seen.threads) and not trial.isolate:
         changes.insert(0, f"the thread {some(list(threads.values()))} is left running")
-        if _needs_threads(study, forked, tuple(map(int, threads)), facts["failed_before"]):
+        if _needs_threads(study, forked, tuple(threads), seen.failed_before):
             summary = f"It passes alone, and fails while a thread that {after} left behind is running."
             return Cause("background-writer", summary, trial, culprits, tuple(changes))
     isolated = trial._replace(isolate=True)
@@ -52,7 +55,7 @@ def _needs_threads(study: Study, trial: Trial, threads: tuple[int, ...], failed_
         return True
     stifled = trial._replace(stifle=threads)
     # A culprit that cannot do without its thread never gets as far as polluting, and that shows nothing.
-    if study.run(stifled) is None or study.last.facts["failed_before"] > failed_before:
+    if study.run(stifled) is None or study.last.seen.failed_before > failed_before:
         return False
     return not study.is_odd_at_times(stifled, trial)
 

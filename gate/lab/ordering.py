@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from gate.lab import odds
 from gate.lab.diagnosis import Cause
 from gate.lab.naming import named
-from gate.lab.reproduce import anticipate
 from gate.lab.shrink import bisect, minimise
 from gate.lab.study import Study
 from gate.lab.trial import Trial
@@ -140,8 +139,6 @@ class Ordering:
             trial = self._shrunk(whole, self._after, whole.before, "order")
             if trial is None or (was_steady and not study.is_steady):
                 return None
-            if trial.before and not study.usually_fails:
-                anticipate(study.bench, trial)
             trial = self._fewest_imports(trial)
             # Forks of one collection agree on whatever was left to chance at import, so only new processes can tell.
             if not trial.before and not study.differs(

@@ -17,7 +17,7 @@ from gate.source.ids import covers
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("pin", "quarantine-gate's pinned conditions")
-    group.addoption("--pin-random", type=int, default=1, metavar="SEED", help="Seed `random` before each test.")
+    group.addoption("--pin-random", type=int, default=1, metavar="SEED", help="Seed `random` and numpy.")
     group.addoption("--pin-clock", metavar="INSTANT", help="Freeze the clock at this ISO instant.")
     group.addoption("--pin-ticking", action="store_true", help="Let the clock run on from there.")
     group.addoption("--pin-times", type=int, default=1, metavar="N", help="Run the last test N times in this process.")
@@ -28,7 +28,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     given = early_config.known_args_namespace
     named = [argument.removeprefix("./") for argument in given.file_or_dir]
     pins = Pins(random_seed=given.pin_random, clock=given.pin_clock, ticking=given.pin_ticking)
-    steadying = Steadying(early_config.invocation_params.dir, named[-1:], pins, log=True)
+    steadying = Steadying(early_config.invocation_params.dir, named[-1:], pins)
     early_config.pluginmanager.register(steadying)
     early_config.pluginmanager.register(_InOrder(steadying, named, early_config.invocation_params.dir))
     yield
@@ -43,11 +43,11 @@ class _InOrder:
         """A file that is named before the last argument is only imported."""
         items = self._steadying.items | {id_of(item, self._root): item for item in session.items}
         *earlier, last = self._named or [""]
-        order = [items[test] for test in earlier if test in items]
-        order += [item for test, item in items.items() if covers(last, test)] * session.config.option.pin_times
+        # A function stands for all its parameters.
+        before = [item for wide in earlier if "::" in wide for test, item in items.items() if covers(wide, test)]
+        subjects = [item for test, item in items.items() if covers(last, test)]
+        order = [*before, *subjects * session.config.option.pin_times]
         session.testscollected = len(order)
-        for item, following in zip(order, [*order[1:], None], strict=False):
-            item.config.hook.pytest_runtest_protocol(
-                item=item, nextitem=item.parent if following is item else following
-            )
+        for at, (item, following) in enumerate(zip(order, [*order[1:], None], strict=False)):
+            self._steadying.run(item, following, turn=at - len(before))
         return True

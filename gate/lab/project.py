@@ -36,7 +36,7 @@ class Project(NamedTuple):
 
 
 def require_lab(*modules: str) -> None:
-    if missing := [name for name in ("pytest", *modules) if find_spec(name) is None]:
+    if missing := [name for name in ("pytest", "psutil", *modules) if find_spec(name) is None]:
         raise GateError(
             f"this command runs your tests, and {missing[0]} is not installed beside the gate",
             "in your test environment, run `pip install 'PATH_OR_GIT_URL[lab]'`: the gate with its extra [lab]",

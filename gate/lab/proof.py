@@ -124,8 +124,11 @@ def steadiness(
     """
     pins = trial.pins
     varied = [pins._replace(random_seed=pins.random_seed + n * vary) for n in range(runs - new_processes)]
-    varied += [pins._replace(hash_seed=(pins.hash_seed + n + 1) % 2**32) for n in range(new_processes)]
-    for done, (_, result) in enumerate(bench.each(trial._replace(pins=each) for each in varied), 1):
+    trials = [trial._replace(pins=each) for each in varied]
+    for n in range(new_processes):
+        hash_seed = (pins.hash_seed + n + 1) % 2**32 if bench.fixed_hash_seed is None else pins.hash_seed
+        trials.append(trial._replace(pins=pins._replace(hash_seed=hash_seed), fresh=True))
+    for done, (_, result) in enumerate(bench.each(trials), 1):
         bench.settings.progress("steadiness", done, runs)
         if failure := result.failure:
             return done, f"{bench.project.shown(failure.test)} failed on run {done} of {runs}: {failure.message}"

@@ -12,6 +12,7 @@ from pathlib import Path
 from gate.lab import odds
 from gate.lab.bench import Bench
 from gate.lab.diagnosis import Cause
+from gate.lab.station import Step
 from gate.lab.trial import Trial
 from gate.ledger import disk
 
@@ -24,35 +25,40 @@ def confirmed_command(bench: Bench, cause: Cause, cwd: Path, rate: float) -> str
     trial = cause.trial
     assert trial is not None
     folder = bench.project.root / bench.project.folder
-    for command in _commands(bench, trial, cause):
-        if rate < 1 or cause.attribution == "nondeterministic":
-            tries = min(4 * odds.runs_to_see(max(rate, 0.01)), _MOST_TRIES)
+    tries = 1
+    if rate < 1 or cause.attribution == "nondeterministic":
+        tries = min(4 * odds.runs_to_see(max(rate, 0.01)), _MOST_TRIES)
+    for steps in _commands(bench, trial, cause):
+        command = "; ".join(map(_spelled, steps))
+        if tries > 1:
             command = f"(for i in $(seq {tries}); do {command} || exit; done)"
-        if len(command) < _LONGEST and bench.shell(command, trial.subjects).failed:
-            return command if folder == cwd else f"cd {_word(os.path.relpath(folder, cwd))} && {command}"
+        if len(command) < _LONGEST and bench.command(steps, tries, trial.subjects).failed:
+            return command if folder == cwd else f"cd {shlex.quote(_path(os.path.relpath(folder, cwd)))} && {command}"
     return None
 
 
-def anticipate(bench: Bench, trial: Trial) -> None:
-    """Have the likeliest command start up while the last trials run."""
-    bench.anticipate(next(_commands(bench, trial, Cause("order", "", trial, trial.before))), trial.subjects)
+def _spelled(step: Step) -> str:
+    variables = [f"{name}={shlex.quote(value)}" for name, value in step.variables.items()]
+    return " ".join([*variables, shlex.join([_python(), "-m", "pytest", *step.arguments])])
 
 
-def _commands(bench: Bench, trial: Trial, cause: Cause) -> Iterator[str]:
+def _commands(bench: Bench, trial: Trial, cause: Cause) -> Iterator[list[Step]]:
     found, pins, shown = bench.collection(bench.alone(trial.subjects[0]).collect), trial.pins, bench.project.shown
     tests = [*trial.before, *trial.subjects]
     imported = [shown(file) for file in trial.collect if file in cause.culprits]
     before, subject = [shown(test) for test in tests[:-1]], shown(tests[-1])
-    hashing = [f"PYTHONHASHSEED={pins.hash_seed}"]
-    zone = [f"TZ={shlex.quote(pins.zone)}"] if pins.zone else []
+    hashing = {"PYTHONHASHSEED": str(pins.hash_seed)}
+    zone = {"TZ": pins.zone} if pins.zone else {}
 
-    def joined(variables: Sequence[str], flags: Sequence[str], first_flags: Sequence[str], files: Sequence[str]) -> str:
-        def one(flags: Sequence[str], ids: Sequence[str]) -> str:
-            return " ".join([*variables, shlex.join([_python(), "-m", "pytest", *flags]), *map(_word, ids)])
+    def joined(
+        variables: dict[str, str], flags: Sequence[str], first_flags: Sequence[str], files: Sequence[str]
+    ) -> list[Step]:
+        def one(flags: Sequence[str], ids: Sequence[str]) -> Step:
+            return Step(variables, [*flags, *map(_path, ids)])
 
         if trial.isolate:
-            return f"{one(first_flags, before)}; {one(flags, [subject])}"
-        return one(flags, [*files, *before, subject])
+            return [one(first_flags, before), one(flags, [subject])]
+        return [one(flags, [*files, *before, subject])]
 
     needs_pins = pins.clock or trial.times > 1 or cause.attribution == "random"
     is_alone = trial.collect == bench.alone(tests[-1]).collect
@@ -63,19 +69,19 @@ def _commands(bench: Bench, trial: Trial, cause: Cause) -> Iterator[str]:
         flags = [*neutral, *(f"--deselect={file}" for file in imported)]
         # Seeds that came from a record, or from the search, may be a part of the cause.
         hashed = cause.attribution == "hash-seed" or pins.hash_seed != bench.settings.seed % 2**32
-        yield joined(hashing if hashed else [], flags, neutral, imported)
+        yield joined(hashing if hashed else {}, flags, neutral, imported)
     first_flags = ["-p", "gate.lab.pin", f"--pin-random={pins.random_seed}"]
     first_flags += [f"--pin-clock={pins.clock}"] * bool(pins.clock) + ["--pin-ticking"] * pins.ticking
     flags = [*first_flags, *[f"--pin-times={trial.times}"] * (trial.times > 1)]
     if has_suspects:
-        yield joined([*hashing, *zone], flags, first_flags, imported)
+        yield joined(hashing | zone, flags, first_flags, imported)
     if not is_alone and not trial.isolate:  # The order of the imports may matter.
         files = trial.collect or bench.collection(()).files
-        yield joined([*hashing, *zone], flags, first_flags, [shown(file) for file in files])
+        yield joined(hashing | zone, flags, first_flags, [shown(file) for file in files])
 
 
-def _word(path: str) -> str:
-    return shlex.quote(f"./{path}" if path.startswith(("-", "@")) else path)
+def _path(path: str) -> str:
+    return f"./{path}" if path.startswith(("-", "@")) else path
 
 
 def _python() -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from gate.errors import GateError
 from gate.lab.layout import Layout, entries
 
 
@@ -31,7 +32,7 @@ class Sandbox:
 
     def restore(self, layout: Layout) -> None:
         home = str(self.home)
-        for name in self.changes():
+        for name in self.changes():  # Parents come first, so a link that took a folder's place is never followed.
             self._put(f"{home}/{name}", None if name not in layout or name not in self._held else layout[name])
             self._held.pop(name, None)
         for name in self._held.keys() - layout.keys():
@@ -48,14 +49,36 @@ class Sandbox:
     def _put(self, path: str, wanted: tuple[str, str] | None) -> None:
         """Clear the way. A file that is wanted stays, to be overwritten: a collected module may hold it open."""
         with suppress(FileNotFoundError, NotADirectoryError):
-            mode = os.lstat(path).st_mode
-            kind = "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "other"
+            status = os.lstat(path)
+            mode = status.st_mode
+            # A file with a second name may be the user's, which a test has linked here.
+            kind = (
+                "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) and status.st_nlink == 1 else "other"
+            )
             if wanted and wanted[0] == kind:
                 os.chmod(path, mode | stat.S_IWUSR | stat.S_IRUSR)
             elif kind == "folder":
                 remove_tree(path)
             else:
                 os.unlink(path)
+
+    def own_file(self, path: str) -> Path:
+        """A file of the tree that the lab may write, since no link leads from it to the user's own."""
+        file = self.tree / path
+        if not file.parent.resolve().is_relative_to(self.tree):
+            raise GateError(f"{path} is behind a link, so it has no copy to change", "leave its folder out of --share")
+        return file
+
+    def rescue(self, new_folder: Callable[[], Path]) -> None:
+        """Move out what the last trial wrote, if that is any file, so that no later step deletes it."""
+        changed = [name for name in self.changes() if os.path.lexists(self.home / name)]
+        written = [name for name in changed if not (name in self._held and os.path.isdir(self.home / name))]
+        if any(stat.S_ISREG(os.lstat(self.home / name).st_mode) for name in written):
+            folder = new_folder()
+            for name in written:
+                if os.path.lexists(self.home / name):  # Otherwise it went with its folder.
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(self.home / name, folder / name)
 
     def capture(self) -> Layout:
         """The sandbox as it is now, with what collecting the tests has written."""
@@ -79,8 +102,9 @@ class Sandbox:
         pending = []
         for name in ("tmp", "tree"):
             with suppress(FileNotFoundError):
-                yield name, _mark(os.lstat(f"{home}/{name}"))
-                pending.append(name)
+                yield name, _mark(status := os.lstat(f"{home}/{name}"))
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(name)
         for folder in pending:
             for item in entries(f"{home}/{folder}"):
                 if item.name != "__pycache__":

@@ -52,7 +52,7 @@ class Study:
 
     def count(self, trial: Trial, result: Result, cell: str | None) -> bool | None:
         self.last = result
-        self.reached.update(result.facts.get("reached", ()) if not trial.before else ())
+        self.reached.update(result.seen.clocks if not trial.before else ())
         failed = result.failed
         if failed is not None:
             self.outcomes[trial].append(failed)
@@ -107,18 +107,6 @@ class Study:
             if self.run(self.usual, "solo") is None:
                 break
         return False
-
-    def undo_leak(self) -> bool:
-        """The test alone has turned. If files that trials made outside the tree did that, keep removing them."""
-        journal, seen = self.bench.journal, self.outcomes[self.usual]
-        if journal.thorough or not journal.created or not self.has_turned(6):
-            return False
-        journal.thorough = True
-        journal.undo()
-        if any(self.run(self.usual) is not seen[0] for _ in range(6)):
-            journal.thorough = False
-            return False
-        return self._start_again(seen)
 
     def undo_ageing(self) -> bool:
         """The test alone has turned. If only forks have, what they imported has grown old, as a timestamp does."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Pins(NamedTuple):
@@ -53,12 +53,40 @@ class Run(NamedTuple):
 FAILURES = ("assertion", "error", "crash", "hang")
 
 
+class Seen(NamedTuple):
+    """What was noticed during a trial, beside the outcomes."""
+
+    clocks: tuple[str, ...] = ()
+    """What the tests used that has a clock of its own, such as "SQLite"."""
+    spawned: bool = True
+    """It may have started a process. A trial that dies cannot say."""
+    displaced: bool = False
+    """The tests moved or removed something outside their copy, and had not put it back by the end."""
+    unstable: tuple[str, ...] = ()
+    """The ids that this process spelt otherwise, and for which it ran the whole function."""
+    skipped_before: tuple[str, ...] = ()
+    failed_before: int = 0
+
+    # With `observe`:
+    changes: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    threads: Mapping[int, str] = {}
+    clock_at_import: bool = False
+    file_times: bool = False
+    read: frozenset[str] = frozenset()
+    listed: frozenset[str] = frozenset()
+
+    # With `cover`:
+    lines: Mapping[str, Mapping[str, set[int]]] = {}
+    loaded: tuple[str, ...] = ()
+
+
 class Result(NamedTuple):
     runs: tuple[Run, ...] = ()
     lost_to: Run | None = None
     """The earlier test that hung or crashed, so that no subject ran."""
     seconds: float = 0
-    facts: Mapping[str, Any] = {}
+    seen: Seen = Seen()
 
     @property
     def failure(self) -> Run | None:

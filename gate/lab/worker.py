@@ -1,31 +1,36 @@
-"""A pytest process in a sandbox, seen from outside. It tells what it does in lines of JSON."""
+"""A pytest process in a sandbox, seen from outside."""
 
 from __future__ import annotations
 
-import json
 import os
 import queue
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.lab.leftovers import MARKER, Journal, kill_group
+from gate.lab import processes
+from gate.lab.messages import STOP_FILE, Began, Exited, Forked, LeftChanged, Message, Phase, Wrote, decode, encode
+from gate.lab.outside import Outside
 from gate.lab.project import Project
 from gate.lab.sandbox import Sandbox
-from gate.lab.trial import Collection, Result, Run
+from gate.lab.trial import Collection, Result, Run, Seen
 
 START = (sys.executable, "-m", "gate.lab.inside.main")
 _GIT_PLACES = (
     "DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES PREFIX NAMESPACE".split()
 )
 _NOT_FOR_TESTS = {*(f"GIT_{name}" for name in _GIT_PLACES), "GATE_GITHUB_TOKEN", "PYTEST_CURRENT_TEST"}
-_PARTING = 2.0
+_SECONDS_TO_FINISH = 2.0
+"""For a test that is running when the budget ends, and for the threads that a test leaves."""
+_SECONDS_TO_TEAR_DOWN = 10.0
+"""The least, however short the timeout is."""
+_POLL_SECONDS = 0.05
 
 
 class OutOfTime(GateError):
@@ -33,23 +38,32 @@ class OutOfTime(GateError):
         super().__init__("the budget ran out", "raise --budget")
 
 
+class Limits(NamedTuple):
+    """Seconds for collecting, for another test, for a subject and for tearing down; and when the budget ends."""
+
+    collecting: float
+    test: float
+    subject: float
+    teardown: float
+    deadline: float
+
+
 class Worker:
+    """A process that has to stop early is asked to, then interrupted as by Ctrl-C, and only then killed."""
+
     def __init__(
         self,
         project: Project,
         sandbox: Sandbox,
-        journal: Journal,
+        outside: Outside,
+        interrupts: processes.Interrupts,
         env: Mapping[str, str],
         argv: Sequence[str] = START,
-        *,
-        serves: bool = False,
     ) -> None:
-        self._lasting = serves
-        self.sandbox = sandbox
-        self._journal = journal
-        self._closed = False
-        self._child: int | None = None
-        self._events: queue.SimpleQueue[list[Any] | None] = queue.SimpleQueue()
+        self._sandbox, self._outside, self._interrupts = sandbox, outside, interrupts
+        self._fork: int | None = None
+        self._has_work = argv != START
+        self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
         with open(sandbox.home / "log", "ab") as log:
             self._log_start = log.tell()
             self.process = subprocess.Popen(
@@ -59,28 +73,28 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                start_new_session=True,
+                **processes.OWN_GROUP,
             )
-        self._reader = threading.Thread(target=self._read, daemon=True)
-        self._reader.start()
+        threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
         assert self.process.stdout
         with self.process.stdout as lines:
-            for line in lines:
-                with suppress(ValueError):
-                    kind, *values = event = json.loads(line.partition(b"\x1e")[2])
-                    if kind == "write":
-                        self._journal.note(values[0], values[1], values[2], self._lasting)
-                    else:
-                        self._lasting &= kind != "collected"
-                        self._events.put(event)
-        self._events.put(None)
+            for message in map(decode, lines):
+                if message is not None:
+                    self._messages.put(message)
+        self.process.wait()
+        self._messages.put(Exited())
 
-    def send(self, message: object) -> None:
+    @property
+    def alive(self) -> bool:
+        return self.process.poll() is None
+
+    def send(self, message: Message) -> None:
         assert self.process.stdin
+        self._has_work = True
         with suppress(OSError, ValueError):  # Its end shows in what we read.
-            self.process.stdin.write(json.dumps(message).encode() + b"\n")
+            self.process.stdin.write(encode(message))
             self.process.stdin.flush()
 
     def end_input(self) -> None:
@@ -88,102 +102,113 @@ class Worker:
         with suppress(OSError):
             self.process.stdin.close()
 
-    def collection(self, limit: float, deadline: float) -> Collection:
-        while True:
-            try:
-                event = self._next(min(limit, deadline - time.monotonic()))
-            except queue.Empty:
-                if time.monotonic() >= deadline:
-                    raise OutOfTime from None
-                raise GateError(f"pytest did not finish collecting in {limit:g} s", "raise --timeout") from None
-            if event is None or event[0] == "exit":
-                written = (self.sandbox.home / "log").read_bytes()[self._log_start :][-3000:]
-                log = written.decode(errors="replace").strip().replace(f"{self.sandbox.tree}{os.sep}", "")
-                raise GateError(
-                    f"pytest could not collect the tests:\n{log}", "make `python -m pytest` work here first"
-                )
-            if event[0] == "pid":
-                self._child = event[1]
-            elif event[0] == "collected":
-                found: dict[str, Any] = {
-                    key: tuple(value) if isinstance(value, list) else value for key, value in event[1].items()
-                }
-                return Collection(**found)
+    def collection(self, limits: Limits) -> Collection:
+        """For a process that goes on to wait for trials."""
+        for message in self._listen(limits):
+            if isinstance(message, Collection):
+                return message
+        raise self._not_collected(limits)
 
-    def result(self, limit: float, subject_limit: float, deadline: float) -> Result:
-        """Each test has a limit. A process that overruns it, or dies, is put down to the test that was running."""
+    def result(self, limits: Limits, *, collects: bool = False) -> Result:
+        """A process that overruns a test's limit, or dies, is put down to the test that was running."""
         runs: list[Run] = []
-        facts: dict[str, Any] = {}
-        current, is_subject, ending = None, False, "crash"
-        started, wait = time.monotonic(), limit
-        seconds = 0.0
-        while True:
-            try:
-                event = self._next(min(wait, deadline - time.monotonic()))
-            except queue.Empty:
-                if ending == "hang":
-                    self.close()  # It no longer answers, and what it says later would be taken for the next trial.
-                    break
-                self._kill_trial()
-                if time.monotonic() >= deadline:
-                    raise OutOfTime from None
-                ending, wait = "hang", _PARTING
-                continue
-            match event:
-                case ["pid", pid]:
-                    self._child = pid
-                case ["start", current, is_subject]:
-                    started, wait = time.monotonic(), subject_limit if is_subject else limit
-                case ["run", *fields]:
-                    runs.append(Run(*fields))
-                    current, wait, seconds = None, limit, max(seconds, time.monotonic() - started)
-                case ["facts", found]:
-                    facts |= found
-                case ["finished"]:
-                    current, wait = None, _PARTING  # A thread that a test left may keep the process alive.
-                case ["exit"] | None:
-                    break
-        self._child = None
+        current, seen = None, Seen()
+        started = seconds = 0.0
+        for message in self._listen(limits):
+            if isinstance(message, Collection):
+                collects = False
+            elif isinstance(message, Began):
+                current, started = message, time.monotonic()
+            elif isinstance(message, Run) and not self._overran:
+                if current and current.is_subject:
+                    runs.append(message)
+                    seconds = max(seconds, time.monotonic() - started)
+                current = None
+            elif isinstance(message, Seen):
+                seen = message
+        if collects:
+            raise self._not_collected(limits)
         if current is None:
-            return Result(tuple(runs), None, seconds, facts)
-        allowed = subject_limit if is_subject else limit
-        ended = Run(
-            current, ending, f"it did not finish in {allowed:.3g} s" if ending == "hang" else "the process died"
-        )
-        return (
-            Result((*runs, ended), None, seconds, facts) if is_subject else Result(tuple(runs), ended, seconds, facts)
-        )
+            return Result(tuple(runs), None, seconds, seen)
+        if self._overran:
+            allowed = limits.subject if current.is_subject else limits.test
+            ended = Run(current.test, "hang", f"it did not finish in {allowed:.3g} s")
+        else:
+            ended = Run(current.test, "crash", "the process died")
+        if current.is_subject:
+            return Result((*runs, ended), None, seconds, seen)
+        return Result(tuple(runs), ended, seconds, seen)
 
-    def _next(self, wait: float) -> list[Any] | None:
-        """None once the process has ended, even if a child of it holds the pipe open."""
-        end = time.monotonic() + wait
-        while True:
-            ended = not self.alive
-            try:
-                return self._events.get(timeout=max(0, min(0.1, end - time.monotonic())))
-            except queue.Empty:
-                if ended:
-                    return None
-                if time.monotonic() >= end:
-                    raise
-
-    @property
-    def alive(self) -> bool:
-        return self.process.poll() is None
-
-    def _kill_trial(self) -> None:
-        kill_group(self._child or self.process.pid)
-
-    def close(self) -> None:
-        if self._child:
-            kill_group(self._child)
-            self._child = None
-        if not self._closed:  # By now the number may be another's.
-            kill_group(self.process.pid)
-        self._closed = True
-        self.process.wait()
+    def close(self, limits: Limits) -> None:
+        """pytest ends as it would after any run, so that what a conftest.py set up is taken down."""
         self.end_input()
-        self._reader.join(0.5)  # for the last notes of what it wrote
+        if not self._has_work:
+            self.process.kill()
+        elif self.alive:
+            with suppress(OutOfTime):
+                list(self._listen(limits, "ending"))
+        self.process.wait()
+
+    def _not_collected(self, limits: Limits) -> GateError:
+        if self._overran:
+            return GateError(f"pytest did not finish collecting in {limits.collecting:g} s", "raise --timeout")
+        written = (self._sandbox.home / "log").read_bytes()[self._log_start :][-3000:]
+        log = written.decode(errors="replace").strip().replace(f"{self._sandbox.tree}{os.sep}", "")
+        return GateError(f"pytest could not collect the tests:\n{log}", "make `python -m pytest` work here first")
+
+    def _listen(self, limits: Limits, phase: str = "collecting") -> Iterator[Message]:
+        """Messages until the process or its fork has ended. Raises OutOfTime then, if it was told to stop early."""
+        stop_file = self._sandbox.home / STOP_FILE
+        teardown = max(limits.teardown, _SECONDS_TO_TEAR_DOWN)
+        due = time.monotonic() + (teardown if phase == "ending" else limits.collecting)
+        stopped_at: float | None = None
+        interrupted = killed = self._overran = False
+        while not isinstance(message := self._next(), Exited):
+            now = time.monotonic()
+            match message:
+                case Forked(pid):
+                    self._fork = pid
+                case Wrote(test, path, inode):
+                    self._outside.wrote(test, path, inode)
+                case LeftChanged(test, path):
+                    self._outside.left_changed(test, path)
+                case Began(_, is_subject):
+                    phase, due = "setup", now + (limits.subject if is_subject else limits.test)
+                case Phase(name):
+                    phase = name
+                    if name != "call":
+                        due = now + (_SECONDS_TO_FINISH if name == "threads" else teardown)
+            if message is not None:
+                yield message
+            if stopped_at is None and (now >= limits.deadline or self._interrupts.asked):
+                stopped_at = now
+                stop_file.touch()
+            # A fixture that is interrupted as it sets up or tears down never cleans up, so it keeps its whole limit.
+            in_the_way = phase in ("collecting", "call") and stopped_at and now > stopped_at + _SECONDS_TO_FINISH
+            if not killed and (self._interrupts.insisted or (interrupted and now > due)):
+                killed = True
+                processes.kill(self._fork or self.process.pid)
+            elif not interrupted and (now > due or in_the_way):
+                interrupted, self._overran, due = True, now > due, now + teardown
+                stop_file.touch()
+                processes.interrupt(self._fork or self.process.pid)
+        if self._fork and not self.alive:
+            processes.kill(self._fork)
+        self._fork = None
+        stop_file.unlink(missing_ok=True)
+        # A fixture may have parked a file of the user's in a temporary folder.
+        if self._outside.newly_lost() or killed or phase in ("setup", "call", "teardown"):
+            self._sandbox.rescue(self._outside.folder_to_keep)
+        if stopped_at:
+            raise OutOfTime
+
+    def _next(self) -> Message | None:
+        """None if nothing came for a moment. A process has exited even if a child of it holds the pipe open."""
+        had_ended = not self.alive
+        try:
+            return self._messages.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            return Exited() if had_ended else None
 
 
 def _environment(root: Path, sandbox: Sandbox) -> dict[str, str]:
@@ -201,6 +226,5 @@ def _environment(root: Path, sandbox: Sandbox) -> dict[str, str]:
     if editable:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *editable)))
     temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(sandbox.home / "tmp"))
-    return (
-        env | temporary | {MARKER: str(sandbox.home), "GATE_LAB_ORIGIN": str(root), "GATE_LAB_TREE": str(sandbox.tree)}
-    )
+    places = {processes.MARKER: str(sandbox.home), "GATE_LAB_ORIGIN": str(root), "GATE_LAB_TREE": str(sandbox.tree)}
+    return env | temporary | places

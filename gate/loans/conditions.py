@@ -61,7 +61,7 @@ def akin(bench: Bench, entry: Entry, cause: Trial) -> list[Trial]:
                     clock=each.instant, zone=each.zone, ticking=cause.pins.ticking or each.crossing
                 )
             )
-            for each in moments(utc_today().year)
+            for each in moments(utc_today())
         ]
     if entry.attribution not in WITH_CULPRITS or entry.attribution == "brittle":
         return []
@@ -99,8 +99,7 @@ def _after(alone: Trial, culprits: tuple[str, ...]) -> Trial:
 def _exist(bench: Bench, culprits: tuple[str, ...]) -> bool:
     try:
         return all(
-            (bench.project.root / each.partition("::")[0]).is_file()
-            and ("::" not in each or each in bench.require(each))
+            (bench.project.root / each.partition("::")[0]).is_file() and ("::" not in each or bench.require(each))
             for each in culprits
         )
     except GateError:

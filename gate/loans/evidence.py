@@ -81,7 +81,7 @@ def mixture(bench: Bench, entry: Entry, cause: Trial | None) -> Iterator[Trial]:
         if cause:
             yield cause._replace(fresh=cause.fresh and (early or bool(cause.pins.clock)))
         pins = clear.pins._replace(random_seed=chance.randrange(2**32))
-        if early or entry.attribution == "hash-seed":
+        if (early and bench.fixed_hash_seed is None) or entry.attribution == "hash-seed":
             pins = pins._replace(hash_seed=chance.randrange(2**32))
         yield clear._replace(pins=pins)
 
@@ -94,7 +94,7 @@ def tally(bench: Bench, entry: Entry, trials: Iterable[Trial], runs: int, *, unt
             if lost := next((test for test in trial.before if test in bench.dropped), None):
                 cause = f"{bench.project.shown(lost)} has to run before {entry.spelled}, and {bench.dropped[lost]}"
                 raise GateError(cause, "mend that test first; if it is only slow, raise --timeout")
-            if (skipped := result.facts.get("skipped_before")) and result.failed is False:
+            if (skipped := result.seen.skipped_before) and result.failed is False:
                 cause = f"{bench.project.shown(skipped[0])} has to run before {entry.spelled}, and is skipped here"
                 raise GateError(cause, "run this where that test can run; if it never will, take it out of `culprits`")
             if result.failed is None and result.runs:

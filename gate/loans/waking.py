@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -74,7 +75,7 @@ def _verify(settings: Settings, case: Case, entry: Entry, touched: Sequence[str]
     trial = None
     if entry.attribution in ("hash-seed", "random", "clock"):
         with Bench(project, settings, [entry.test], staging.edits_for(change, change.target, touched)) as bench:
-            trial = _calibrated(bench, entry, case.today.year)
+            trial = _calibrated(bench, entry, case.today)
     edits = staging.edits_for(change, judged, touched)
     with Bench(project, settings, [entry.test], edits) as bench:
         bench.require(entry.test)
@@ -84,7 +85,7 @@ def _verify(settings: Settings, case: Case, entry: Entry, touched: Sequence[str]
                 raise GateError(unsteady, "name the test that it needs under `culprits` in `[quarantine.matrix]`")
             raise GateError(unsteady, "make the change pass that test")
         # A subprocess with an environment of its own finds an editable install in the working tree, not in our copy.
-        if (stale := staging.unlike_the_disk(project.root, edits, touched)) and bench.run(trial).facts.get("spawned"):
+        if (stale := staging.unlike_the_disk(project.root, edits, touched)) and bench.run(trial).seen.spawned:
             cause = f"the test starts a subprocess, which may load the {stale[0]} that is checked out"
             raise GateError(cause, "check out the change, with no other edit to that file")
     # A test that passes with the code wrecked is running some other copy of it, perhaps in a subprocess.
@@ -106,21 +107,21 @@ def _passes(bench: Bench, trial: Trial) -> bool:
         return False
 
 
-def _calibrated(bench: Bench, entry: Entry, year: int) -> Trial:
+def _calibrated(bench: Bench, entry: Entry, today: datetime.date) -> Trial:
     """Conditions under which the test passes on the target's code. Picked on the change, they would prove nothing."""
     bench.require(entry.test)
     why = None
-    for trial in _candidates(bench.alone(entry.test), entry.attribution, year):
+    for trial in _candidates(bench.alone(entry.test), entry.attribution, today):
         if not (why := steadiness(bench, trial, 2, 0, vary=False)[1]):
             return trial
     raise GateError(f"it passes under none of the seeds or clocks tried, even without the change: {why}")
 
 
-def _candidates(alone: Trial, attribution: str, year: int) -> Iterator[Trial]:
+def _candidates(alone: Trial, attribution: str, today: datetime.date) -> Iterator[Trial]:
     """A module may read the clock or draw numbers as it is imported, so other pins take a new process."""
     pins = alone.pins
     if attribution == "clock":
-        others = [pins._replace(clock=moment.instant, zone=moment.zone) for moment in moments(year)]
+        others = [pins._replace(clock=moment.instant, zone=moment.zone) for moment in moments(today)]
     else:
         yield alone
         seeds = range(pins.random_seed + 1, pins.random_seed + _SEEDS)

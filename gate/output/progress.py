@@ -48,6 +48,10 @@ def progress() -> Iterator[Progress]:
         bar.stop()
 
 
+def warn(sentence: str) -> None:
+    click.echo(f"note: {printable(sentence)}", err=True)
+
+
 def _lines() -> Progress:
     last = time.monotonic()
 

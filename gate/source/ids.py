@@ -40,6 +40,12 @@ def enclosing(test: str) -> Iterator[str]:
         yield "::".join(parts[:length])
 
 
+def function_of(test: str) -> str:
+    """The id without its parameters."""
+    params = split_id(test)[2]
+    return test if params is None else test.removesuffix(f"[{params}]")
+
+
 def covers(wide: str, narrow: str) -> bool:
     return narrow.startswith(wide) and wide in enclosing(narrow)
 

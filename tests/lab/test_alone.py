@@ -11,17 +11,19 @@ from tests.lab.conftest import VICTIM, bystanders, verdict
 
 @pytest.mark.parametrize(
     "body",
-    [
-        "assert shop.STATE.setdefault('owner', mine := object()) is mine",
-        "os.mkdir('output')",
-        "(shop.OUTSIDE / 'output').mkdir()",
-    ],
-    ids=["in the process", "in the tree", "outside the tree"],
+    ["assert shop.STATE.setdefault('owner', mine := object()) is mine", "os.mkdir('output')"],
+    ids=["in the process", "in the tree"],
 )
 def test_self_polluting(zoo, body):
     found = zoo.plant(f"def test_victim(): {body}").matrix()
     assert verdict(found) == ("self-polluting",)
     assert (found["cells"]["solo"]["status"], found["cells"]["repeat"]["status"]) == ("pass", "fail")
+
+
+def test_self_polluting_outside_the_tree(zoo):
+    found = zoo.plant("def test_victim(): (shop.OUTSIDE / 'output').mkdir()").matrix()
+    assert verdict(found) == ("self-polluting",)
+    assert found["changes"] == [f"{zoo.outside / 'output'} is written or removed"]
 
 
 @pytest.mark.parametrize("sign", ["==", "!="])
@@ -64,8 +66,8 @@ def test_clock(zoo, source):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ("assert subprocess.check_output(['date'])", "a subprocess"),
-        ("assert time.time() - int(subprocess.check_output(['date', '+%s'])) < 3600", "a subprocess"),
+        ("assert subprocess.check_output(['date'])", "the program `date`"),
+        ("assert time.time() - int(subprocess.check_output(['date', '+%s'])) < 3600", "the program `date`"),
         ("open('f', 'w').close(); assert time.time() - os.path.getmtime('f') < 3600", "the times of files"),
     ],
 )

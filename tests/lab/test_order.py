@@ -97,18 +97,28 @@ def test_a_file_in_the_tree_is_external_state(zoo):
     ],
     ids=["read by the test", "read at import"],
 )
-def test_a_new_file_outside_the_tree_is_external_state(zoo, victim):
-    zoo.plant(victim, test_a="def test_polluter(): (shop.OUTSIDE / 'lock').touch()" + bystanders(3))
-    assert verdict(zoo.matrix(reproduce=False)) == ("external-state", GUILTY)
-    assert not (zoo.outside / "lock").exists()
+def test_a_new_file_outside_the_tree_is_external_state_and_stays(zoo, victim):
+    others = """
+        def test_logs(): (shop.OUTSIDE / 'log').write_text('innocent')
+        def test_tidy(): (shop.OUTSIDE / 'lock').touch(), (shop.OUTSIDE / 'lock').unlink()
+        def test_polluter(): (shop.OUTSIDE / 'lock').touch()
+    """
+    found = zoo.plant(victim, test_a=others).matrix()
+    assert verdict(found) == ("external-state", GUILTY)
+    assert f"That state is still there, in {zoo.outside / 'lock'}. The gate cannot reset it" in found["notes"][0]
+    assert f"test_a.py::test_logs wrote outside its copy of the tree: {zoo.outside / 'log'}." in found["notes"]
+    assert (zoo.outside / "lock").exists()
+    (zoo.outside / "lock").unlink()
+    assert zoo.run("sh", "-c", found["reproduce"]).returncode == 1
+    assert "an earlier run may have left that behind" in zoo.matrix()["summary"]
 
 
-def test_state_that_cannot_be_reset_names_no_culprit(zoo):
-    zoo.plant(
-        "def test_victim(): assert not (shop.OUTSIDE / 'turns').read_text()",
-        test_a="def test_polluter(): shop.turn()" + bystanders(3),
-    )
-    found = zoo.matrix()
+def test_state_that_no_write_shows_names_no_culprit(zoo):
+    others = """
+        def test_logs(): (shop.OUTSIDE / 'log').write_text('innocent')
+        def test_polluter(): subprocess.run(['touch', shop.OUTSIDE / 'lock'])
+    """
+    found = zoo.plant("def test_victim(): assert not (shop.OUTSIDE / 'lock').exists()", test_a=others).matrix()
     assert verdict(found) == ("external-state",)
     assert "That state is still there" in found["notes"][0]
 

@@ -1,9 +1,6 @@
-"""Whatever the tests do, the tree ends as it began, and one trial leaves nothing for the next."""
+"""One trial leaves nothing for the next, and ends without leaving a process behind."""
 
 import fcntl
-import os
-import signal
-import subprocess
 
 import pytest
 
@@ -11,13 +8,12 @@ from gate.lab.bench import Bench, Settings
 from gate.lab.project import Project
 from tests.lab.conftest import VICTIM, verdict
 from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
-from tests.project import BIN
 
 FILES = {"data/a": "a", "data/b": "b", "data/deep/c": "c", "data/gone": "gone", "old/d": "d", "notes": "mine"}
 VANDAL = """
     import pathlib, shutil
     def test_victim():
-        top = {top}
+        top = pathlib.Path.cwd()
         assert sorted(os.listdir(top / "data")) == ["a", "b", "deep", "gone", "link"]
         assert (top / "data/a").read_text() + (top / "data/link").read_text() + (top / "old/d").read_text() == "abd"
         (top / "data/a").write_text("z")
@@ -36,7 +32,7 @@ VANDAL = """
 HOLDER = """
     import fcntl
     def hold():
-        lock = open(shop.OUTSIDE / "lock", "a")
+        lock = open(shop.OUTSIDE / "turns")
         fcntl.flock(lock, fcntl.LOCK_SH)
         shop.STATE["lock"] = lock
         return lock
@@ -45,7 +41,7 @@ HOLDER = """
 
 def wait_for_holders(zoo):
     """Returns once every process that held the lock is dead, and never if one was left alive."""
-    with open(zoo.outside / "lock") as lock:
+    with open(zoo.outside / "turns") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
 
 
@@ -54,9 +50,8 @@ def bench_of(zoo, **settings):
 
 
 @pytest.mark.parametrize("fork", [True, False], ids=["forked", "new"])
-@pytest.mark.parametrize("top", ["pathlib.Path.cwd()", "shop.ORIGINAL"], ids=["the copy", "by absolute path"])
-def test_files_are_put_back_after_each_trial(zoo, top, fork):
-    zoo.plant(VANDAL.format(top=top)).write(FILES)
+def test_the_copy_is_put_back_after_each_trial(zoo, fork):
+    zoo.plant(VANDAL).write(FILES)
     (zoo.root / "data/link").symlink_to("b")
     before = zoo.snapshot()
     with bench_of(zoo, fork=fork) as bench:
@@ -69,23 +64,6 @@ def test_a_test_may_remove_its_whole_tree(zoo):
     with bench_of(zoo) as bench:
         trials = [bench.alone(VICTIM)._replace(fresh=fresh) for fresh in (False, False, True, True)]
         assert [bench.run(trial).failed for trial in trials] == [False] * 4
-
-
-def test_writes_at_import_and_in_overlapping_trials_are_undone(zoo):
-    source = """
-        def append():
-            with open(shop.ORIGINAL / "notes", "a") as file:
-                file.write("!")
-        append()
-        (shop.ORIGINAL / "made").touch()
-        def test_victim():
-            append()
-            assert (shop.ORIGINAL / "made").exists()
-    """
-    before = zoo.plant(source).write(FILES).snapshot()
-    with bench_of(zoo, jobs=2) as bench:
-        assert [result.failed for _, result in bench.each([bench.alone(VICTIM)] * 7)] == [False] * 7
-    assert zoo.snapshot() == before
 
 
 def test_git_commands_stay_in_the_copy_and_in_their_trial(zoo):
@@ -127,7 +105,6 @@ def test_a_crash_or_a_hang_is_an_outcome(zoo, fresh):
         trials = [bench.alone(f"test_m.py::test_{name}")._replace(fresh=fresh) for name in (*bodies, "victim")]
         assert [bench.run(trial).runs[0].outcome for trial in trials] == ["crash", "crash", "crash", "passed"]
     zoo.plant(HOLDER + "    def test_victim(): hold(), threading.Event().wait()")
-    (zoo.outside / "lock").touch()
     with bench_of(zoo, timeout=0.5) as bench:
         (run,) = bench.run(bench.alone(VICTIM)._replace(fresh=fresh)).runs
         assert (run.outcome, run.message) == ("hang", "it did not finish in 0.5 s")
@@ -145,59 +122,8 @@ def test_a_test_that_always_hangs_is_refused(zoo):
     assert "hangs whenever it runs alone" in message
 
 
-@pytest.mark.parametrize(
-    ("number", "jobs"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1), (signal.SIGHUP, 2)]
-)
-def test_a_signal_leaves_the_tree_with_only_the_users_own_changes(zoo, number, jobs):
-    source = """
-    def test_victim():
-        if shop.turn() == 1:
-            hold()
-            (shop.ORIGINAL / "notes").write_text("spoiled")
-            (shop.ORIGINAL / "made").mkdir()
-            (shop.ORIGINAL / "made/by the test").touch()
-            (shop.ORIGINAL / "absent").unlink(missing_ok=True)
-            (shop.OUTSIDE / "ready").write_text("now")
-            threading.Event().wait()
-    """
-    before = zoo.plant(HOLDER + source).write(FILES).snapshot()
-    os.mkfifo(zoo.outside / "ready")
-    with subprocess.Popen(
-        [BIN / "gate", "matrix", VICTIM, f"--jobs={jobs}", "--timeout=10m", "--budget=100m"],
-        cwd=zoo.root,
-        env=zoo.env,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
-    ) as gate:
-        assert (zoo.outside / "ready").read_text() == "now"
-        users = {"draft": "new", "absent": "new", "made/by the user": "new", "data/a": "edited"}
-        zoo.write(users)
-        expected = before | {name: state for name, state in zoo.snapshot().items() if name in (*users, "made")}
-        gate.send_signal(number)
-        assert b"Traceback" not in gate.stderr.read()
-    assert gate.returncode == 128 + number
-    assert zoo.snapshot() == expected
-    assert os.listdir(zoo.temporary) == []
-    wait_for_holders(zoo)
-
-
 def test_a_shared_folder_is_linked(zoo):
     zoo.plant("def test_victim(): assert os.path.islink('data') and not os.path.islink('old')").write(FILES)
     with bench_of(zoo, share=(zoo.root / "data",)) as bench:
         assert bench.run(bench.alone(VICTIM)).failed is False
     assert zoo.read("data/a") == "a"
-
-
-def test_writes_through_a_link_or_a_database_uri_are_undone(zoo):
-    source = """
-        import sqlite3
-        def test_victim(tmp_path):
-            (tmp_path / "link").symlink_to(shop.ORIGINAL / "notes")
-            (tmp_path / "link").write_text("theirs")
-            shop.STATE["open"] = base = sqlite3.connect(f"file:{shop.ORIGINAL}/dev.db?mode=rw", uri=True)
-            base.executescript("pragma journal_mode = wal; create table rows (a)")
-    """
-    before = zoo.plant(source).write({"notes": "mine", "dev.db": ""}).snapshot()
-    with bench_of(zoo) as bench:
-        assert [bench.run(bench.alone(VICTIM)).failed for _ in range(2)] == [False, False]
-    assert zoo.snapshot() == before

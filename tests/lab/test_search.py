@@ -1,5 +1,6 @@
 """Properties of the shrinking and of the statistics."""
 
+import datetime
 import itertools
 import math
 
@@ -60,9 +61,10 @@ def test_by_chance_agrees_with_counting_every_deal(ours, theirs):
     assert odds.by_chance(sum(ours), len(ours), sum(theirs), len(theirs)) == pytest.approx(sum(deals) / len(deals))
 
 
-@given(st.integers(2000, 2200))
-def test_every_year_has_its_awkward_moments(year):
-    found = {moment.name: moment.instant for moment in moments(year)}
+@given(st.dates(datetime.date(2010, 1, 1), datetime.date(2200, 1, 1)))
+def test_every_day_has_awkward_moments_ahead_of_it(today):
+    found = {moment.name: moment.instant for moment in moments(today)}
     assert "-02-29T" in found["29 February"]
-    assert found["the day before summer time"].endswith("-05:00") or year < 2007
-    assert found["the start of summer time"].endswith("-04:00") or year < 2007
+    assert found["the day before summer time"].endswith("-05:00")
+    assert found["the start of summer time"].endswith("-04:00")
+    assert min(found.values()) > f"{today + datetime.timedelta(days=1)}"

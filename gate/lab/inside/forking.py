@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import atexit
 import os
+import random
 import select
+import signal
 import stat
 from contextlib import suppress
 from typing import IO
 
 from gate.lab.inside.channel import tell
-from gate.lab.leftovers import kill_group
+from gate.lab.messages import Exited, Forked
 
+_SECONDS_ALONE = 20
 _ballast: list[object] = []
+_get_numbers, _set_numbers = random.getstate, random.setstate
 
 
 class Origin:
@@ -26,9 +30,11 @@ class Origin:
     def fork(self) -> bool:
         """True in the child. In the parent it is False, once the child and its process group are gone."""
         alive, dying = os.pipe()
+        numbers = _get_numbers()
         if not (pid := os.fork()):
             os.setpgid(0, 0)
-            tell("pid", os.getpid())
+            tell(Forked(os.getpid()))
+            _set_numbers(numbers)  # Python reseeds a fork.
             atexit._clear()  # Those so far belong to the parent.
             with suppress(OSError):
                 os.chdir(self._folder)  # An earlier trial may have removed it, and this is its replacement.
@@ -39,15 +45,19 @@ class Origin:
             return True
         os.close(dying)
         # The gate writes nothing meanwhile, unless it is gone. The child's own forks may hold the pipe open.
-        reaped = 0
-        while not reaped and not select.select([alive, self._orders.fileno()], [], [], 0.1)[0]:
+        reaped, ready = 0, []
+        while not reaped and not (ready := select.select([alive, self._orders.fileno()], [], [], 0.1)[0]):
             reaped = os.waitpid(pid, os.WNOHANG)[0]
-        kill_group(pid)
+        with suppress(OSError):
+            if ready and alive not in ready:
+                os.killpg(pid, signal.SIGINT)
+                select.select([alive], [], [], _SECONDS_ALONE)
+            os.killpg(pid, signal.SIGKILL)
         if not reaped:
             with suppress(ChildProcessError):  # The tests' code may have set SIGCHLD to be ignored.
                 os.waitpid(pid, 0)
         os.close(alive)
-        tell("exit")
+        tell(Exited())
         return False
 
 
@@ -81,6 +91,9 @@ def has_children() -> bool:
 
 def halt_threads() -> None:
     """Go on in a fork, which has all the state and no other thread."""
+    numbers = _get_numbers()
     if pid := os.fork():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # It is the fork that tears down.
         os.waitpid(pid, 0)
         os._exit(0)
+    _set_numbers(numbers)

@@ -1,17 +1,17 @@
 """The process that `gate.lab.worker` starts. It imports pytest, and only then reads what to collect.
 
-Asked to `spawn`, it hands the work to a fork and waits for more: a new pytest, without the cost of starting one.
+Asked to work `in_fork`, it hands the work to a fork and waits for more: a new pytest, without the cost of starting one.
 """
 
 from __future__ import annotations
 
 import gc
-import json
 import os
 import sys
 from importlib import import_module
 
 from gate.lab.inside import channel
+from gate.lab.messages import Collect, decode
 
 
 def main() -> None:
@@ -22,19 +22,27 @@ def main() -> None:
     from _pytest.config import default_plugins
 
     from gate.lab.inside.confine import confine
+    from gate.lab.inside.ending import finish_work, leave
     from gate.lab.inside.forking import Origin
     from gate.lab.inside.session import Session
 
     for name in default_plugins:
         import_module(f"_pytest.{name}")
     origin = Origin(orders)
-    for setup in map(json.loads, orders):
-        if setup.get("spawn") and not origin.fork():
+    for order in map(decode, orders):
+        assert isinstance(order, Collect)
+        if order.in_fork and not origin.fork():
             continue
         confine()
-        paths = [os.path.relpath(channel.TREE / path) for path in setup["collect"]]
+        paths = [os.path.relpath(channel.TREE / path) for path in order.paths]
         sys.argv = ["pytest", *(f"./{path}" if path.startswith("-") else path for path in paths)]
-        sys.exit(pytest.main(sys.argv[1:], plugins=[Session(setup, orders)]))
+        session = Session(order, orders)
+        pytest.main(sys.argv[1:], plugins=[session])
+        if not session.leaves_state:
+            leave(properly=False)
+        finish_work()
+        return
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
 import reprlib
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from gate.lab.inside.channel import TREE, local
+from gate.lab.trial import Seen
 
 _CLOCKS = {"time", "time_ns", "now", "utcnow", "today", "localtime", "gmtime", "strftime"}
 _FILE_TIMES = {"st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns", "st_atime", "getmtime", "getctime", "getatime"}
@@ -27,6 +30,8 @@ class Observer:
         self._started: list[threading.Thread] = []
         self._start = threading.Thread.start
         self._before: dict[str, str] = {}
+        self._read: set[str] = set()
+        self._listed: set[str] = set()
 
     def watch_imports(self) -> None:
         def watch(frame: FrameType, event: str, called: Any) -> None:
@@ -38,7 +43,37 @@ class Observer:
                     caller = caller.f_back
                 self._clock_at_import |= bool(caller and _is_ours(caller.f_globals.get("__file__")))
 
+        self._watch_paths()
         sys.setprofile(watch)
+
+    def _watch_paths(self) -> None:
+        """Asking whether a file exists raises no audit event, so those functions are wrapped."""
+
+        def note(path: object, paths: set[str]) -> None:
+            if isinstance(path, str | bytes | os.PathLike):
+                with suppress(Exception):
+                    paths.add(os.path.abspath(os.fsdecode(path)))
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in ("open", "sqlite3.connect", "os.mkdir", "os.remove", "os.rename"):
+                note(arguments[0], self._read)
+            elif event in ("os.listdir", "os.scandir"):
+                note(arguments[0], self._listed)
+            elif event == "subprocess.Popen":
+                for argument in arguments[1]:
+                    note(argument, self._read)
+
+        def noting(function: Callable[..., Any]) -> Callable[..., Any]:
+            @functools.wraps(function)
+            def call(path: Any, *arguments: Any, **options: Any) -> Any:
+                note(path, self._read)
+                return function(path, *arguments, **options)
+
+            return call
+
+        sys.addaudithook(audit)
+        for owner, name in ((os, "stat"), (os, "lstat"), (os, "access"), (Path, "stat")):
+            setattr(owner, name, noting(getattr(owner, name)))
 
     def begin(self, stifle: Sequence[int]) -> None:
         def start(thread: threading.Thread) -> None:
@@ -50,9 +85,9 @@ class Observer:
         setattr(threading.Thread, "start", start)  # noqa: B010
         self._before = dict(_state())
 
-    def end(self) -> dict[str, object]:
+    def end(self, seen: Seen) -> Seen:
         setattr(threading.Thread, "start", self._start)  # noqa: B010
-        threads = {str(at): thread.name for at, thread in enumerate(self._started) if thread.is_alive()}
+        threads = {at: thread.name for at, thread in enumerate(self._started) if thread.is_alive()}
         before, after = self._before, dict(_state())
         changes = []
         for name in {**before, **after}:
@@ -68,11 +103,12 @@ class Observer:
                 changes.append(f"{label} is {'removed' if new is None else 'added'}")
             else:
                 changes.append(local(f"{label} goes from {old} to {new}"))
-        return {"changes": changes[:20], "threads": threads, "clock_at_import": self._clock_at_import}
+        return seen._replace(changes=tuple(changes[:20]), threads=threads, clock_at_import=self._clock_at_import)
 
-    def finish(self) -> dict[str, object]:
+    def finish(self, seen: Seen) -> Seen:
         sys.setprofile(None)
-        return {"file_times": self._file_times}
+        read, listed = (frozenset(map(os.path.realpath, tuple(paths))) for paths in (self._read, self._listed))
+        return seen._replace(file_times=self._file_times, read=read, listed=listed)
 
 
 def _modules() -> list[tuple[str, ModuleType]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import gc
 import inspect
-import json
 import os
 import sys
 import threading
@@ -17,21 +16,23 @@ from typing import IO, Any
 
 import pytest
 
-from gate.lab.inside import confine
+from gate.lab.inside import phases
 from gate.lab.inside.channel import TREE, local, tell
+from gate.lab.inside.ending import leave
 from gate.lab.inside.forking import Origin, has_children
 from gate.lab.inside.running import Runner
 from gate.lab.inside.steadying import Steadying, id_of
-from gate.lab.trial import Collection, Pins, Trial
+from gate.lab.messages import Collect, decode
+from gate.lab.trial import Collection, Trial
 
 _real_folder = cache(os.path.realpath)
 
 
 class Session:
-    def __init__(self, setup: dict[str, Any], orders: IO[bytes]) -> None:
+    def __init__(self, order: Collect, orders: IO[bytes]) -> None:
         self._orders = orders
-        self._trial = _trial(setup["trial"]) if "trial" in setup else None
-        self._steadying = Steadying(TREE, setup["lift"], Pins(*setup["pins"]))
+        self._trial = order.trial
+        self._steadying = Steadying(TREE, order.lift, order.pins)
         self._runner = Runner(self._steadying, self._trial)
         self._errors: dict[str, str] = {}
         self._skipped: dict[str, str] = {}
@@ -39,6 +40,13 @@ class Session:
 
     def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
         pluginmanager.register(self._steadying)
+        pluginmanager.register(phases)
+
+    @property
+    def leaves_state(self) -> bool:
+        """Whether anything outlasts this process: a write outside the copy, or what is left for the next process."""
+        writes = self._runner.writes
+        return writes.any or not writes.only_appends or bool(self._trial and not self._trial.subjects)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Generator[None, None, None]:
@@ -76,39 +84,47 @@ class Session:
             skipped=self._skipped,
             flags=tuple(self._steadying.flags),
             lifted=self._steadying.thaw.lifted,
-            forks=self._trial is None and _can_fork(),
+            forks=self._trial is None and self._can_fork(),
             reorders=self._steadying.reorders,
             files=tuple(dict.fromkeys(self._files)),
         )
         self._steadying.items |= {id_of(item, TREE): item for item in session.items}
-        tell("collected", found._asdict())
+        tell(found)
         _index_modules()
         if self._trial:
             self._runner.run(session, self._trial)
-            tell("finished")
-            if self._trial.subjects:
-                os._exit(0)
-            return True  # What `before` leaves for the next process is what is left after a proper exit.
-        self._serve(session)
-        os._exit(0)
+        else:
+            self._serve(session)
+        gc.freeze()  # pytest ends by collecting garbage, again and again.
+        return True
 
     def _serve(self, session: pytest.Session) -> None:
         origin = Origin(self._orders)
-        for line in self._orders:
-            trial = _trial(json.loads(line))
+        for trial in map(decode, self._orders):
+            assert isinstance(trial, Trial)
             self._runner.before_fork(trial)
-            if origin.fork():
-                self._in_fork(session, trial)
+            if not origin.fork():
+                continue
+            vars(session.config)["add_cleanup"] = atexit.register
+            try:
+                self._runner.run(session, trial)
+            except BaseException:
+                traceback.print_exc(file=sys.__stderr__)
+            if self._runner.writes.has_displaced():
+                return  # The end of pytest's session may be what puts it back.
+            leave(properly=self._runner.writes.any)
 
-    def _in_fork(self, session: pytest.Session, trial: Trial) -> None:
-        try:
-            self._runner.run(session, trial)
-            tell("finished")
-            atexit._run_exitfuncs()
-        except BaseException:
-            traceback.print_exc(file=sys.__stderr__)
-        finally:
-            os.killpg(0, 9)
+    def _can_fork(self) -> bool:
+        """A fork would lack the threads that collecting left, and would share its connections and child processes.
+
+        And what a conftest.py has changed outside the copy must be put back before another pytest starts.
+        """
+        # A plugin's own thread, such as pytest-rerunfailures has for xdist, is no part of the tests.
+        targets = [getattr(thread, "_target", None) for thread in threading.enumerate()[1:]]
+        threads = not all((getattr(each, "__module__", None) or "").startswith("pytest_") for each in targets)
+        if not hasattr(os, "fork") or threads or self._runner.reach.connected:
+            return False
+        return self._runner.writes.only_appends and not has_children()
 
 
 def _index_modules() -> None:
@@ -126,16 +142,3 @@ def _index_modules() -> None:
 def _real(file: str) -> str:
     folder, name = os.path.split(file)
     return os.path.realpath(file) if os.path.islink(file) else os.path.join(_real_folder(folder), name)
-
-
-def _can_fork() -> bool:
-    """A fork would lack the threads that collecting left, and would share its connections and child processes."""
-    # A plugin's own thread, such as pytest-rerunfailures has for xdist, is no part of the tests.
-    homes = [getattr(getattr(each, "_target", None), "__module__", None) or "" for each in threading.enumerate()[1:]]
-    threads = not all(home.startswith("pytest_") for home in homes)
-    return hasattr(os, "fork") and not (threads or confine.CONNECTION in confine.reached or has_children())
-
-
-def _trial(fields: dict[str, Any]) -> Trial:
-    values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
-    return Trial(**values)._replace(pins=Pins(*fields["pins"]))

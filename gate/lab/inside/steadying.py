@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import datetime
 import os
-import random
 import sys
 import time
 from collections.abc import Generator, Sequence
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
 
+from gate.lab.inside.retries import no_retries
+from gate.lab.inside.seeding import Seeding
 from gate.lab.inside.thaw import Thaw
 from gate.lab.trial import Pins
 from gate.source.collected import names_of
@@ -23,11 +24,8 @@ from gate.source.collected import names_of
 _NEUTRAL: Sequence[tuple[str, object, str]] = (
     ("numprocesses", 0, "-n0"),
     ("dist", "no", ""),
-    ("reruns", 0, "--reruns=0"),
-    ("retries", 0, "--retries=0"),
     ("random_order_enabled", False, "--random-order-bucket=none"),
     ("random_order_bucket", "none", ""),
-    ("force_reruns", 0, "--force-reruns=0"),
     ("reverse", False, ""),
     ("randomly_reorganize", False, "--randomly-dont-reorganize"),
     ("usepdb", False, ""),
@@ -45,21 +43,28 @@ def id_of(item: pytest.Item, root: Path) -> str:
 
 
 class Steadying:
-    def __init__(self, root: Path, lift: Sequence[str], pins: Pins, *, log: bool = False) -> None:
+    def __init__(self, root: Path, lift: Sequence[str], pins: Pins) -> None:
         self.lift = lift
         self.thaw = Thaw(root, lift)
         self.items: dict[str, pytest.Item] = {}
         self.flags: list[str] = []
         self.reorders = False
-        self._root, self._log = root, log
+        self._root = root
+        self._seeding = Seeding(pins.random_seed)
+        self._chooses_randomly_seed = self._project_sets_zone = False
         self._clock: Any = None
         self.pins = Pins()
         self.pin(pins)
+        sys.addaudithook(self._watch_zone)
+
+    def _watch_zone(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.putenv" and os.fsdecode(arguments[0]) == "TZ":
+            self._project_sets_zone = True
 
     def pin(self, pins: Pins) -> None:
         self.pins = pins
-        random.seed(pins.random_seed)
-        if pins.zone and hasattr(time, "tzset"):
+        self._seeding.change(pins.random_seed)
+        if pins.zone and not self._project_sets_zone and hasattr(time, "tzset"):
             os.environ["TZ"] = pins.zone
             time.tzset()
         if pins.clock and self._clock is None:
@@ -91,13 +96,22 @@ class Steadying:
                 self.flags += filter(None, [flag])
         if getattr(option, "randomly_seed", None) == "default" and self.flags[-1:] == ["--randomly-dont-reorganize"]:
             self.flags[-1:] = ["-p", "no:randomly"]
-        if hasattr(option, "randomly_seed"):
+        self._chooses_randomly_seed = getattr(option, "randomly_seed", None) in ("default", "last")
+        if self._chooses_randomly_seed:
             option.randomly_seed = self.pins.random_seed
         if hasattr(option, "no_quarantine"):
             option.no_quarantine = True
             self.flags.append("--no-quarantine")
         config.pluginmanager.register(self.thaw)
         yield
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """By now a plugin's settings and a conftest.py have had their say."""
+        config = session.config
+        for name in ("reruns", "force_reruns", "retries"):
+            with suppress(ValueError):  # The plugin has no such setting.
+                if hasattr(config.option, name) and (config.getoption(name) or config.getini(name)):
+                    self.flags.append(f"--{name.replace('_', '-')}=0")
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self.items[test := id_of(item, self._root)] = item
@@ -109,22 +123,20 @@ class Steadying:
             self._clock.move_to(self._instant())
         yield
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        """Answering first keeps every rerun plugin out."""
-        # Each test gets the same numbers wherever it runs, or using them up would look like pollution.
-        random.seed(self.pins.random_seed)
-        if numpy := sys.modules.get("numpy.random"):
-            numpy.seed(self.pins.random_seed % 2**32)
-        if hasattr(item.config.option, "randomly_seed"):
+    def run(self, item: pytest.Item, following: pytest.Item | None, turn: int) -> None:
+        """Run one test. `turn` is 0 for the first subject, and negative for the tests before it."""
+        self._seeding.before_test(None if turn == 0 else f"{item.nodeid} {max(turn, 0)}")
+        if self._chooses_randomly_seed:
             item.config.option.randomly_seed = self.pins.random_seed
         examples = getattr(item, "dtest", None)
         names = dict(examples.globs) if examples else {}
-        runtestprotocol(item, log=self._log, nextitem=nextitem)
+        # With its parent as the next item, only its own fixtures end: a shared one's error is not the test's.
+        nextitem = item.parent if following in (None, item) else following
+        with no_retries(item) if turn >= 0 else nullcontext():
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
         # A second run must start as a new item would: doctest clears its names, and pytest keeps the class's instance.
         if examples:
             examples.globs = names
         if isinstance(item.parent, pytest.Class):
             vars(item).pop("_instance", None)
             vars(item).pop("_obj", None)
-        return True

@@ -21,7 +21,6 @@ class Swapper:
         for each in gc.get_objects():
             if type(each) is FunctionType and each.__code__.co_filename.startswith(str(TREE)):
                 self._functions[os.path.normpath(each.__code__.co_filename)].append(each)
-        gc.freeze()
 
     def swap(self, path: str, source: str) -> bool:
         """False if the mutant does not fit the loaded functions. A mutant keeps every line's number."""

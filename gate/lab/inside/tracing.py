@@ -13,6 +13,8 @@ from typing import Any
 
 import coverage
 
+from gate.lab.trial import Seen
+
 _IMPORTING = "import"
 _POSITION_OF_ENV = 11
 _STARTER = """\
@@ -122,7 +124,7 @@ class Tracer:
         self._measure.switch(str(len(self._tests)))
         self._tests.append(test)
 
-    def finish(self) -> dict[str, object]:
+    def finish(self, seen: Seen) -> Seen:
         """`loaded` are the files of the copy that ran at all, if only by being imported."""
         self._measure.coverage.stop()
         self._measure.coverage.save()
@@ -140,5 +142,4 @@ class Tracer:
                             lines[self._tests[int(context)]][name].add(line)
             except coverage.CoverageException:  # Its process is still writing it, or was killed.
                 continue
-        listed = {test: {path: sorted(each) for path, each in files.items()} for test, files in lines.items()}
-        return {"lines": listed, "loaded": sorted(loaded)}
+        return seen._replace(lines={test: dict(files) for test, files in lines.items()}, loaded=tuple(sorted(loaded)))

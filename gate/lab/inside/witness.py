@@ -8,9 +8,13 @@ from typing import Any
 
 import pytest
 
-from gate.lab.inside.channel import TREE, tell
+from gate.lab.inside import phases
+from gate.lab.inside.channel import TREE, is_told_to_stop, tell
 from gate.lab.inside.confine import confine
 from gate.lab.inside.steadying import id_of
+from gate.lab.inside.writes import Writes
+from gate.lab.messages import Began
+from gate.lab.trial import Run
 from gate.source.ids import covers
 
 _SUBJECTS = os.environ["GATE_LAB_SUBJECTS"].split("\n")
@@ -18,34 +22,26 @@ _SUBJECTS = os.environ["GATE_LAB_SUBJECTS"].split("\n")
 os.environ["PYTEST_PLUGINS"] = os.environ["PYTEST_PLUGINS"].removesuffix(__name__).rstrip(",")
 if not os.environ["PYTEST_PLUGINS"]:
     del os.environ["PYTEST_PLUGINS"]
-if folder := os.environ.pop("GATE_LAB_WAIT", None):
-    # It was started early, and none of the project's code may run until the other trials are over.
-    if not os.read(0, 1):
-        os._exit(1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.chdir(folder)
 confine()
+_writes = Writes()
 _outcomes: list[str] = []
-_failed: list[str] = []
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(phases)
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, None, None]:
-    test = id_of(item, TREE)
-    is_subject = any(covers(subject, test) for subject in _SUBJECTS)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
+    test = _writes.test = id_of(item, TREE)
     _outcomes.clear()
-    tell("start", test, is_subject)
-    yield
-    if is_subject:
-        _failed.extend(outcome for outcome in _outcomes if outcome == "failed")
-        tell("run", test, "error" if "failed" in _outcomes else "skipped" if "skipped" in _outcomes else "passed")
+    tell(Began(test, any(covers(subject, test) for subject in _SUBJECTS)))
+    if (yield).excinfo is None:
+        _writes.end_test()
+        tell(Run(test, "error" if "failed" in _outcomes else "skipped" if "skipped" in _outcomes else "passed"))
+    if is_told_to_stop():
+        item.session.shouldstop = "the gate stopped the run"
 
 
 def pytest_runtest_logreport(report: Any) -> None:
     _outcomes.append(report.outcome)
-
-
-def pytest_unconfigure() -> None:
-    # After a pass the command may go on to another pytest.
-    if _failed:
-        tell("finished")
