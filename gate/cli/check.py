@@ -84,10 +84,10 @@ def _wake(case: Case, findings: list[Finding]) -> list[Finding]:
         return findings
     from gate.lab.bench import Settings
     from gate.loans.waking import wake
-    from gate.output.progress import progress
+    from gate.output.progress import progress, warn
 
     with progress() as update:
-        return wake(Settings(budget=900, timeout=120, progress=update), case, findings)
+        return wake(Settings(budget=900, timeout=120, progress=update, warn=warn), case, findings)
 
 
 def _pushed(repo: Repo, shelf: Shelf, base: str | None, remote: tuple[str, ...]) -> list[Range]:

@@ -84,10 +84,10 @@ def clock(study: Study, recorded: Pins | None) -> tuple[Cause, Trial] | None:
             wanted.insert(1, Moment("the moment of the recorded failure", recorded.clock, recorded.zone or "UTC"))
         others = study.reached | ({"the times of files"} if probe.seen.file_times else set())
         found = _among(study, wanted, fresh, wary=bool(others) and not study.usually_fails)
-        if found is None and cell.runs and not study.usually_fails and cell.failures == cell.runs:
-            cell.complete, cell.reason = False, "it fails under every frozen clock, so freezing tells nothing"
-        elif found is None and others:
+        if found is None and others:
             cell.complete, cell.reason = False, f"it uses {some(sorted(others))}, whose clock cannot be frozen"
+        elif found is None and cell.runs and not study.usually_fails and cell.failures == cell.runs:
+            cell.complete, cell.reason = False, "it fails under every frozen clock, so freezing tells nothing"
         return found
     return None
 

@@ -53,6 +53,7 @@ class LeftChanged(NamedTuple):
 
     test: str
     path: str
+    exists: bool
 
 
 class Exited(NamedTuple):

@@ -19,7 +19,7 @@ class Outside:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._written: dict[str, dict[str, None]] = {}
-        self._left_changed: dict[str, dict[str, None]] = {}
+        self._left_changed: dict[str, dict[str, bool]] = {}
         self._users_files: dict[str, int | None] = {}
         self._kept: Path | None = None
         self._told: set[str] = set()
@@ -30,9 +30,9 @@ class Outside:
             self._written.setdefault(test, {})[path] = None
             self._users_files.setdefault(path, inode)
 
-    def left_changed(self, test: str, path: str) -> None:
+    def left_changed(self, test: str, path: str, exists: bool) -> None:
         with self._lock:
-            self._left_changed.setdefault(path, {})[test] = None
+            self._left_changed.setdefault(path, {})[test] = exists
 
     def newly_lost(self) -> bool:
         """Whether a file that was there before any trial has gone from its place since the last time of asking."""
@@ -53,8 +53,9 @@ class Outside:
         for path, tests in self._left_changed.items():
             is_seen = any(f"{each}{os.sep}".startswith(f"{path}{os.sep}") for each in (*read, *listed))
             if is_seen or os.path.dirname(path) in listed:
-                for test in tests:
-                    found.setdefault(test, []).append(path)
+                for test, left_it_there in tests.items():
+                    if left_it_there == os.path.lexists(path):  # One that cleans up after the culprit is innocent.
+                        found.setdefault(test, []).append(path)
         return found
 
     def news(self, shown: Callable[[str], str]) -> list[str]:

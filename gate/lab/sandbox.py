@@ -72,6 +72,7 @@ class Sandbox:
     def rescue(self, new_folder: Callable[[], Path]) -> None:
         """Move out what the last trial wrote, if that is any file, so that no later step deletes it."""
         changed = [name for name in self.changes() if os.path.lexists(self.home / name)]
+        changed = [name for name in changed if ".pytest_cache" not in name]
         written = [name for name in changed if not (name in self._held and os.path.isdir(self.home / name))]
         if any(stat.S_ISREG(os.lstat(self.home / name).st_mode) for name in written):
             folder = new_folder()

@@ -170,8 +170,8 @@ class Worker:
                     self._fork = pid
                 case Wrote(test, path, inode):
                     self._outside.wrote(test, path, inode)
-                case LeftChanged(test, path):
-                    self._outside.left_changed(test, path)
+                case LeftChanged(test, path, exists):
+                    self._outside.left_changed(test, path, exists)
                 case Began(_, is_subject):
                     phase, due = "setup", now + (limits.subject if is_subject else limits.test)
                 case Phase(name):

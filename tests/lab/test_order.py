@@ -110,6 +110,7 @@ def test_a_new_file_outside_the_tree_is_external_state_and_stays(zoo, victim):
     assert (zoo.outside / "lock").exists()
     (zoo.outside / "lock").unlink()
     assert zoo.run("sh", "-c", found["reproduce"]).returncode == 1
+    zoo.plant(test_a="def test_polluter(): (shop.OUTSIDE / 'lock').write_text('held')")
     assert "an earlier run may have left that behind" in zoo.matrix()["summary"]
 
 

@@ -41,6 +41,7 @@ def main() -> None:
         if not session.leaves_state:
             leave(properly=False)
         finish_work()
+        gc.unfreeze()  # A file that a test left open is written out only when it is freed.
         return
     os._exit(0)
 

@@ -61,8 +61,8 @@ class Writes:
             if self._databases[path] != before:
                 self._note(path, before)
         for path, before in list(self._before_test.items()):
-            if _state(path) != before:
-                tell(LeftChanged(self.test, path))
+            if (after := _state(path)) != before:
+                tell(LeftChanged(self.test, path, after is not None))
         self._before_test.clear()
 
     def has_displaced(self) -> bool:
