@@ -58,7 +58,8 @@ def test_no_two_draws_are_alike(zoo):
 
 def test_a_seed_in_the_projects_settings_or_environment_stays(zoo):
     zoo.set(PYTEST_ADDOPTS="-p pytest_randomly --randomly-seed=7", PYTHONHASHSEED="0")
-    source = "def test_victim(pytestconfig): assert (pytestconfig.option.randomly_seed, sys.flags.hash_randomization) == (7, 0)"
+    check = "assert (pytestconfig.option.randomly_seed, sys.flags.hash_randomization) == (7, 0)"
+    source = f"def test_victim(pytestconfig): {check}"
     found = zoo.plant(source).matrix()
     assert verdict(found) == ("unreproduced",)
     assert "PYTHONHASHSEED is set" in found["cells"]["seed"]["reason"]
@@ -84,7 +85,7 @@ def test_no_trial_is_in_the_past_or_in_a_zone_that_the_project_rules_out(zoo):
         (
             "pytest_retry.retry_plugin",
             "",
-            "def pytest_collection_modifyitems(items): [item.add_marker(pytest.mark.flaky(retries=2)) for item in items]",
+            "def pytest_collection_modifyitems(items): [i.add_marker(pytest.mark.flaky(retries=2)) for i in items]",
         ),
         (
             "no:cacheprovider",
