@@ -10,9 +10,9 @@ from typing import Any
 
 from gate.findings import Finding, Judgement, Verdict
 from gate.ledger.model import NAME, utc_today
-from gate.ledger.revisions import Shelf
-from gate.rules.case import Case
-from gate.rules.terms import Terms
+from gate.ledger.revisions import LedgerReader
+from gate.rules.context.merged_ledger import MergedLedger
+from gate.rules.context.rule_context import RuleContext
 from gate.rules.verdict import blocks, findings_of
 from gate.text import count
 from gate.vcs.change import Range, read_change
@@ -20,7 +20,7 @@ from gate.vcs.ranges import local_range
 from gate.vcs.repo import Repo
 
 # A second look at a case's findings, which `--wake` takes.
-Review = Callable[[Case, list[Finding]], list[Finding]]
+Review = Callable[[RuleContext, list[Finding]], list[Finding]]
 
 
 def check(
@@ -41,33 +41,33 @@ def check(
         raise ValueError("`staged` and `head` exclude each other")
     folder = Path(repo)
     opened = Repo(folder)
-    shelf = shelf_of(opened, (folder / ledger for ledger in ledgers))
-    return judge(opened, shelf, [local_range(opened, shelf, base=base, head=head, staged=staged)], today)
+    reader = reader_of(opened, (folder / ledger for ledger in ledgers))
+    return judge(opened, reader, [local_range(opened, reader, base=base, head=head, staged=staged)], today)
 
 
-def shelf_of(repo: Repo, ledgers: Iterable[Path]) -> Shelf:
-    return Shelf([repo.relative(path / NAME if path.is_dir() else path) for path in ledgers])
+def reader_of(repo: Repo, ledgers: Iterable[Path]) -> LedgerReader:
+    return LedgerReader([repo.relative(path / NAME if path.is_dir() else path) for path in ledgers])
 
 
 def judge(
-    repo: Repo, shelf: Shelf, ranges: Sequence[Range], today: datetime.date | None, review: Review | None = None
+    repo: Repo, reader: LedgerReader, ranges: Sequence[Range], today: datetime.date | None, review: Review | None = None
 ) -> Verdict:
     cache: dict[Any, Any] = {}
     judged = []
     for each in ranges:
         change = read_change(repo, each)
-        terms = Terms(shelf.sides(change, shelf.paths(change)))
-        case = Case(change, terms, today or utc_today(), shelf.is_ledger, cache)
-        findings = findings_of(case)
+        terms = MergedLedger(reader.sides(change, reader.paths(change)))
+        context = RuleContext(change, terms, today or utc_today(), reader.is_ledger, cache)
+        findings = findings_of(context)
         if review:
-            findings = review(case, findings)
-        judged.append(Judgement(each.base, each.head, _summary(case), tuple(findings), blocks(case, findings)))
+            findings = review(context, findings)
+        judged.append(Judgement(each.base, each.head, _summary(context), tuple(findings), blocks(context, findings)))
     return Verdict(tuple(judged))
 
 
-def _summary(case: Case) -> str:
-    judged, entries = case.change.range, count(len(case.terms.entries), "entry", "entries")
-    if not case.ranged:
+def _summary(context: RuleContext) -> str:
+    judged, entries = context.change.range, count(len(context.terms.entries), "entry", "entries")
+    if not context.ranged:
         return f"Judged only the ledger's own rules, on {entries}: {judged.label}."
-    files = count(len(case.change.paths), "changed file")
+    files = count(len(context.change.paths), "changed file")
     return f"Judged {files}, {judged.label}, against {entries}. {judged.note}".rstrip()

@@ -42,7 +42,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_command_that_is_named_exists():
-    sources = [*ROOT.glob("gate/**/*.py"), *ROOT.glob("gate/adoption/templates/*.*ml"), ROOT / "hooks/pre-push"]
+    sources = [*ROOT.glob("gate/**/*.py"), *ROOT.glob("gate/init/templates/*.*ml"), ROOT / "hooks/pre-push"]
     text = "\n".join([MANUAL, *(path.read_text() for path in sources)])
     named = re.findall(r"`gate ([a-z]+)([^`\n]*)`", text)
     named += re.findall(r"command\(.gate., .([a-z]+).([^)]*)\)", text)

@@ -12,18 +12,18 @@ import click
 
 from gate.cli.lab import lab_options, scope_in, scope_option
 from gate.cli.options import dry_run_option, format_option, ledger_option, show, show_json, today_option
-from gate.lab.bench import Settings
-from gate.lab.candidates import Ranking
-from gate.lab.matrix import RUNS
+from gate.lab.diagnose.record import read_record
+from gate.lab.diagnose.search import RUNS
 from gate.lab.project import Project
-from gate.lab.record import read_record
-from gate.ledger.disk import Book
+from gate.lab.session import Settings
+from gate.lab.substitutes.suggest import Ranking
+from gate.ledger.disk import LedgerFile
 from gate.ledger.model import USUAL_DAYS, folder_of
-from gate.loans import adding
-from gate.loans.extending import ending
-from gate.loans.finding import book_for, id_in
+from gate.loans import add as adding
+from gate.loans.extend import ending
+from gate.loans.lookup import id_in, ledger_file_for
 from gate.output.loans import diff_text, price_text, proof_summary, ranking_text
-from gate.source.ids import is_pytests
+from gate.testid import is_pytests
 from gate.text import command, printable
 
 _REMARKS = ("owner", "issue", "note")
@@ -67,9 +67,11 @@ def add(
     broken test or a substitute that cannot fail. On a terminal it asks for what is missing.
     """
     cwd = Path.cwd()
-    book = book_for(test, cwd, ledger, may_be_new=True)
-    test, policy = id_in(book, test, cwd), book.ledger.policy
-    expires = ending(book.ledger, today, min(USUAL_DAYS, policy.max_days) if given["days"] is None else given["days"])
+    ledger_file = ledger_file_for(test, cwd, ledger, may_be_new=True)
+    test, policy = id_in(ledger_file, test, cwd), ledger_file.ledger.policy
+    expires = ending(
+        ledger_file.ledger, today, min(USUAL_DAYS, policy.max_days) if given["days"] is None else given["days"]
+    )
     if sys.stdin.isatty():
         given |= _asked(given, test, policy.require)
     elif not (given["obligation"] and given["substitute"]):
@@ -79,27 +81,33 @@ def add(
         test=test,
         obligation=given["obligation"],
         expires=expires,
-        substitute=[id_in(book, each, cwd) for each in given["substitute"]],
+        substitute=[id_in(ledger_file, each, cwd) for each in given["substitute"]],
         attribution=given["attribution"],
         guards=given["guard"],
         whole_files=given["files"],
         prove=not given["no_prove"],
         extras={**{key: given[key] for key in (*_REMARKS, "action")}, "platforms": given["platform"] or None},
-        scope=scope_in(Project(book.root), given["scope"]),
+        scope=scope_in(Project(ledger_file.root), given["scope"]),
         runs=given["runs"],
         recorded=given["record"] and read_record(given["record"], test),
     )
-    choose = functools.partial(_choose, book, cwd, settings)
-    loan = adding.add(book, request, settings, cwd, today, choose, dry_run=dry_run)
+    choose = functools.partial(_choose, ledger_file, cwd, settings)
+    loan = adding.add(ledger_file, request, settings, cwd, today, choose, dry_run=dry_run)
     settings.progress("", 0, None)
     if form == "json":
         entry = {key: value for key, value in loan.fields.items() if value is not None}
         cost = loan.price and loan.price._asdict()
         show_json(
-            {"ledger": book.ledger.path, "written": not dry_run, "entry": entry, "cost": cost, "notes": loan.notes}
+            {
+                "ledger": ledger_file.ledger.path,
+                "written": not dry_run,
+                "entry": entry,
+                "cost": cost,
+                "notes": loan.notes,
+            }
         )
     else:
-        show("\n".join(_as_text(loan, book.ledger.path, dry_run)))
+        show("\n".join(_as_text(loan, ledger_file.ledger.path, dry_run)))
 
 
 def _asked(given: dict[str, Any], test: str, required: tuple[str, ...]) -> dict[str, Any]:
@@ -112,18 +120,20 @@ def _asked(given: dict[str, Any], test: str, required: tuple[str, ...]) -> dict[
     return {key: (answer,) if key == "guard" else answer for key, answer in answers.items()}
 
 
-def _choose(book: Book, cwd: Path, settings: Settings, ranking: Ranking | None, refusal: str | None) -> str:
+def _choose(
+    ledger_file: LedgerFile, cwd: Path, settings: Settings, ranking: Ranking | None, refusal: str | None
+) -> str:
     settings.progress("", 0, None)
     offered = ranking.candidates if ranking else []
     if refusal:
         click.echo(printable("refused: " + "; ".join(refusal.splitlines())), err=True)
     elif ranking:
-        click.echo("\n".join(ranking_text(ranking, folder_of(book.ledger.path))), err=True)
+        click.echo("\n".join(ranking_text(ranking, folder_of(ledger_file.ledger.path))), err=True)
     best = "1" if offered and offered[0].caught and not refusal else None
     question = "The substitute: a number or a test id" if offered else "The substitute"
     answer = click.prompt(question, best, err=True).strip()
     numbered = {str(number): each.test for number, each in enumerate(offered, 1)}
-    return numbered.get(answer) or id_in(book, answer, cwd)
+    return numbered.get(answer) or id_in(ledger_file, answer, cwd)
 
 
 def _as_text(loan: adding.Loan, ledger: str, dry_run: bool) -> list[str]:

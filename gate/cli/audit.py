@@ -31,22 +31,22 @@ def audit(last: int | None, since: datetime.date | None, what_if: bool, ledgers:
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(first_parents, repo, last or (None if since else RECENT), since)
         # Loading the rules takes about as long as git takes over the log, so they share the time.
-        from gate.history import audit as history
-        from gate.history.today import ledgers_on_disk
-        from gate.judge import shelf_of
+        from gate.audit import commits as history
+        from gate.judge import reader_of
         from gate.output.audit import as_data, as_text
+        from gate.report.today import ledgers_on_disk
     commits = reading.result()
-    shelf = shelf_of(repo, ledgers)
+    reader = reader_of(repo, ledgers)
     if what_if:
-        today = ledgers_on_disk(repo, shelf)
+        today = ledgers_on_disk(repo, reader)
         entries = [entry for ledger in today for entry in ledger.entries]
         faults = [(ledger.path, fault) for ledger in today for fault in ledger.faults]
         faults += [(entry.ledger, fault) for entry in entries for fault in entry.faults if fault.key == "guards"]
         for path, fault in faults:
             click.echo(printable(f"warning: {path}:{fault.line}: {fault.message}; {fault.help}"), err=True)
-        result = history.what_if(repo, commits, entries, shelf)
+        result = history.what_if(repo, commits, entries, reader)
     else:
-        result = history.audit(repo, commits, shelf)
+        result = history.audit(repo, commits, reader)
     if form == "json":
         show_json(as_data(result))
     else:

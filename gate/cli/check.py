@@ -13,10 +13,10 @@ import click
 from gate.cli.options import format_option, ledgers_option, show, today_option
 from gate.errors import GateError
 from gate.findings import Finding, Verdict
-from gate.judge import judge, shelf_of
-from gate.ledger.revisions import Shelf
+from gate.judge import judge, reader_of
+from gate.ledger.revisions import LedgerReader
 from gate.output.verdict import as_json, as_text
-from gate.rules.case import Case
+from gate.rules.context.rule_context import RuleContext
 from gate.vcs.change import Range
 from gate.vcs.ranges import local_range
 from gate.vcs.repo import Repo
@@ -60,9 +60,9 @@ def check(
         raise click.UsageError("--base and --head must not be empty.")
     try:
         repo = Repo(Path.cwd())
-        shelf = shelf_of(repo, ledgers)
-        ranges = _pushed(repo, shelf, base, remote) if pre_push else _ranges(repo, shelf, base, head, staged)
-        verdict = judge(repo, shelf, ranges, today, _wake if wake else None)
+        reader = reader_of(repo, ledgers)
+        ranges = _pushed(repo, reader, base, remote) if pre_push else _ranges(repo, reader, base, head, staged)
+        verdict = judge(repo, reader, ranges, today, _wake if wake else None)
     except GateError as error:
         if form == "github":
             from gate.output.github import annotation
@@ -79,18 +79,18 @@ def check(
     sys.exit(verdict.blocked * 1)
 
 
-def _wake(case: Case, findings: list[Finding]) -> list[Finding]:
-    if not case.touches:
+def _wake(context: RuleContext, findings: list[Finding]) -> list[Finding]:
+    if not context.touches:
         return findings
-    from gate.lab.bench import Settings
-    from gate.loans.waking import wake
+    from gate.lab.session import Settings
+    from gate.loans.wake import wake
     from gate.output.progress import progress, warn
 
     with progress() as update:
-        return wake(Settings(budget=900, timeout=120, progress=update, warn=warn), case, findings)
+        return wake(Settings(budget=900, timeout=120, progress=update, warn=warn), context, findings)
 
 
-def _pushed(repo: Repo, shelf: Shelf, base: str | None, remote: tuple[str, ...]) -> list[Range]:
+def _pushed(repo: Repo, reader: LedgerReader, base: str | None, remote: tuple[str, ...]) -> list[Range]:
     from gate.vcs.push import push_ranges
 
     def lines() -> str:
@@ -98,15 +98,15 @@ def _pushed(repo: Repo, shelf: Shelf, base: str | None, remote: tuple[str, ...])
             raise GateError("--pre-push reads the list that git gives a hook", "by hand, run `gate check --head HEAD`")
         return os.fsdecode(sys.stdin.buffer.read())
 
-    return push_ranges(repo, shelf, remote=next(iter(remote), None), base=base, stdin=lines, env=os.environ)
+    return push_ranges(repo, reader, remote=next(iter(remote), None), base=base, stdin=lines, env=os.environ)
 
 
-def _ranges(repo: Repo, shelf: Shelf, base: str | None, head: str | None, staged: bool) -> list[Range]:
+def _ranges(repo: Repo, reader: LedgerReader, base: str | None, head: str | None, staged: bool) -> list[Range]:
     if os.environ.get("GITHUB_ACTIONS") == "true" and not head and not staged:
         from gate.vcs.github import github_ranges
 
-        return github_ranges(repo, shelf, base=base, env=os.environ)
-    return [local_range(repo, shelf, base=base, head=head, staged=staged)]
+        return github_ranges(repo, reader, base=base, env=os.environ)
+    return [local_range(repo, reader, base=base, head=head, staged=staged)]
 
 
 def _render(verdict: Verdict, form: str) -> str:

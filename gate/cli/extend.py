@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
-from gate.loans import extending
+from gate.loans import extend as extending
 from gate.loans.evidence import Count
-from gate.loans.finding import book_for, entries_for
+from gate.loans.lookup import entries_for, ledger_file_for
 from gate.output.loans import written
 from gate.text import count, printable
 
@@ -27,9 +27,9 @@ def extend(test: str, days: int, dry_run: bool, ledger: Path | None, today: date
 
     Exits 1, and writes nothing, without a recent `gate replay` of enough runs.
     """
-    book = book_for(test, Path.cwd(), ledger)
-    (entry,) = entries_for(book, test, Path.cwd())
-    expires, row, diff = extending.extend(book, entry, days, today, dry_run=dry_run)
+    ledger_file = ledger_file_for(test, Path.cwd(), ledger)
+    (entry,) = entries_for(ledger_file, test, Path.cwd())
+    expires, row, diff = extending.extend(ledger_file, entry, days, today, dry_run=dry_run)
     if form == "json":
         show_json({"test": entry.spelled, "written": not dry_run, "expires": expires, "evidence": row._asdict()})
         return
@@ -38,4 +38,4 @@ def extend(test: str, days: int, dry_run: bool, ledger: Path | None, today: date
         f"On {row.date} it failed {row.failures:,} of {count(row.runs, 'run')}."
         + " That is a broken test, not a flaky one." * Count(row.runs, row.failures).is_broken,
     ]
-    show("\n".join([*map(printable, lines), *written(book.ledger.path, diff, dry_run)]))
+    show("\n".join([*map(printable, lines), *written(ledger_file.ledger.path, diff, dry_run)]))

@@ -10,12 +10,13 @@ import click
 from gate.cli.lab import lab_options
 from gate.cli.options import format_option, ledger_option, show, show_json
 from gate.errors import GateError
-from gate.lab import services
-from gate.lab.bench import Bench, Settings
-from gate.lab.executed import definitions_in, executed_by, nothing_executed
+from gate.lab.coverage import services
+from gate.lab.coverage.lines import definitions_in, executed_by, nothing_executed
 from gate.lab.project import resolve
-from gate.loans import conditions, guarding
-from gate.loans.finding import book_for, entry_or_blank, id_in, project_for
+from gate.lab.session import Session, Settings
+from gate.loans import guards as guarding
+from gate.loans import recorded
+from gate.loans.lookup import entry_or_blank, id_in, ledger_file_for, project_for
 from gate.otel import FOLDER_VARIABLE
 from gate.output.loans import price_text
 from gate.text import printable, some
@@ -54,27 +55,27 @@ def guards(
         raise click.UsageError("--service needs --traces.")
     cwd = Path.cwd()
     resolve(test, cwd)
-    book = book_for(test, cwd, ledger, may_be_new=True)
-    entry = entry_or_blank(book, id_in(book, test, cwd))
+    ledger_file = ledger_file_for(test, cwd, ledger, may_be_new=True)
+    entry = entry_or_blank(ledger_file, id_in(ledger_file, test, cwd))
     with (
         services.tracing(traces) if traces else nullcontext() as inbox,
-        Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench,
+        Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test]) as session,
     ):
-        found = executed_by(bench, conditions.reliable(bench, entry))
-        definitions = definitions_in(bench, found.lines)
+        found = executed_by(session, recorded.reliable(session, entry))
+        definitions = definitions_in(session, found.lines)
         remote = (
-            services.reported(inbox, expected, book.root, set(guarding.files_of(book)))
+            services.reported(inbox, expected, ledger_file.root, set(guarding.files_of(ledger_file)))
             if inbox
             else services.Reported({}, [], [], [])
         )
     for path, names in remote.definitions.items():
         definitions[path] = list(dict.fromkeys((*definitions.get(path, ()), *names)))
-    patterns = guarding.patterns(book, definitions, whole_files=files)
+    patterns = guarding.patterns(ledger_file, definitions, whole_files=files)
     notes = [f"The test failed, so it may have stopped early: {found.failure.message}"] if found.failure else []
     notes += [f"The service {name} reported nothing, so what it executes is unknown." for name in remote.silent]
     notes += remote.notes
     if patterns:
-        price = guarding.price(book, guarding.parsed(book, patterns))
+        price = guarding.price(ledger_file, guarding.parsed(ledger_file, patterns))
         settings.progress("", 0, None)
         if form == "json":
             heard = {"reported": remote.heard, "silent": remote.silent}

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from gate.adoption.files import WORKFLOWS, write_ledger, write_workflow
-from gate.adoption.freezes import count_freezes
-from gate.adoption.hook import install_hook
-from gate.adoption.step import Step
 from gate.errors import GateError
+from gate.init.files import WORKFLOWS, write_ledger, write_workflow
+from gate.init.freezes import count_freezes
+from gate.init.hook import install_hook
+from gate.init.step import Step
 from gate.text import printable
 from gate.vcs.repo import Repo
 

@@ -12,8 +12,8 @@ from typing import Any
 import click
 
 from gate.errors import GateError
-from gate.lab.bench import Settings
 from gate.lab.project import Project
+from gate.lab.session import Settings
 from gate.ledger.disk import relative
 from gate.output.progress import progress, warn
 

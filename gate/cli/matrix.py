@@ -8,10 +8,10 @@ import click
 
 from gate.cli.lab import lab_options, scope_in, scope_option
 from gate.cli.options import format_option, show, show_json
-from gate.lab.bench import Bench, Settings
-from gate.lab.matrix import RUNS, diagnose, with_command
+from gate.lab.diagnose.record import read_record
+from gate.lab.diagnose.search import RUNS, diagnose, with_command
 from gate.lab.project import locate
-from gate.lab.record import read_record
+from gate.lab.session import Session, Settings
 from gate.output.matrix import as_data, as_text
 
 
@@ -49,9 +49,9 @@ def matrix(
         test = read_record(record, None).test
     project, test = locate(test, cwd)
     recorded = read_record(record, test) if record else None
-    with Bench(project, settings, [test]) as bench:
-        found = diagnose(bench, test, scope=scope_in(project, scope), runs=runs, recorded=recorded)
-        found = with_command(bench, found, cwd)
+    with Session(project, settings, [test]) as session:
+        found = diagnose(session, test, scope=scope_in(project, scope), runs=runs, recorded=recorded)
+        found = with_command(session, found, cwd)
     settings.progress("", 0, None)
     if form == "json":
         show_json(as_data(found, project))

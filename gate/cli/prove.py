@@ -12,10 +12,11 @@ import click
 from gate.cli.lab import lab_options
 from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
 from gate.errors import GateError
-from gate.lab.bench import Settings
-from gate.lab.proof import MUTANTS
-from gate.loans import guarding, proving
-from gate.loans.finding import book_for, entries_for, entry_or_blank, id_in
+from gate.lab.session import Settings
+from gate.lab.substitutes.prove import MUTANTS
+from gate.loans import guards as guarding
+from gate.loans import prove as proving
+from gate.loans.lookup import entries_for, entry_or_blank, id_in, ledger_file_for
 from gate.output.loans import proof_data, proof_text, written
 from gate.text import printable
 
@@ -53,14 +54,20 @@ def prove(
     if (substitute or guard) and (test is None or write):
         raise click.UsageError("--substitute and --guard need a TEST, and exclude --write.")
     cwd = Path.cwd()
-    book = book_for(test, cwd, ledger, may_be_new=bool(substitute))
-    entries = [entry_or_blank(book, id_in(book, test, cwd))] if test and substitute else entries_for(book, test, cwd)
+    ledger_file = ledger_file_for(test, cwd, ledger, may_be_new=bool(substitute))
+    entries = (
+        [entry_or_blank(ledger_file, id_in(ledger_file, test, cwd))]
+        if test and substitute
+        else entries_for(ledger_file, test, cwd)
+    )
     lines, data, unproven = [], [], []
     for entry in entries:
-        entry = replace(entry, substitute=tuple(id_in(book, each, cwd) for each in substitute) or entry.substitute)
-        entry = replace(entry, guards=guarding.parsed(book, guard) or entry.guards)
+        entry = replace(
+            entry, substitute=tuple(id_in(ledger_file, each, cwd) for each in substitute) or entry.substitute
+        )
+        entry = replace(entry, guards=guarding.parsed(ledger_file, guard) or entry.guards)
         try:
-            proof = proving.attempt(book, entry, settings, cwd, mutants)
+            proof = proving.attempt(ledger_file, entry, settings, cwd, mutants)
         except GateError as error:
             if test:
                 raise
@@ -70,7 +77,9 @@ def prove(
         lines += proof_text(proof, entry.folder)
         data.append(proof_data(proof, entry.folder))
         if write and not proof.refusal:
-            lines += written(book.ledger.path, proving.write(book, proof, today, dry_run=dry_run), dry_run)
+            lines += written(
+                ledger_file.ledger.path, proving.write(ledger_file, proof, today, dry_run=dry_run), dry_run
+            )
     settings.progress("", 0, None)
     refused = any(not each["ok"] for each in data)
     if form == "json":

@@ -17,9 +17,9 @@ from gate.cli.options import (
     show_json,
     split_reports,
 )
-from gate.lab.bench import Settings
-from gate.loans import releasing
-from gate.loans.finding import book_for, entries_for
+from gate.lab.session import Settings
+from gate.loans import release as releasing
+from gate.loans.lookup import entries_for, ledger_file_for
 from gate.output.loans import written
 from gate.text import printable
 
@@ -52,12 +52,12 @@ def release(
         raise click.UsageError("Name the test.")
     if files and deleted:
         raise click.UsageError("--deleted and --from exclude each other.")
-    book = book_for(test, cwd, ledger)
-    (entry,) = entries_for(book, test, cwd)
-    runs, summary, diff = releasing.release(book, entry, files, settings, cwd, deleted=deleted, dry_run=dry_run)
+    ledger_file = ledger_file_for(test, cwd, ledger)
+    (entry,) = entries_for(ledger_file, test, cwd)
+    runs, summary, diff = releasing.release(ledger_file, entry, files, settings, cwd, deleted=deleted, dry_run=dry_run)
     settings.progress("", 0, None)
     if form == "json":
         show_json({"test": entry.spelled, "written": not dry_run, "runs": runs, "summary": summary})
     else:
         done = printable(f"{'Would release' if dry_run else 'Released'} {entry.spelled}.")
-        show("\n".join([done, printable(summary), *written(book.ledger.path, diff, dry_run)]))
+        show("\n".join([done, printable(summary), *written(ledger_file.ledger.path, diff, dry_run)]))

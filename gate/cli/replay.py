@@ -21,10 +21,10 @@ from gate.cli.options import (
     today_option,
 )
 from gate.errors import Refusal
-from gate.lab.bench import Settings
-from gate.loans import replaying
+from gate.lab.session import Settings
+from gate.loans import replay as replaying
 from gate.loans.evidence import why_not_here
-from gate.loans.finding import book_for, entries_for
+from gate.loans.lookup import entries_for, ledger_file_for
 from gate.output.loans import written
 from gate.output.tables import columns
 from gate.text import command, printable
@@ -63,9 +63,11 @@ def replay(
     test, files = split_reports(words, reports)
     if files and runs:
         raise click.UsageError("--runs and --from exclude each other.")
-    book = book_for(test, cwd, ledger)
+    ledger_file = ledger_file_for(test, cwd, ledger)
     done = list(
-        replaying.replay(book, entries_for(book, test, cwd), files, runs, settings, cwd, today, dry_run=dry_run)
+        replaying.replay(
+            ledger_file, entries_for(ledger_file, test, cwd), files, runs, settings, cwd, today, dry_run=dry_run
+        )
     )
     settings.progress("", 0, None)
     if test and done[0].error:
@@ -74,8 +76,12 @@ def replay(
     if form == "json":
         show_json({"written": not dry_run and len(errors) < len(done), "replays": list(map(_as_data, done))})
     else:
-        lines = _as_text(done, book.ledger.policy.min_replay_runs)
-        show("\n".join([*lines, *written(book.ledger.path, [line for each in done for line in each.diff], dry_run)]))
+        lines = _as_text(done, ledger_file.ledger.policy.min_replay_runs)
+        show(
+            "\n".join(
+                [*lines, *written(ledger_file.ledger.path, [line for each in done for line in each.diff], dry_run)]
+            )
+        )
     # An entry of another runner or platform is only passed over. Reports that hold no entry at all are a mistake.
     if not all(isinstance(error, Refusal) for error in errors):
         sys.exit(2)

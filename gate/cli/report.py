@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from gate.cli.options import format_option, ledgers_option, show, show_json, today_option
-from gate.history import debt
-from gate.judge import shelf_of
+from gate.judge import reader_of
 from gate.output.report import as_data, as_markdown, as_text
 from gate.output.report_page import as_html
+from gate.report import debt
 from gate.vcs.repo import Repo
 
 
@@ -26,7 +26,7 @@ def report(ledgers: tuple[Path, ...], today: datetime.date, form: str) -> None:
     in the source that have no entry. Exits 0 whatever it finds.
     """
     repo = Repo(Path.cwd())
-    state = debt.report(repo, shelf_of(repo, ledgers), today)
+    state = debt.report(repo, reader_of(repo, ledgers), today)
     if form == "json":
         show_json(as_data(state))
     else:

@@ -9,10 +9,10 @@ from pathlib import Path
 import click
 
 from gate.cli.options import format_option, ledger_option, show, show_json, today_option
+from gate.junit.reader import cases_in
 from gate.ledger import disk
 from gate.output import timeline as drawing
 from gate.output.results import as_data, as_text
-from gate.results.junit import cases_in
 from gate.results.timeline import Recorder
 from gate.results.verdict import judge_run
 

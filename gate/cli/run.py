@@ -10,9 +10,9 @@ from pathlib import Path
 import click
 
 from gate.cli.options import format_option, ledger_option, show, show_json, today_option
+from gate.junit.reader import cases_in
 from gate.ledger import disk
 from gate.output.results import as_data, as_text
-from gate.results.junit import cases_in
 from gate.results.running import run_tests
 from gate.results.verdict import judge_run
 from gate.text import some

@@ -8,18 +8,18 @@ import click
 
 from gate.cli.lab import lab_options, scope_in, scope_option
 from gate.cli.options import format_option, ledger_option, show, show_json
-from gate.lab import drafts
-from gate.lab.bench import Bench, Settings
-from gate.lab.candidates import rank, survey
-from gate.lab.executed import definitions_in, executed_by, nothing_executed
-from gate.lab.matrix import diagnose
+from gate.lab.coverage.lines import definitions_in, executed_by, nothing_executed
+from gate.lab.diagnose.search import diagnose
 from gate.lab.project import resolve
+from gate.lab.session import Session, Settings
+from gate.lab.substitutes import model_prompt
+from gate.lab.substitutes.suggest import rank, survey
 from gate.ledger.model import Entry
 from gate.ledger.values import relative_id
-from gate.loans import conditions
-from gate.loans.finding import book_for, entry_or_blank, id_in, project_for
-from gate.loans.guarding import files_of, guarded_code
-from gate.loans.vetting import Sleepers
+from gate.loans import recorded
+from gate.loans.guards import files_of, guarded_code
+from gate.loans.lookup import entry_or_blank, id_in, ledger_file_for, project_for
+from gate.loans.validation import Sleepers
 from gate.output.loans import ranking_text
 from gate.text import printable
 
@@ -51,24 +51,28 @@ def suggest(
     """
     cwd = Path.cwd()
     resolve(test, cwd)
-    book = book_for(test, cwd, ledger, may_be_new=True)
-    entry = entry_or_blank(book, id_in(book, test, cwd))
-    with Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench:
-        others = scope_in(bench.project, scope)
-        own = executed_by(bench, conditions.reliable(bench, entry))
-        if not (code := definitions_in(bench, own.lines)):
+    ledger_file = ledger_file_for(test, cwd, ledger, may_be_new=True)
+    entry = entry_or_blank(ledger_file, id_in(ledger_file, test, cwd))
+    with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test]) as session:
+        others = scope_in(session.project, scope)
+        own = executed_by(session, recorded.reliable(session, entry))
+        if not (code := definitions_in(session, own.lines)):
             raise nothing_executed(entry.spelled, own)
         question = ""
         if print_prompt or model_command:
-            failure = own.failure.detail if own.failure else _a_failure(bench, entry, others)
-            question = drafts.prompt(book.root, entry.test, entry.obligation, failure, code)
+            failure = own.failure.detail if own.failure else _a_failure(session, entry, others)
+            question = model_prompt.prompt(ledger_file.root, entry.test, entry.obligation, failure, code)
         if print_prompt:
             settings.progress("", 0, None)
             show_json({"prompt": question}) if form == "json" else show(_as_text(question, ""))
             return
-        guarded = guarded_code(book, entry.guards) if entry.guards else code
+        guarded = guarded_code(ledger_file, entry.guards) if entry.guards else code
         ranking = rank(
-            bench, survey(bench, entry.test, others), own.lines, guarded, Sleepers(book, files_of(book)).is_awake
+            session,
+            survey(session, entry.test, others),
+            own.lines,
+            guarded,
+            Sleepers(ledger_file, files_of(ledger_file)).is_awake,
         )
     settings.progress("", 0, None)
     if form == "text":
@@ -76,7 +80,7 @@ def suggest(
     answer = None
     if model_command:
         settings.progress("asking the model", 0, None)
-        answer = drafts.ask(model_command, question)
+        answer = model_prompt.ask(model_command, question)
         settings.progress("", 0, None)
     if form == "json":
         candidates = [each._replace(test=relative_id(each.test, entry.folder))._asdict() for each in ranking.candidates]
@@ -95,9 +99,9 @@ def suggest(
         )
 
 
-def _a_failure(bench: Bench, entry: Entry, scope: tuple[str, ...]) -> str:
-    found = diagnose(bench, entry.test, scope=scope, runs=20)
-    bench.renew_budget()
+def _a_failure(session: Session, entry: Entry, scope: tuple[str, ...]) -> str:
+    found = diagnose(session, entry.test, scope=scope, runs=20)
+    session.renew_budget()
     return found.detail and f"{found.cause.summary}\n{found.detail}"
 
 

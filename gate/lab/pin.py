@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from gate.lab.inside.steadying import Steadying, id_of
+from gate.lab.runners.pytest.child.controls import Controls, id_of
 from gate.lab.trial import Pins
-from gate.source.ids import covers
+from gate.testid import covers
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,20 +28,20 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     given = early_config.known_args_namespace
     named = [argument.removeprefix("./") for argument in given.file_or_dir]
     pins = Pins(random_seed=given.pin_random, clock=given.pin_clock, ticking=given.pin_ticking)
-    steadying = Steadying(early_config.invocation_params.dir, named[-1:], pins)
-    early_config.pluginmanager.register(steadying)
-    early_config.pluginmanager.register(_InOrder(steadying, named, early_config.invocation_params.dir))
+    controls = Controls(early_config.invocation_params.dir, named[-1:], pins)
+    early_config.pluginmanager.register(controls)
+    early_config.pluginmanager.register(_InOrder(controls, named, early_config.invocation_params.dir))
     yield
 
 
 class _InOrder:
-    def __init__(self, steadying: Steadying, named: list[str], root: Path) -> None:
-        self._steadying, self._named, self._root = steadying, named, root
+    def __init__(self, controls: Controls, named: list[str], root: Path) -> None:
+        self._controls, self._named, self._root = controls, named, root
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         """A file that is named before the last argument is only imported."""
-        items = self._steadying.items | {id_of(item, self._root): item for item in session.items}
+        items = self._controls.items | {id_of(item, self._root): item for item in session.items}
         *earlier, last = self._named or [""]
         # A function stands for all its parameters.
         before = [item for wide in earlier if "::" in wide for test, item in items.items() if covers(wide, test)]
@@ -49,5 +49,5 @@ class _InOrder:
         order = [*before, *subjects * session.config.option.pin_times]
         session.testscollected = len(order)
         for at, (item, following) in enumerate(zip(order, [*order[1:], None], strict=False)):
-            self._steadying.run(item, following, turn=at - len(before))
+            self._controls.run(item, following, turn=at - len(before))
         return True

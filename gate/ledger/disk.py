@@ -9,12 +9,12 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.ledger.model import MAX_BYTES, NAME, Entry, Ledger
 from gate.ledger.reading import read_ledger
-from gate.source.ids import is_pytests
+from gate.testid import is_pytests
 
 _COPIES = frozenset(("node_modules", "site-packages", "build", "dist", "target"))
 
 
-class Book(NamedTuple):
+class LedgerFile(NamedTuple):
     """A ledger and its place. `root` is the top of the repository, which its ids and guards are relative to."""
 
     root: Path
@@ -43,13 +43,13 @@ def relative(path: Path, root: Path) -> str:
     return Path(os.path.relpath(path, root)).as_posix()
 
 
-def load(file: Path) -> Book:
+def load(file: Path) -> LedgerFile:
     root = top_of(file.parent) or file.parent
     with file.open("rb") as opened:
-        return Book(root, read_ledger(opened.read(MAX_BYTES + 1), relative(file, root)))
+        return LedgerFile(root, read_ledger(opened.read(MAX_BYTES + 1), relative(file, root)))
 
 
-def near_and_below(folder: Path) -> list[Book]:
+def near_and_below(folder: Path) -> list[LedgerFile]:
     """The nearest ledger, and those in the folders below. Other repositories and installed packages are left out."""
     below = []
     for at, folders, names in os.walk(folder):
@@ -64,15 +64,15 @@ def is_own_folder(parent: str, name: str) -> bool:
     return not (name.startswith(".") or name in _COPIES or os.path.exists(os.path.join(parent, name, ".git")))
 
 
-def why_shadowed(book: Book, entry: Entry) -> str | None:
+def why_shadowed(ledger_file: LedgerFile, entry: Entry) -> str | None:
     """A test goes by its nearest ledger, so an entry in any other mutes nothing."""
-    folder = (book.root / entry.test.partition("::")[0]).parent
-    if is_pytests(entry.test) and (near := nearest(folder)) and near != book.file:
-        return f"its test has a nearer ledger, {relative(near, book.root)}"
+    folder = (ledger_file.root / entry.test.partition("::")[0]).parent
+    if is_pytests(entry.test) and (near := nearest(folder)) and near != ledger_file.file:
+        return f"its test has a nearer ledger, {relative(near, ledger_file.root)}"
     return None
 
 
-def find(folder: Path, named: Path | None = None) -> Book:
+def find(folder: Path, named: Path | None = None) -> LedgerFile:
     """The ledger that `--ledger` names, or else the nearest."""
     if named:
         file = Path(os.path.abspath(named / NAME if named.is_dir() else named))

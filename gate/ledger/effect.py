@@ -7,7 +7,7 @@ import datetime
 from gate.ledger.model import Entry, Policy
 from gate.ledger.policy import protecting
 from gate.ledger.values import unlike_a_test
-from gate.source.ids import overlaps
+from gate.testid import overlaps
 
 
 def applies_on(entry: Entry, platform: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from gate.ledger.guards import make_guard
 from gate.ledger.model import Policy
 from gate.ledger.values import relative_id, test_id
-from gate.source.ids import covers, enclosing, split_id
+from gate.testid import covers, enclosing, split_id
 
 
 def _either(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from gate.ledger.guards import make_guard
 from gate.ledger.model import MAX_ENTRIES, VERSION, Entry, Exemption, Ledger, Policy, Replay, folder_of
 from gate.ledger.syntax import TooNew, decode, parse, plain_key, too_many
 from gate.ledger.tables import Readers, Table
-from gate.source.ids import is_source_path
+from gate.testid import is_source_path
 
 TOP = ("version", "policy", "quarantine", "exempt")
 REQUIRED = ("test", "obligation", "attribution", "substitute", "guards", "expires")

@@ -28,7 +28,7 @@ class Sides:
     passed_over: Mapping[str, Unreadable]
 
 
-class Shelf:
+class LedgerReader:
     """Reads each version of a ledger once. `named` limits it to some ledgers, which may have any name."""
 
     def __init__(self, named: Sequence[str] = ()) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gate.errors import GateError
 from gate.files import refuse_read_only, write_whole
-from gate.ledger.disk import Book
+from gate.ledger.disk import LedgerFile
 from gate.ledger.model import Ledger
 from gate.ledger.reading import read_ledger
 from gate.ledger.syntax import decode, linked
@@ -21,10 +21,10 @@ from gate.ledger.syntax import decode, linked
 Edit = Callable[[str, Ledger], str]
 
 
-def edited(book: Book, edit: Edit) -> tuple[bytes, bytes]:
+def edited(ledger_file: LedgerFile, edit: Edit) -> tuple[bytes, bytes]:
     """The file as it is now, which may not be as it was when the command began, and as the edit leaves it."""
-    path = book.ledger.path
-    old = book.file.read_bytes() if book.file.exists() else b""
+    path = ledger_file.ledger.path
+    old = ledger_file.file.read_bytes() if ledger_file.file.exists() else b""
     try:
         new = edit(decode(old, path), read_ledger(old, path)).encode()
     except UnicodeEncodeError:
@@ -34,23 +34,23 @@ def edited(book: Book, edit: Edit) -> tuple[bytes, bytes]:
     return old, new
 
 
-def refuse_unwritable(book: Book) -> None:
+def refuse_unwritable(ledger_file: LedgerFile) -> None:
     """Raises if the ledger may not be written. A slow command can ask before it starts its work."""
-    if book.file.is_symlink():
-        raise linked(book.ledger.path)
-    refuse_read_only(book.file)
+    if ledger_file.file.is_symlink():
+        raise linked(ledger_file.ledger.path)
+    refuse_read_only(ledger_file.file)
 
 
-def save(book: Book, edit: Edit, *, dry_run: bool) -> list[str]:
+def save(ledger_file: LedgerFile, edit: Edit, *, dry_run: bool) -> list[str]:
     """Returns the lines of the difference."""
     if not dry_run:
-        refuse_unwritable(book)
-    with _turn(book.file.parent):
-        old, new = edited(book, edit)
+        refuse_unwritable(ledger_file)
+    with _turn(ledger_file.file.parent):
+        old, new = edited(ledger_file, edit)
         if not dry_run and new != old:
-            write_whole(book.file, new)
+            write_whole(ledger_file.file, new)
     was, now = (each.decode("utf-8-sig").splitlines() for each in (old, new))
-    return list(difflib.unified_diff(was, now, book.ledger.path, book.ledger.path, n=0, lineterm=""))
+    return list(difflib.unified_diff(was, now, ledger_file.ledger.path, ledger_file.ledger.path, n=0, lineterm=""))
 
 
 @contextmanager

@@ -12,19 +12,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError, Refusal
-from gate.lab.bench import Bench, Settings, skipped_here
-from gate.lab.diagnosis import Diagnosis
+from gate.junit.matching import Matcher
+from gate.junit.reader import JUnitCase, Suite, cases_in, reports_in
+from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.project import require_lab
+from gate.lab.runners.pytest.process import OutOfTime
+from gate.lab.session import Session, Settings, skipped_here
 from gate.lab.trial import Trial
-from gate.lab.worker import OutOfTime
-from gate.ledger.disk import Book
+from gate.ledger.disk import LedgerFile
 from gate.ledger.effect import applies_on
 from gate.ledger.model import Entry, folder_of
-from gate.loans import conditions
-from gate.loans.finding import project_for
-from gate.results.junit import Case, Suite, cases_in, reports_in
-from gate.results.matching import Matcher
-from gate.source.ids import is_pytests
+from gate.loans import recorded
+from gate.loans.lookup import project_for
+from gate.testid import is_pytests
 
 # A new process is dear, so only the first rounds get one: for a new hash seed, or for what is settled at import.
 _NEW_PROCESSES = 3
@@ -55,47 +55,47 @@ def why_not_here(entry: Entry) -> str | None:
 
 
 @contextmanager
-def bench_for(book: Book, entry: Entry, settings: Settings, cwd: Path) -> Iterator[Bench]:
+def session_for(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path) -> Iterator[Session]:
     """Refuses an entry for which local runs would say nothing."""
     if why := why_not_here(entry):
         raise Refusal(f"{entry.spelled} {why}", "take the counts from CI's reports with --from")
-    pins = conditions.pins_of(entry)
+    pins = recorded.pins_of(entry)
     if entry.attribution == "clock" or (pins and pins.clock):
         require_lab("time_machine")
-    if not (book.root / entry.test.partition("::")[0]).is_file():
+    if not (ledger_file.root / entry.test.partition("::")[0]).is_file():
         raise GateError(f"the file of {entry.spelled} does not exist", "if it has moved, correct the entry")
-    with Bench(project_for(book, entry.test, cwd), settings, [entry.test]) as bench:
+    with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test]) as session:
         if pins:  # Only trials under the bench's own hash seed can fork.
-            bench.pins = bench.pins._replace(hash_seed=pins.hash_seed)
+            session.pins = session.pins._replace(hash_seed=pins.hash_seed)
         if entry.matrix.get("fork") is False:
-            bench.stop_forking()
-        bench.require(entry.test)
-        yield bench
+            session.stop_forking()
+        session.require(entry.test)
+        yield session
 
 
-def mixture(bench: Bench, entry: Entry, cause: Trial | None) -> Iterator[Trial]:
+def mixture(session: Session, entry: Entry, cause: Trial | None) -> Iterator[Trial]:
     """Without end, and by turns: a trial under the cause, if one is known, and one clear of it under new seeds."""
-    chance, clear = random.Random(bench.settings.seed), conditions.reliable(bench, entry)
+    chance, clear = random.Random(session.settings.seed), recorded.reliable(session, entry)
     for number in itertools.count():
         early = number < _NEW_PROCESSES
         if cause:
             yield cause._replace(fresh=cause.fresh and (early or bool(cause.pins.clock)))
         pins = clear.pins._replace(random_seed=chance.randrange(2**32))
-        if (early and bench.fixed_hash_seed is None) or entry.attribution == "hash-seed":
+        if (early and session.fixed_hash_seed is None) or entry.attribution == "hash-seed":
             pins = pins._replace(hash_seed=chance.randrange(2**32))
         yield clear._replace(pins=pins)
 
 
-def tally(bench: Bench, entry: Entry, trials: Iterable[Trial], runs: int, *, until_failure: bool = False) -> Count:
+def tally(session: Session, entry: Entry, trials: Iterable[Trial], runs: int, *, until_failure: bool = False) -> Count:
     """A count that the budget cut short is returned as far as it got."""
     count = Count()
     try:
-        for trial, result in bench.each(itertools.islice(trials, runs)):
-            if lost := next((test for test in trial.before if test in bench.dropped), None):
-                cause = f"{bench.project.shown(lost)} has to run before {entry.spelled}, and {bench.dropped[lost]}"
+        for trial, result in session.each(itertools.islice(trials, runs)):
+            if lost := next((test for test in trial.before if test in session.dropped), None):
+                cause = f"{session.project.shown(lost)} has to run before {entry.spelled}, and {session.dropped[lost]}"
                 raise GateError(cause, "mend that test first; if it is only slow, raise --timeout")
             if (skipped := result.seen.skipped_before) and result.failed is False:
-                cause = f"{bench.project.shown(skipped[0])} has to run before {entry.spelled}, and is skipped here"
+                cause = f"{session.project.shown(skipped[0])} has to run before {entry.spelled}, and is skipped here"
                 raise GateError(cause, "run this where that test can run; if it never will, take it out of `culprits`")
             if result.failed is None and result.runs:
                 raise skipped_here(entry.spelled, result.runs[0].message)
@@ -103,7 +103,7 @@ def tally(bench: Bench, entry: Entry, trials: Iterable[Trial], runs: int, *, unt
                 raise GateError(f"{entry.spelled} could not be run", "make `python -m pytest` run it here first")
             message = count.message or (result.failure.message if result.failure else "")
             count = Count(count.runs + 1, count.failures + result.failed, message)
-            bench.settings.progress(entry.spelled.rpartition("::")[2], count.runs, runs)
+            session.settings.progress(entry.spelled.rpartition("::")[2], count.runs, runs)
             if count.failures and until_failure:
                 break
     except OutOfTime:
@@ -118,11 +118,11 @@ def total_of(found: Diagnosis) -> Count:
     return Count(sum(cell.runs for cell in cells), sum(cell.failures for cell in cells), found.failure)
 
 
-def from_reports(book: Book, entries: Sequence[Entry], paths: Sequence[Path]) -> dict[str, Count]:
+def from_reports(ledger_file: LedgerFile, entries: Sequence[Entry], paths: Sequence[Path]) -> dict[str, Count]:
     """An entry of several tests ran as often, and failed as often, as the most that any of them did."""
     # By entry, then by test, then by the run of a suite.
-    found: dict[str, dict[tuple[str, str], dict[Suite | Path, list[Case]]]] = {entry.test: {} for entry in entries}
-    matcher = Matcher(found, book.root, folder_of(book.ledger.path))
+    found: dict[str, dict[tuple[str, str], dict[Suite | Path, list[JUnitCase]]]] = {entry.test: {} for entry in entries}
+    matcher = Matcher(found, ledger_file.root, folder_of(ledger_file.ledger.path))
     for case in cases_in({_content(report): report for report in reports_in(paths)}.values()):
         for match in matcher.matches(case) if case.ran else ():
             runs = found[match.test].setdefault((case.id, case.file), {})
@@ -149,7 +149,7 @@ def _content(report: Path) -> bytes | Path:
     return digest.digest()
 
 
-def _attempts(test: str, cases: list[Case]) -> Count:
+def _attempts(test: str, cases: list[JUnitCase]) -> Count:
     """Of one test in one run of its suite."""
     if len(cases) > 1 and cases[-2].outcome == "failed" and not cases[-1].own:
         cases = cases[:-1]  # A failure and its teardown's error are one attempt.

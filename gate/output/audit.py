@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from gate.history.audit import Audit
+from gate.audit.commits import Audit
 from gate.output.tables import columns
 from gate.text import count, printable
 

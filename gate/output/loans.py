@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import click
 
-from gate.lab.candidates import Ranking
-from gate.lab.proof import Fate, Proof
+from gate.lab.substitutes.prove import Fate, Proof
+from gate.lab.substitutes.suggest import Ranking
 from gate.ledger.values import relative_id
-from gate.loans.guarding import Price
+from gate.loans.guards import Price
 from gate.output.audit import share
 from gate.output.tables import columns
 from gate.text import count, printable

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from gate.lab import odds
-from gate.lab.diagnosis import Diagnosis
+from gate import stats
+from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.project import Project
 from gate.output.tables import columns, labelled
 from gate.text import printable
@@ -20,7 +20,7 @@ def as_data(found: Diagnosis, project: Project) -> dict[str, object]:
         "culprits": [project.shown(each) for each in cause.culprits],
         "changes": cause.changes,
         "failure": found.failure or None,
-        "upper_bound": odds.upper_bound(found.runs) if cause.trial is None else None,
+        "upper_bound": stats.upper_bound(found.runs) if cause.trial is None else None,
         "reproduce": found.reproduce,
         "first_move": found.first_move,
         "cells": {

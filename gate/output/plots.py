@@ -7,10 +7,10 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from gate.history.debt import Debt
 from gate.ledger.model import Replay
 from gate.output.page import escape
 from gate.output.report import urgency
+from gate.report.debt import Debt
 from gate.text import time_left
 
 TONES = ("good", "warn", "bad")

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 import click
 
-from gate.lab.bench import Progress
+from gate.lab.session import Progress
 from gate.text import printable
 
 _QUIET_SECONDS = 10

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import click
 
-from gate.history.debt import Debt, Report
 from gate.ledger.model import NOTICE_DAYS, Entry
 from gate.ledger.values import relative_id
 from gate.output.markdown import code, prose, table
 from gate.output.tables import labelled
+from gate.report.debt import Debt, Report
 from gate.text import count, printable, some, time_left
 
 FREEZES_SHOWN = 200

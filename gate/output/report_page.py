@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from gate.history.debt import Debt, Report
 from gate.output import plots
 from gate.output import report as words
 from gate.output.page import escape, page, table
+from gate.report.debt import Debt, Report
 from gate.text import count, time_left
 
 _COMMITS_SHOWN = 5

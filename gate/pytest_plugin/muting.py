@@ -22,7 +22,7 @@ from gate.ledger.values import relative_id
 from gate.pytest_plugin import teardown
 from gate.pytest_plugin.unmatched import Collected, why_unmatched
 from gate.source.collected import names_of
-from gate.source.ids import enclosing, overlaps, split_id
+from gate.testid import enclosing, overlaps, split_id
 from gate.text import time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
@@ -124,22 +124,26 @@ class Muting:
                     self.notices[f"nothing is muted: {error}"] = None
         return self._ledgers[folder]
 
-    def _index(self, book: disk.Book) -> None:
-        ledger = book.ledger
+    def _index(self, ledger_file: disk.LedgerFile) -> None:
+        ledger = ledger_file.ledger
         for fault in ledger.faults:
             self.notices[f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}"] = None
         for entry in ledger.entries:
             entry = replace(
                 entry,
-                test=escaped_id(_by_path(book, entry.test)),
-                substitute=tuple(escaped_id(_by_path(book, test)) for test in entry.substitute),
+                test=escaped_id(_by_path(ledger_file, entry.test)),
+                substitute=tuple(escaped_id(_by_path(ledger_file, test)) for test in entry.substitute),
             )
-            if why := why_void(entry, ledger.policy, self._today) or disk.why_shadowed(book, entry):
+            if why := why_void(entry, ledger.policy, self._today) or disk.why_shadowed(ledger_file, entry):
                 self.notices[f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}"] = None
             elif applies_on(entry, sys.platform):
-                self._listed[book.root / entry.test.partition("::")[0]][entry.test] = entry, ledger.policy, book.file
+                self._listed[ledger_file.root / entry.test.partition("::")[0]][entry.test] = (
+                    entry,
+                    ledger.policy,
+                    ledger_file.file,
+                )
                 for test in entry.substitute:
-                    self._standing_in[book.root / test.partition("::")[0]][test].append(entry)
+                    self._standing_in[ledger_file.root / test.partition("::")[0]][test].append(entry)
 
     @pytest.hookimpl(tryfirst=True)  # Being registered last, it comes before any plugin that takes a test over.
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
@@ -151,13 +155,13 @@ class Muting:
             self._config.pluginmanager.register(self._labelling, "quarantine-labels")
 
 
-def _by_path(book: disk.Book, test: str) -> str:
+def _by_path(ledger_file: disk.LedgerFile, test: str) -> str:
     """A ledger may spell a pytest test as its JUnit report does, `tests.test_a::test_b`."""
     classname, separator, name = test.partition("::")
     parts = classname.split(".") if split_id(test)[0] is None and "/" not in classname else []
     for length in range(len(parts), 0, -1):
-        path = f"{folder_of(book.ledger.path)}{'/'.join(parts[:length])}.py"
-        if os.path.isfile(book.root / path):
+        path = f"{folder_of(ledger_file.ledger.path)}{'/'.join(parts[:length])}.py"
+        if os.path.isfile(ledger_file.root / path):
             return "::".join((path, *parts[length:])) + separator + name
     return test
 

@@ -9,7 +9,7 @@ import pytest
 
 from gate.ledger.matching import escaped_id
 from gate.source.collected import names_of
-from gate.source.ids import overlaps
+from gate.testid import overlaps
 from gate.text import some
 
 Collected = tuple[pytest.Collector, Sequence[pytest.Item | pytest.Collector]]

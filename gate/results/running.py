@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.results.junit import reports_below
+from gate.junit.reader import reports_below
 
 _REMEDY = "make the command write its JUnit XML there; if it stopped early, its output says why"
 

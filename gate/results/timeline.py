@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from gate.results.cases import Case, Suite
+from gate.junit.cases import JUnitCase, Suite
 from gate.text import count
 
 _LISTED = 100
@@ -100,7 +100,7 @@ class Recorder:
         self._failed: list[tuple[str, Span, float, str]] = []
         self._undated = 0
 
-    def watching(self, cases: Iterable[Case]) -> Iterator[Case]:
+    def watching(self, cases: Iterable[JUnitCase]) -> Iterator[JUnitCase]:
         suite = span = None
         for case in cases:
             if case.suite is not suite:
@@ -118,7 +118,7 @@ class Recorder:
             self._spans[suite] = Span(" > ".join(filter(None, suite.names)) or suite.report.name, suite, stamp)
         return self._spans[suite]
 
-    def _add(self, case: Case, span: Span) -> None:
+    def _add(self, case: JUnitCase, span: Span) -> None:
         muted = case.xfailed and case.message.startswith("quarantined")
         if case.outcome == "failed" or case.retried or muted:
             span.failures += 1

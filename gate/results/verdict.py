@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.ledger.disk import Book, why_shadowed
+from gate.junit.cases import JUnitCase
+from gate.junit.matching import Match, Matcher
+from gate.ledger.disk import LedgerFile, why_shadowed
 from gate.ledger.effect import applies_on, why_void
 from gate.ledger.model import Entry, Ledger, folder_of
 from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
-from gate.results.cases import Case
 from gate.results.census import Census, State
 from gate.results.exits import unexplained
-from gate.results.matching import Match, Matcher
-from gate.source.ids import split_id
+from gate.testid import split_id
 from gate.text import some
 
 _LISTED = 1000
@@ -68,7 +68,7 @@ class _Seen:
     """Where cases were found by title alone. Two places mean two tests."""
     failed_by_title: bool = False
 
-    def add(self, case: Case, match: Match) -> None:
+    def add(self, case: JUnitCase, match: Match) -> None:
         self.outcomes.add("xfailed" if case.xfailed else case.outcome)
         if case.retried and case.outcome == "passed":
             self.outcomes.add("passed on a rerun")
@@ -83,7 +83,7 @@ class _Seen:
         )
 
 
-def _place(case: Case, match: Match) -> Hashable:
+def _place(case: JUnitCase, match: Match) -> Hashable:
     """The widest part of a report that is sure to come from one file."""
     if not case.suite.names:
         return object()
@@ -93,23 +93,23 @@ def _place(case: Case, match: Match) -> Hashable:
 class _Watch:
     """One ledger's entries in force, and what the reports say of their tests and substitutes."""
 
-    def __init__(self, book: Book, today: datetime.date, platform: str, *, alone: bool) -> None:
-        self._ledger = ledger = book.ledger
+    def __init__(self, ledger_file: LedgerFile, today: datetime.date, platform: str, *, alone: bool) -> None:
+        self._ledger = ledger = ledger_file.ledger
         # Among several ledgers, an id that names no file applies only to the reports in its ledger's folder.
-        self._home = None if alone else book.file.parent.resolve()
+        self._home = None if alone else ledger_file.file.parent.resolve()
         self._reports: dict[Path, bool] = {}
         self.entries: dict[str, Entry] = {}
         self._warnings = [f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}" for fault in ledger.faults]
         for entry in ledger.entries:
-            if why := why_void(entry, ledger.policy, today) or (not alone and why_shadowed(book, entry)):
+            if why := why_void(entry, ledger.policy, today) or (not alone and why_shadowed(ledger_file, entry)):
                 self._warnings.append(f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}")
             elif applies_on(entry, platform):
                 self.entries[entry.test] = entry
         substitutes = [test for entry in self.entries.values() for test in entry.substitute]
-        self._matcher = Matcher([*self.entries, *substitutes], book.root, folder_of(ledger.path))
+        self._matcher = Matcher([*self.entries, *substitutes], ledger_file.root, folder_of(ledger.path))
         self.seen = defaultdict[str, _Seen](_Seen)
 
-    def mutes(self, case: Case) -> bool:
+    def mutes(self, case: JUnitCase) -> bool:
         muted = False
         for match in self._matcher.matches(case):
             if self._holds(case.suite.report) or (split_id(match.test)[0] and not match.by_title):
@@ -134,9 +134,9 @@ class _Watch:
 
 
 def judge_run(
-    books: Sequence[Book], cases: Iterable[Case], today: datetime.date, platform: str, exit_code: int = 0
+    books: Sequence[LedgerFile], cases: Iterable[JUnitCase], today: datetime.date, platform: str, exit_code: int = 0
 ) -> Run:
-    watches = [_Watch(book, today, platform, alone=len(books) == 1) for book in books]
+    watches = [_Watch(ledger_file, today, platform, alone=len(books) == 1) for ledger_file in books]
     census, failures = Census(), dict[Hashable, Failure]()
     failed_cases, namesakes, any_ran = Counter[str](), Counter[int](), False
     for case in cases:
@@ -179,7 +179,7 @@ def judge_run(
     )
 
 
-def _is_protected(case: Case, listed: str, ledger: Ledger) -> bool:
+def _is_protected(case: JUnitCase, listed: str, ledger: Ledger) -> bool:
     """An entry for a file or a class leaves out the tests in it that `never` names, in either style of id."""
     if not ledger.policy.never:
         return False

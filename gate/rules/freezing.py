@@ -10,14 +10,14 @@ from typing import Any
 from gate.findings import Finding
 from gate.ledger.model import Entry, Record, by_folder, folder_of, folders_above
 from gate.ledger.values import relative_id
-from gate.rules.case import Case
-from gate.rules.marking import Marking, new_marks, only_marks_changed
-from gate.rules.sleep import Listing
-from gate.rules.terms import Passage
-from gate.source.ids import covers, enclosing, is_pytests, split_id
+from gate.rules.context.awake import Listing
+from gate.rules.context.merged_ledger import EntryChange
+from gate.rules.context.new_marks import Marking, new_marks, only_marks_changed
+from gate.rules.context.rule_context import RuleContext
+from gate.source.languages.python.params import applying
 from gate.source.model import Declared
-from gate.source.params import applying
 from gate.source.suite import is_test_file
+from gate.testid import covers, enclosing, is_pytests, split_id
 from gate.text import command, some
 
 _PROSE = r"""(?xi) \.(?:md|mdx|markdown|rst|adoc|asciidoc)$
@@ -26,26 +26,26 @@ _PROSE = r"""(?xi) \.(?:md|mdx|markdown|rst|adoc|asciidoc)$
   | (?:^|/) (?:docs?|news|newsfragments|changelog(?:\.d)?|changes) / .* \.(?:txt|png|jpe?g|gif|svg)$"""
 
 
-def unlisted_freeze(case: Case) -> Iterator[Finding]:
-    markings = list(new_marks(case.change, case.sources))
+def unlisted_freeze(context: RuleContext) -> Iterator[Finding]:
+    markings = list(new_marks(context.change, context.sources))
     if not markings:
         return
-    ledgers = by_folder(case.terms.policies)
-    listed = Listing(_records(case))
-    leads = _leads(case)
+    ledgers = by_folder(context.terms.policies)
+    listed = Listing(_records(context))
+    leads = _leads(context)
     for marking in markings:
         ledger = next((ledgers[folder][0] for folder in folders_above(marking.path) if folder in ledgers), None)
         if ledger and not listed.covering(marking.test):
             keys = (marking.function, marking.path, marking.declared.names[-1])
-            if not any(_stands_for(case, record, marking) for key in keys for record in leads.get(key, ())):
+            if not any(_stands_for(context, record, marking) for key in keys for record in leads.get(key, ())):
                 yield _unlisted(marking, ledger)
 
 
-def _leads(case: Case) -> dict[str, list[Record]]:
+def _leads(context: RuleContext) -> dict[str, list[Record]]:
     """The records worth trying for a marked test: by its id or, for those that lead to no test, its file or name."""
     leads = defaultdict(list)
-    for record in _records(case):
-        found = case.sources.after(record.test, record.folder)
+    for record in _records(context):
+        found = context.sources.after(record.test, record.folder)
         keys = {"::".join((found.path or "", *test.names)) for test in found.tests}
         if is_pytests(record.test):
             path, names, _ = split_id(record.test)
@@ -59,22 +59,22 @@ def _leads(case: Case) -> dict[str, list[Record]]:
     return leads
 
 
-def _records(case: Case) -> list[Record]:
-    return [*case.terms.entries, *(each.after for each in case.terms.exemptions if each.after)]
+def _records(context: RuleContext) -> list[Record]:
+    return [*context.terms.entries, *(each.after for each in context.terms.exemptions if each.after)]
 
 
-def _stands_for(case: Case, record: Record, marking: Marking) -> bool:
+def _stands_for(context: RuleContext, record: Record, marking: Marking) -> bool:
     """Whether an id that is spelt otherwise names the marked test, as only the source can tell."""
     path, names, _ = split_id(record.test)
     declared = marking.declared.names
     if not is_pytests(record.test):
-        found = case.sources.after(record.test, record.folder)
+        found = context.sources.after(record.test, record.folder)
         # Where the id leads to the file but to no test in it, the file has to do.
         tests = [test.names for test in found.tests]
         return found.path == marking.path and (not tests or declared in tests)
     if path != marking.path and names[-1:] != declared[-1:]:
         return False
-    found = case.sources.after(record.test, record.folder)
+    found = context.sources.after(record.test, record.folder)
     if covers(marking.function, record.test):  # A parameter whose id cannot be told.
         return marking.mark.param is not None and marking.mark in found.marks
     if found.tests:  # A name that a decorator generates, such as `test_sum_0` from `test_sum`.
@@ -105,37 +105,37 @@ def _unlisted(marking: Marking, ledger: str) -> Finding:
 class _Earlier:
     """The tests that had a record before the change."""
 
-    def __init__(self, case: Case, records: list[Record]) -> None:
+    def __init__(self, context: RuleContext, records: list[Record]) -> None:
         self.listing = Listing(records)
         # The id of another runner's test has to be followed to its source.
-        found = (case.sources.before(each.test, each.folder) for each in records if not is_pytests(each.test))
+        found = (context.sources.before(each.test, each.folder) for each in records if not is_pytests(each.test))
         self.declared = {(each.path, test.names) for each in found for test in each.tests}
 
 
-def mixed_freeze(case: Case) -> Iterator[Finding]:
-    terms = case.terms
-    passages: list[Passage[Any]] = [*terms.loans, *terms.exemptions]
+def mixed_freeze(context: RuleContext) -> Iterator[Finding]:
+    terms = context.terms
+    passages: list[EntryChange[Any]] = [*terms.loans, *terms.exemptions]
     edited = [each for each in passages if each.after and each.edited and each.after.test]
     if not edited:
         return
     entries: list[Record] = [loan.before for loan in terms.loans if loan.before]
     exemptions = [each.before for each in terms.exemptions if each.before]
     # An exemption does not stand in for an entry, but an entry does for an exemption.
-    for_entry, for_exemption = _Earlier(case, entries), _Earlier(case, [*entries, *exemptions])
+    for_entry, for_exemption = _Earlier(context, entries), _Earlier(context, [*entries, *exemptions])
     added = [
         each.latest
         for each in edited
         if terms.forerunners[each.latest.ledger]
-        and _was_awake(case, each, for_entry if isinstance(each.latest, Entry) else for_exemption)
+        and _was_awake(context, each, for_entry if isinstance(each.latest, Entry) else for_exemption)
     ]
     if not added:
         return
-    listed = {split_id(record.test)[0] for record in _records(case)}
+    listed = {split_id(record.test)[0] for record in _records(context)}
     code = [
         path
-        for path in case.change.paths
-        if not (case.is_ledger(path) or is_test_file(path) or re.search(_PROSE, path))
-        and not _holds_only_tests(case, path, listed=path in listed)
+        for path in context.change.paths
+        if not (context.is_ledger(path) or is_test_file(path) or re.search(_PROSE, path))
+        and not _holds_only_tests(context, path, listed=path in listed)
     ]
     if not code:
         return
@@ -143,12 +143,12 @@ def mixed_freeze(case: Case) -> Iterator[Finding]:
     for record in added:
         message = f"this change puts {record.spelled} to sleep and also edits {edits}"
         remedy = "land the freeze in a change of its own, with only the ledger, tests and prose in it"
-        yield case.finding("mixed-freeze", "error", record, message, remedy, key="test")
+        yield context.finding("mixed-freeze", "error", record, message, remedy, key="test")
 
 
-def _was_awake(case: Case, passage: Passage[Any], earlier: _Earlier) -> bool:
+def _was_awake(context: RuleContext, passage: EntryChange[Any], earlier: _Earlier) -> bool:
     """Whether a record newly covers a test that ran before the change, under this id or another."""
-    record, sources = passage.latest, case.sources
+    record, sources = passage.latest, context.sources
     if earlier.listing.covering(record.test):
         return False
     before, after = sources.before(record.test, record.folder), sources.after(record.test, record.folder)
@@ -169,11 +169,11 @@ def _ran(earlier: _Earlier, path: str, test: Declared, param: str | None) -> boo
     return not earlier.listing.covering(spelt) and (path, test.names) not in earlier.declared
 
 
-def _holds_only_tests(case: Case, path: str, *, listed: bool) -> bool:
+def _holds_only_tests(context: RuleContext, path: str, *, listed: bool) -> bool:
     """A test file under an unusual name, or one with tests beside the code whose only edit is a mark."""
-    target = case.sources.target  # The change's own settings could call anything a test file.
+    target = context.sources.target  # The change's own settings could call anything a test file.
     if not path.endswith(".py"):
-        return path.endswith(".rs") and only_marks_changed(case.change, case.sources, path)
+        return path.endswith(".rs") and only_marks_changed(context.change, context.sources, path)
     if target.settings.names_file(path) and not target.settings.names_every_file(path):
         return True
-    return listed and only_marks_changed(case.change, case.sources, path)
+    return listed and only_marks_changed(context.change, context.sources, path)

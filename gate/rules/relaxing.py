@@ -11,34 +11,34 @@ from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, Exemption
 from gate.ledger.policy import loosened
 from gate.ledger.values import relative_id
-from gate.rules.case import Case
-from gate.rules.terms import Passage
-from gate.rules.touching import as_wide
-from gate.source.ids import covers
+from gate.rules.context.merged_ledger import EntryChange
+from gate.rules.context.rule_context import RuleContext
+from gate.rules.context.touched_guards import as_wide
+from gate.testid import covers
 from gate.text import some
 
 _REVIEW = "point this out in review; it does not block"
 
 
-def ledger_relaxed(case: Case) -> Iterator[Finding]:
-    yield from _policies(case)
-    for loan in case.terms.loans:
-        for key, message in _entry(case, loan):
-            yield case.finding("ledger-relaxed", "warning", loan.latest, message, _REVIEW, key=key)
-    for passage in case.terms.exemptions:
+def ledger_relaxed(context: RuleContext) -> Iterator[Finding]:
+    yield from _policies(context)
+    for loan in context.terms.loans:
+        for key, message in _entry(context, loan):
+            yield context.finding("ledger-relaxed", "warning", loan.latest, message, _REVIEW, key=key)
+    for passage in context.terms.exemptions:
         if text := _exemption(passage):
-            yield case.finding("ledger-relaxed", "warning", passage.latest, text, _REVIEW)
+            yield context.finding("ledger-relaxed", "warning", passage.latest, text, _REVIEW)
 
 
-def _policies(case: Case) -> Iterator[Finding]:
-    sides = case.terms.sides
-    carried_on = {loan.before.ledger for loan in case.terms.loans if loan.before and loan.after}
-    for path, proposed in case.terms.proposed.items():
+def _policies(context: RuleContext) -> Iterator[Finding]:
+    sides = context.terms.sides
+    carried_on = {loan.before.ledger for loan in context.terms.loans if loan.before and loan.after}
+    for path, proposed in context.terms.proposed.items():
         if path in sides.base and path not in sides.head:
             if path not in carried_on:
                 yield Finding("ledger-relaxed", "warning", None, path, None, "the ledger is deleted", _REVIEW, path)
             continue
-        in_force = case.terms.policies[path]
+        in_force = context.terms.policies[path]
         for key in loosened(in_force, proposed):
             was, now = (json.dumps(getattr(policy, key), ensure_ascii=False) for policy in (in_force, proposed))
             line = sides.head[path].lines.get(key) if path in sides.head else None
@@ -47,31 +47,31 @@ def _policies(case: Case) -> Iterator[Finding]:
             yield Finding("ledger-relaxed", "warning", None, path, line, message, remedy, path)
 
 
-def _exemption(passage: Passage[Exemption]) -> str | None:
+def _exemption(passage: EntryChange[Exemption]) -> str | None:
     before, after = passage.before, passage.after
     if after and not before:
         return f"an exemption is added for {after.spelled}" + (f": {after.reason}" if after.reason else "")
     return None
 
 
-def _entry(case: Case, loan: Passage[Entry]) -> Iterator[tuple[str, str]]:
+def _entry(context: RuleContext, loan: EntryChange[Entry]) -> Iterator[tuple[str, str]]:
     before, after = loan.before, loan.after
     if before is None:
         return
     if after is None:
-        yield "", f"the entry is released, and its test {_fate(case, loan)}"
+        yield "", f"the entry is released, and its test {_fate(context, loan)}"
         return
     if before.has("proof"):
-        yield from (("substitute", message) for message in _proof_outdated(case, before, after))
+        yield from (("substitute", message) for message in _proof_outdated(context, before, after))
     if not loan.edited:
         return
     if after.test != before.test and covers(after.test, before.test):
         yield "test", f"the id is widened from {before.spelled} to {after.spelled}"
     elif after.test != before.test and not covers(before.test, after.test):
-        old = case.sources.after(before.test, before.folder)
+        old = context.sources.after(before.test, before.folder)
         if old.presence == "present":
             yield "test", f"the entry passes from {before.spelled} to another test"
-    if after.guards != before.guards and (lost := _unguarded(case, before, after)):
+    if after.guards != before.guards and (lost := _unguarded(context, before, after)):
         yield "guards", f"the guards are narrowed: they no longer cover all of {some(lost)}"
     if after.action == "skip" != before.action:
         yield "action", "the test is now skipped, so it yields no more evidence"
@@ -79,32 +79,36 @@ def _entry(case: Case, loan: Passage[Entry]) -> Iterator[tuple[str, str]]:
         yield "platforms", "the test is now muted on more platforms"
 
 
-def _fate(case: Case, loan: Passage[Entry]) -> str:
-    if why := case.not_woken(loan):
+def _fate(context: RuleContext, loan: EntryChange[Entry]) -> str:
+    if why := context.not_woken(loan):
         return why
     test, folder = loan.latest.test, loan.latest.folder
-    before, after = case.sources.before(test, folder), case.sources.after(test, folder)
+    before, after = context.sources.before(test, folder), context.sources.after(test, folder)
     if not after.tests:
         return "cannot be seen in the source"
     return "is awake and was edited" if before.body != after.body else "is awake and unchanged"
 
 
-def _proof_outdated(case: Case, before: Entry, after: Entry) -> Iterator[str]:
+def _proof_outdated(context: RuleContext, before: Entry, after: Entry) -> Iterator[str]:
     for test in before.substitute:
         name = relative_id(test, after.folder)
         if test not in after.substitute:
             yield f"the proven substitute {name} is replaced"
             continue
-        now = case.sources.after(test, after.folder)
-        if now.path and now.tests and case.change.base.files.get(now.path) != case.change.head.files.get(now.path):
-            was = case.sources.base.locate(test, after.folder)
+        now = context.sources.after(test, after.folder)
+        if (
+            now.path
+            and now.tests
+            and context.change.base.files.get(now.path) != context.change.head.files.get(now.path)
+        ):
+            was = context.sources.base.locate(test, after.folder)
             if was.tests and was.body != now.body:
                 yield f"the proven substitute {name} is edited, and may no longer be able to fail"
 
 
-def _unguarded(case: Case, before: Entry, after: Entry) -> list[str]:
-    was, now = case.files.guarded(before.guards), case.files.guarded(after.guards)
-    remaining = [path for path in was if path in case.change.merged.files]
+def _unguarded(context: RuleContext, before: Entry, after: Entry) -> list[str]:
+    was, now = context.files.guarded(before.guards), context.files.guarded(after.guards)
+    remaining = [path for path in was if path in context.change.merged.files]
     if lost := sorted(path for path in remaining if not as_wide(now.get(path, ()), was[path])):
         return lost
     # A pattern also covers the files that are not written yet.

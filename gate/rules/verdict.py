@@ -8,9 +8,9 @@ from dataclasses import replace
 from gate.findings import Finding
 from gate.ledger.model import folder_of
 from gate.rules import backing, borrowing, freezing, guarding, relaxing, standing
-from gate.rules.case import Case
+from gate.rules.context.rule_context import RuleContext
 
-RULES: Sequence[Callable[[Case], Iterable[Finding]]] = (
+RULES: Sequence[Callable[[RuleContext], Iterable[Finding]]] = (
     standing.invalid_entry,
     guarding.guard_touched,
     standing.expiry,
@@ -26,29 +26,29 @@ RULES: Sequence[Callable[[Case], Iterable[Finding]]] = (
 )
 
 
-def findings_of(case: Case) -> list[Finding]:
+def findings_of(context: RuleContext) -> list[Finding]:
     """Errors first."""
-    bystanders = _bystanders(case)
+    bystanders = _bystanders(context)
     found = [
         replace(finding, severity="warning") if finding.ledger in bystanders else finding
         for rule in RULES
-        for finding in rule(case)
+        for finding in rule(context)
     ]
     return sorted(dict.fromkeys(found), key=lambda finding: finding.severity != "error")
 
 
-def blocks(case: Case, findings: Iterable[Finding]) -> bool:
-    policies = case.terms.policies
+def blocks(context: RuleContext, findings: Iterable[Finding]) -> bool:
+    policies = context.terms.policies
     return any(finding.severity == "error" and policies[finding.ledger].mode == "block" for finding in findings)
 
 
-def _bystanders(case: Case) -> set[str]:
+def _bystanders(context: RuleContext) -> set[str]:
     """The ledgers in subfolders that the change keeps away from."""
-    paths = case.change.paths
-    below = [ledger for ledger in case.terms.policies if folder_of(ledger)]
+    paths = context.change.paths
+    below = [ledger for ledger in context.terms.policies if folder_of(ledger)]
     if not paths or not below:
         return set()
-    touched = {record.ledger for loan in case.touches for record in (loan.before, loan.after) if record}
+    touched = {record.ledger for loan in context.touches for record in (loan.before, loan.after) if record}
     folders = {
         path[: at + 1] for path in {folder_of(path) for path in paths} for at, char in enumerate(path) if char == "/"
     }

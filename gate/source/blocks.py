@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gate.source.braces import Source, Span
-from gate.source.languages import MODIFIERS, Language
+from gate.source.languages.spellings import MODIFIERS, Language
 
 
 class Block(NamedTuple):

@@ -9,7 +9,7 @@ from functools import partial
 from gate.source import freezes
 from gate.source.blocks import Block, declared
 from gate.source.braces import Source, Span
-from gate.source.languages import LANGUAGES, Language, Spelling
+from gate.source.languages.spellings import LANGUAGES, Language, Spelling
 from gate.source.model import Declared, Mark
 from gate.source.outline import Outline
 

@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from gate.errors import GateError
-from gate.source import params, python, search
-from gate.source.ids import split_id
+from gate.source import search
+from gate.source.languages.python import params
+from gate.source.languages.python import tests as python
+from gate.source.languages.python.settings import Settings
 from gate.source.model import Declared, Files, Located, Presence
 from gate.source.outline import Names, Outline
-from gate.source.settings import Settings
+from gate.testid import split_id
 
 _TEST_FILE = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|testdata|e2e) /
   | spec / (?! .* (?<!_spec) \.py $ ) | ^ spec /

@@ -2,10 +2,10 @@
 
 import pytest
 
-from gate.lab.bench import Bench, Settings
-from gate.lab.ordering import Ordering
+from gate.lab.causes.order import Ordering
+from gate.lab.diagnose.experiment import Experiment
 from gate.lab.project import Project
-from gate.lab.study import Study
+from gate.lab.session import Session, Settings
 from tests.lab.conftest import VICTIM, bystanders, verdict
 
 
@@ -139,9 +139,9 @@ def test_forks_differ_in_their_addresses(zoo):
             with open(shop.OUTSIDE / "slots", "a") as file:
                 print(id([Plugin() for _ in range(500)][-1]), file=file)
     """
-    with Bench(Project(zoo.plant(source).root), Settings(), [VICTIM]) as bench:
+    with Session(Project(zoo.plant(source).root), Settings(), [VICTIM]) as session:
         for _ in range(40):
-            bench.run(bench.alone(VICTIM))
+            session.run(session.alone(VICTIM))
     assert len(set((zoo.outside / "slots").read_text().split())) > 5
 
 
@@ -168,8 +168,8 @@ def test_a_suspect_that_changes_nothing_is_checked_against_new_processes(zoo):
             assert IMPORT % 2 == 0 if os.getpid() == PID else not after_other
         PID = os.getpid()
     """
-    with Bench(Project(zoo.plant(source, test_a="def test_other(): pass").root), Settings(), [VICTIM]) as bench:
-        study = Study(bench, VICTIM, 5)
-        assert study.run(study.usual) is False
-        assert Ordering(study, (), ()).order() is None
-        assert not study.is_steady and not bench.settings.fork
+    with Session(Project(zoo.plant(source, test_a="def test_other(): pass").root), Settings(), [VICTIM]) as session:
+        experiment = Experiment(session, VICTIM, 5)
+        assert experiment.run(experiment.usual) is False
+        assert Ordering(experiment, (), ()).order() is None
+        assert not experiment.is_steady and not session.settings.fork

@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from gate.lab.bench import Bench, Settings
 from gate.lab.project import Project
+from gate.lab.session import Session, Settings
 from tests.lab.conftest import VICTIM, verdict
 from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
 from tests.project import NEVER, entry
@@ -67,9 +67,9 @@ DELIBERATE = [
 
 
 def outcomes(zoo, tests):
-    with Bench(Project(zoo.root), Settings(), tests) as bench:
-        trials = [bench.alone(test)._replace(collect=()) for test in tests]
-        return [[run.outcome for run in bench.run(trial).runs] for trial in trials]
+    with Session(Project(zoo.root), Settings(), tests) as session:
+        trials = [session.alone(test)._replace(collect=()) for test in tests]
+        return [[run.outcome for run in session.run(trial).runs] for trial in trials]
 
 
 @pytest.mark.parametrize(
@@ -106,8 +106,8 @@ def test_each_spelling_elsewhere(zoo):
 
 def test_other_tests_stay_frozen(zoo):
     zoo.plant("@pytest.mark.skip\n" + CLEAN + "@pytest.mark.skip\n" + POLLUTER)
-    with Bench(Project(zoo.root), Settings(), [VICTIM]) as bench:
-        assert bench.run(bench.alone(VICTIM)._replace(before=("test_m.py::test_polluter",))).failed is False
+    with Session(Project(zoo.root), Settings(), [VICTIM]) as session:
+        assert session.run(session.alone(VICTIM)._replace(before=("test_m.py::test_polluter",))).failed is False
 
 
 def test_the_command_for_a_skipped_flake_lifts_the_skip(zoo):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gate.lab.bench import Bench, Settings
 from gate.lab.project import Project
+from gate.lab.session import Session, Settings
 from tests.lab.conftest import VICTIM, verdict
 from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
 
@@ -16,9 +16,9 @@ GENERATORS = pytest.mark.parametrize(
 
 def outcomes(zoo, *changes):
     """Of the test alone, with each of some changes to the trial: in a fork, and in a new process."""
-    with Bench(Project(zoo.root), Settings(), [VICTIM]) as bench:
-        trials = [bench.alone(VICTIM)._replace(collect=(), **change) for change in changes or [{}]]
-        return [[bench.run(trial._replace(fresh=fresh)).failed for fresh in (False, True)] for trial in trials]
+    with Session(Project(zoo.root), Settings(), [VICTIM]) as session:
+        trials = [session.alone(VICTIM)._replace(collect=(), **change) for change in changes or [{}]]
+        return [[session.run(trial._replace(fresh=fresh)).failed for fresh in (False, True)] for trial in trials]
 
 
 @GENERATORS

@@ -4,8 +4,8 @@ import fcntl
 
 import pytest
 
-from gate.lab.bench import Bench, Settings
 from gate.lab.project import Project
+from gate.lab.session import Session, Settings
 from tests.lab.conftest import VICTIM, verdict
 from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
 
@@ -46,7 +46,7 @@ def wait_for_holders(zoo):
 
 
 def bench_of(zoo, **settings):
-    return Bench(Project(zoo.root), Settings(**settings), [VICTIM])
+    return Session(Project(zoo.root), Settings(**settings), [VICTIM])
 
 
 @pytest.mark.parametrize("fork", [True, False], ids=["forked", "new"])
@@ -54,16 +54,16 @@ def test_the_copy_is_put_back_after_each_trial(zoo, fork):
     zoo.plant(VANDAL).write(FILES)
     (zoo.root / "data/link").symlink_to("b")
     before = zoo.snapshot()
-    with bench_of(zoo, fork=fork) as bench:
-        assert [bench.run(bench.alone(VICTIM)).failure for _ in range(2)] == [None, None]
+    with bench_of(zoo, fork=fork) as session:
+        assert [session.run(session.alone(VICTIM)).failure for _ in range(2)] == [None, None]
     assert zoo.snapshot() == before
 
 
 def test_a_test_may_remove_its_whole_tree(zoo):
     zoo.plant("import shutil\ndef test_victim():\n open('notes').close()\n shutil.rmtree(os.getcwd())").write(FILES)
-    with bench_of(zoo) as bench:
-        trials = [bench.alone(VICTIM)._replace(fresh=fresh) for fresh in (False, False, True, True)]
-        assert [bench.run(trial).failed for trial in trials] == [False] * 4
+    with bench_of(zoo) as session:
+        trials = [session.alone(VICTIM)._replace(fresh=fresh) for fresh in (False, False, True, True)]
+        assert [session.run(trial).failed for trial in trials] == [False] * 4
 
 
 def test_git_commands_stay_in_the_copy_and_in_their_trial(zoo):
@@ -75,8 +75,8 @@ def test_git_commands_stay_in_the_copy_and_in_their_trial(zoo):
     zoo.git("init", "-q")
     before = zoo.plant(source).commit() and zoo.snapshot()
     zoo.set(GIT_DIR=str(zoo.root / ".git"))  # as in a hook
-    with bench_of(zoo) as bench:
-        assert [bench.run(bench.alone(VICTIM)).failure for _ in range(2)] == [None, None]
+    with bench_of(zoo) as session:
+        assert [session.run(session.alone(VICTIM)).failure for _ in range(2)] == [None, None]
     assert zoo.snapshot() == before
 
 
@@ -92,8 +92,8 @@ def test_children_die_with_their_trial(zoo, fork):
         threading.Thread(target=threading.Event().wait).start()
     """
     zoo.plant(HOLDER + source)
-    with bench_of(zoo, fork=fork) as bench:
-        assert bench.run(bench.alone(VICTIM)).failed is False
+    with bench_of(zoo, fork=fork) as session:
+        assert session.run(session.alone(VICTIM)).failed is False
         wait_for_holders(zoo)
 
 
@@ -101,12 +101,12 @@ def test_children_die_with_their_trial(zoo, fork):
 def test_a_crash_or_a_hang_is_an_outcome(zoo, fresh):
     bodies = {"exit": "os._exit(0)", "abort": "os.kill(os.getpid(), 9)", "stop": "pytest.exit('enough')"}
     zoo.plant("".join(f"def test_{name}(): {body}\n" for name, body in bodies.items()) + CLEAN)
-    with bench_of(zoo) as bench:
-        trials = [bench.alone(f"test_m.py::test_{name}")._replace(fresh=fresh) for name in (*bodies, "victim")]
-        assert [bench.run(trial).runs[0].outcome for trial in trials] == ["crash", "crash", "crash", "passed"]
+    with bench_of(zoo) as session:
+        trials = [session.alone(f"test_m.py::test_{name}")._replace(fresh=fresh) for name in (*bodies, "victim")]
+        assert [session.run(trial).runs[0].outcome for trial in trials] == ["crash", "crash", "crash", "passed"]
     zoo.plant(HOLDER + "    def test_victim(): hold(), threading.Event().wait()")
-    with bench_of(zoo, timeout=0.5) as bench:
-        (run,) = bench.run(bench.alone(VICTIM)._replace(fresh=fresh)).runs
+    with bench_of(zoo, timeout=0.5) as session:
+        (run,) = session.run(session.alone(VICTIM)._replace(fresh=fresh)).runs
         assert (run.outcome, run.message) == ("hang", "it did not finish in 0.5 s")
         wait_for_holders(zoo)
 
@@ -124,6 +124,6 @@ def test_a_test_that_always_hangs_is_refused(zoo):
 
 def test_a_shared_folder_is_linked(zoo):
     zoo.plant("def test_victim(): assert os.path.islink('data') and not os.path.islink('old')").write(FILES)
-    with bench_of(zoo, share=(zoo.root / "data",)) as bench:
-        assert bench.run(bench.alone(VICTIM)).failed is False
+    with bench_of(zoo, share=(zoo.root / "data",)) as session:
+        assert session.run(session.alone(VICTIM)).failed is False
     assert zoo.read("data/a") == "a"

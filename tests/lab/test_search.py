@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.lab import odds
-from gate.lab.moments import moments
-from gate.lab.shrink import bisect, minimise
+from gate import stats
+from gate.lab.causes.moments import moments
+from gate.lab.diagnose.shrink import bisect, minimise
 
 
 @given(st.integers(1, 2000), st.data())
@@ -44,13 +44,13 @@ def test_minimise_leaves_nothing_spare_where_cleaners_undo_polluters(start):
 
 @given(st.integers(1, 100_000))
 def test_the_bound_is_the_rate_that_hides_one_time_in_twenty(runs):
-    assert (1 - odds.upper_bound(runs)) ** runs == pytest.approx(0.05)
-    assert float(odds.percent(odds.upper_bound(runs))[:-1]) >= 100 * odds.upper_bound(runs) - 1e-6
+    assert (1 - stats.upper_bound(runs)) ** runs == pytest.approx(0.05)
+    assert float(stats.percent(stats.upper_bound(runs))[:-1]) >= 100 * stats.upper_bound(runs) - 1e-6
 
 
 @given(st.floats(0.001, 1))
 def test_runs_to_see_is_the_least_that_is_enough(rate):
-    runs = odds.runs_to_see(rate)
+    runs = stats.runs_to_see(rate)
     assert (1 - rate) ** runs <= 0.05 + 1e-9
     assert (1 - rate) ** (runs - 1) > 0.05 - 1e-9
 
@@ -58,7 +58,7 @@ def test_runs_to_see_is_the_least_that_is_enough(rate):
 @given(st.lists(st.booleans(), min_size=1, max_size=6), st.lists(st.booleans(), min_size=1, max_size=6))
 def test_by_chance_agrees_with_counting_every_deal(ours, theirs):
     deals = [sum(deal) >= sum(ours) for deal in itertools.combinations(ours + theirs, len(ours))]
-    assert odds.by_chance(sum(ours), len(ours), sum(theirs), len(theirs)) == pytest.approx(sum(deals) / len(deals))
+    assert stats.by_chance(sum(ours), len(ours), sum(theirs), len(theirs)) == pytest.approx(sum(deals) / len(deals))
 
 
 @given(st.dates(datetime.date(2010, 1, 1), datetime.date(2200, 1, 1)))

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from gate.lab.bench import Bench, Settings
 from gate.lab.project import Project
-from gate.lab.worker import OutOfTime
+from gate.lab.runners.pytest.process import OutOfTime
+from gate.lab.session import Session, Settings
 from tests.lab.conftest import VICTIM, verdict
 from tests.project import BIN
 
@@ -35,8 +35,8 @@ def rc(zoo):
 def run(zoo, times=1, **settings):
     """The outcomes of the test alone, and the notes that the user gets."""
     notes = []
-    with Bench(Project(zoo.root), Settings(warn=notes.append, **settings), [VICTIM]) as bench:
-        return [bench.run(bench.alone(VICTIM)).runs[0].outcome for _ in range(times)], notes
+    with Session(Project(zoo.root), Settings(warn=notes.append, **settings), [VICTIM]) as session:
+        return [session.run(session.alone(VICTIM)).runs[0].outcome for _ in range(times)], notes
 
 
 def kept(notes):
@@ -100,9 +100,9 @@ def park(): RC.replace(BAK), RC.write_text("for tests")
 def unpark(): BAK.replace(RC)
 """
     zoo.plant("def test_victim(): pass", conftest=helpers + conftest)
-    with Bench(Project(zoo.root), Settings(fork=fork), [VICTIM]) as bench:
-        bench.collection(())
-        assert [bench.run(bench.alone(VICTIM)).failed for _ in range(2)] == [False, False]
+    with Session(Project(zoo.root), Settings(fork=fork), [VICTIM]) as session:
+        session.collection(())
+        assert [session.run(session.alone(VICTIM)).failed for _ in range(2)] == [False, False]
     assert rc.read_text() == "precious"
 
 
@@ -128,11 +128,11 @@ def test_victim(parked):
         def __le__(self, now):
             return (zoo.outside / "running").exists()
 
-    monkeypatch.setattr("gate.lab.worker._SECONDS_TO_FINISH", 0)
-    with Bench(Project(zoo.plant(PARKS + source).root), Settings(timeout=600), [VICTIM]) as bench:
-        bench.deadline = EndsOnceItRuns()
+    monkeypatch.setattr("gate.lab.runners.pytest.process._SECONDS_TO_FINISH", 0)
+    with Session(Project(zoo.plant(PARKS + source).root), Settings(timeout=600), [VICTIM]) as session:
+        session.deadline = EndsOnceItRuns()
         with pytest.raises(OutOfTime):
-            bench.run(bench.alone(VICTIM))
+            session.run(session.alone(VICTIM))
     assert rc.read_text() == "precious"
 
 
@@ -145,7 +145,7 @@ def test_victim(parked):
     ids=["killed", "died"],
 )
 def test_a_trial_that_cannot_tear_down_keeps_its_folder(zoo, rc, body, outcome, monkeypatch):
-    monkeypatch.setattr("gate.lab.worker._SECONDS_TO_TEAR_DOWN", 0)
+    monkeypatch.setattr("gate.lab.runners.pytest.process._SECONDS_TO_TEAR_DOWN", 0)
     outcomes, notes = run(zoo.plant(f"{PARKS}def test_victim(parked): {body}"), timeout=2)
     assert (outcomes, kept(notes)) == ([outcome], ["precious"])
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gate.lab.proof import fairly
-from gate.source.mutants import mutants_of
+from gate.lab.substitutes.prove import fairly
+from gate.source.languages.python.mutants import mutants_of
 from tests.loans import RULES, asked, checking, flaking, lend
 from tests.project import FEES, SUBSTITUTE, TEST, TEST_RULES, TODAY, entry
 

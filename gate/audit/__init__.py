@@ -1,0 +1,1 @@
+"""How the gate would have judged past commits."""

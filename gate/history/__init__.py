@@ -1,1 +1,0 @@
-"""The gate over past commits."""

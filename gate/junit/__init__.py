@@ -1,0 +1,1 @@
+"""Reads JUnit XML reports, and matches their cases to the ledger's ids."""

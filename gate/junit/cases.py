@@ -1,0 +1,78 @@
+"""What a report says of a suite and of a test case."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Outcome = Literal["passed", "skipped", "failed"]
+
+
+@dataclass(eq=False, slots=True)
+class Suite:
+    """`names` are those of the suites around it and then its own. The report itself is a suite with none."""
+
+    report: Path
+    names: tuple[str, ...] = ()
+    file: str = ""
+    timestamp: str = ""
+    seconds: float | None = None
+    parent: Suite | None = None
+    runner: str = ""
+    """`go`, `mocha`, `nextest`, `pytest`, `surefire` or `vitest`, where the report betrays it."""
+    may_hide_reruns: bool = False
+    """A repeated case may be a failed attempt that pytest wrote as a pass. Known once the suite has been read."""
+
+    @property
+    def by_pytest(self) -> bool:
+        return self.runner == "pytest" or self.names == ("pytest",)
+
+    @property
+    def outermost(self) -> Suite:
+        return self.parent.outermost if self.parent and self.parent.names else self
+
+
+@dataclass(slots=True)
+class JUnitCase:
+    suite: Suite
+    classname: str
+    name: str
+    file: str = ""
+    seconds: float = 0
+    outcome: Outcome = "passed"
+    message: str = ""
+    xfailed: bool = False
+    retried: int = 0
+    """Failed attempts that the runner recorded inside this case."""
+    own: bool = True
+    """False for a failure that may not be the test's: one of collection, of a teardown or of a whole worker."""
+    inherited: bool = False
+    """It failed only because one of its subtests did, and that subtest has a case too."""
+    by_go: bool = False
+    frames: tuple[str, ...] = ()
+    """The files in a JavaScript failure's stack, where the case names none."""
+
+    @property
+    def ran(self) -> bool:
+        """pytest writes an expected or muted failure as a kind of skip."""
+        return self.outcome != "skipped" or (self.xfailed and not self.message.startswith("[NOTRUN]"))
+
+    @property
+    def by_node(self) -> bool:
+        """Node's runner gives every case this classname. pytest gives it to those of a test.py."""
+        return self.classname == "test" and not self.suite.by_pytest
+
+    @property
+    def has_no_class(self) -> bool:
+        """Node has one classname for all cases, and Jest repeats the title. pytest's test_a.py may hold a test_a."""
+        return self.by_node or (self.classname == self.name and not self.suite.by_pytest)
+
+    @property
+    def title(self) -> str:
+        """The name with its describe blocks, which node gives as suites and the other runners put in the name."""
+        return " > ".join((*self.suite.names, self.name)) if self.by_node else self.name
+
+    @property
+    def id(self) -> str:
+        return "::".join(filter(None, (self.classname, self.title)))

@@ -1,0 +1,178 @@
+"""Which of the ledger's ids a reported case falls under. A report seldom names files, so ids are mapped to cases."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.junit.cases import JUnitCase
+from gate.junit.files import Files
+from gate.junit.go import GO_TEST, package_of
+from gate.ledger.matching import escaped_id
+from gate.testid import is_source_path, split_id
+
+_BY_CLASS = (".py", ".java", ".kt", ".scala", ".groovy")
+_SEPARATOR = re.compile(" [>\u203a] |::")
+_QUALIFIED = re.compile(r"[\w$]+(\.[\w$]+)+")
+# What may follow a function's name: Java's argument types, parameters, an xdist group.
+_VARIANT = re.compile(r"([({][\w\s,.\[\]<>$]*[)}])?(\[.*\])?(@\S+)?", re.DOTALL)
+_JS_TEST_FILE = re.compile(r"[._-](test|spec)\.\w+$|/__tests__/")
+
+
+class Match(NamedTuple):
+    test: str
+    by_title: bool
+    """The report names no file, so another file's test of the same title would match too."""
+
+
+class _Wanted(NamedTuple):
+    test: str
+    title: str
+    """What is left of the id once the case's classname or file is accounted for."""
+    by_title: bool = False
+
+
+class Matcher:
+    """Ids are relative to `root`. `folder` is the ledger's, where a runner is likely to have been started."""
+
+    def __init__(self, tests: Iterable[str], root: Path, folder: str) -> None:
+        self._by_class: dict[str, list[str]] = defaultdict(list)
+        self._by_path: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+        for test in dict.fromkeys(filter(None, tests)):
+            path, names, params = split_id(test)
+            if path is None:
+                self._by_class[_stem(test)].append(test)
+            else:
+                self._by_path[path][test] = names if params is None else (*names[:-1], f"{names[-1]}[{params}]")
+        self.files = Files(self._by_path, root, folder)
+        self._packages = {path: package_of(path, root) for path in self._by_path if path.endswith(".go")}
+        self._in_files = lru_cache(4096)(self._wanted_in_files)
+
+    def matches(self, case: JUnitCase) -> list[Match]:
+        if not case.classname and case.message == "collection skipped":  # pytest skipped a whole module
+            return [Match(test, False) for test in self._in_module(case)]
+        owner = "" if case.has_no_class else case.classname
+        wanted = (*self._in_classes(case), *self._in_files(owner, _file_of(case), case.suite.report))
+        found = [Match(each.test, each.by_title) for each in wanted if _is_titled(case, each)]
+        return list(self._by_stack(case, found)) if case.frames else found
+
+    def _by_stack(self, case: JUnitCase, matches: list[Match]) -> Iterator[Match]:
+        """Where two files have one title and the report names neither, a failure's stack tells whose it is."""
+        for match in matches:
+            path = split_id(match.test)[0]
+            if not path or not match.by_title:
+                yield match
+                continue
+            own = {file for file in case.frames if self.files.means(file, case.suite.report, path)}
+            others = [file for file in case.frames if _JS_TEST_FILE.search(file) and file not in own]
+            # A file of the same name may be this one, seen from inside a container.
+            if own or not others or any(posixpath.basename(file) == posixpath.basename(path) for file in others):
+                yield Match(match.test, not own or bool(others))
+
+    def _in_classes(self, case: JUnitCase) -> Iterator[_Wanted]:
+        """For `classname::name` ids."""
+        for test in self._by_class.get(_stem(case.classname), ()):
+            if test.startswith(f"{case.classname}::"):
+                yield _Wanted(test, test[len(case.classname) + 2 :], case.has_no_class)
+            elif f"{case.classname}$".startswith(f"{test}$") and not case.by_node:
+                yield _Wanted(test, "", case.has_no_class)
+
+    def _wanted_in_files(self, classname: str, file: str, report: Path) -> list[_Wanted]:
+        """For `path::name` ids."""
+        found: list[_Wanted] = []
+        for path, tests in self._by_path.items():
+            if path.endswith(_BY_CLASS):
+                classes = self._classes_in(path, classname, report)
+                found += [] if classes is None else _below(path, classes, tests)
+            elif file and self.files.means(file, report, path):
+                found += [_Wanted(test, "::".join(names)) for test, names in tests.items()]
+            elif package := self._packages.get(path):
+                if f"/{package}".endswith(f"/{classname}"):  # Some reporters cut the import path short.
+                    short = classname != package
+                    found += [_Wanted(test, "::".join(names), short) for test, names in tests.items() if names]
+            elif not file and _may_hold(path, classname):
+                for test, names in tests.items():
+                    found += [_Wanted(test, title, True) for title in _titles(path, names)]
+        return found
+
+    def _classes_in(self, path: str, classname: str, report: Path) -> tuple[str, ...] | None:
+        """What follows the file in a dotted classname, if the classname starts with that file."""
+        steps = path.split("/")
+        for given in ("/".join(steps[start:]) for start in range(len(steps))):
+            module = posixpath.splitext(given)[0].replace("/", ".")
+            if classname == module or classname.startswith((f"{module}.", f"{module}$")):
+                classes = tuple(filter(None, re.split(r"[.$]", classname[len(module) :])))
+                return classes if self.files.means(given, report, path) else None
+        return None
+
+    def _in_module(self, case: JUnitCase) -> Iterator[str]:
+        for path, tests in self._by_path.items():
+            if self._classes_in(path, case.name, case.suite.report) == ():
+                yield from tests
+        yield from self._by_class.get(case.name, ())
+
+
+def _below(path: str, classes: tuple[str, ...], tests: dict[str, tuple[str, ...]]) -> Iterator[_Wanted]:
+    for test, names in tests.items():
+        # On the JVM the file is the outer class, which an id may or may not repeat.
+        own = names[1:] if not path.endswith(".py") and names[:1] == (Path(path).stem,) else names
+        # `orders.test_api` is a module in a folder called orders, and no class of orders.py.
+        in_package = not own and classes and classes[0][0].islower()
+        if own[: len(classes)] == classes[: len(own)] and not in_package:
+            yield _Wanted(test, "::".join(own[len(classes) :]))
+
+
+def _stem(classname: str) -> str:
+    return classname.partition("::")[0].partition("$")[0]
+
+
+def _flat(title: str) -> str:
+    """Jest joins describe blocks with spaces, so titles are compared that way."""
+    return _SEPARATOR.sub(" ", title)
+
+
+def _titles(path: str, names: tuple[str, ...]) -> set[str]:
+    """nextest names a unit test by its module: `src/orders.rs::settles` is `orders::tests::settles`."""
+    if not names:
+        return set()
+    if not path.endswith(".rs"):
+        return {"::".join(names)}
+    _, in_source, inside = f"/{path}".removesuffix(".rs").rpartition("/src/")
+    module = [part for part in inside.split("/") if in_source and part not in ("lib", "main", "mod")]
+    return {"::".join((*start, *names)) for start in ((), module, (*module, "tests"))}
+
+
+def _file_of(case: JUnitCase) -> str:
+    """Vitest and Playwright give the file as the classname, where others may give a title such as `reads a.js`."""
+    name = case.classname
+    is_file = not case.file and is_source_path(name) and (name in case.suite.names or name != case.name)
+    return (name if is_file else case.file).replace("\\", "/").removeprefix("./")
+
+
+def _may_hold(path: str, classname: str) -> bool:
+    """Whether a case that names no file could come from this one."""
+    if path.endswith(".go"):
+        return f"/{classname}".endswith(posixpath.dirname(f"/{path}").rstrip("/"))
+    return not _QUALIFIED.fullmatch(classname) or Path(path).stem in classname.split(".")
+
+
+def _is_titled(case: JUnitCase, wanted: _Wanted) -> bool:
+    if not wanted.title or wanted.test == f"{case.classname}::{case.name}":
+        return True
+    if case.by_go:  # Go writes a space in a subtest's name as an underscore.
+        return f"{case.name}/".startswith(wanted.title.replace(" ", "_") + "/")
+    if case.has_no_class or is_source_path(case.classname):
+        # A title is prose, where brackets mean nothing. An id may stop at a describe block.
+        parts = _SEPARATOR.split(case.title)
+        return any(" ".join(parts[:end]) == _flat(wanted.title) for end in range(len(parts), 0, -1))
+    if "[" in wanted.title:  # Parameters are compared to the letter.
+        name, title = escaped_id(f"::{case.name}"), escaped_id(f"::{wanted.title}")
+    else:
+        name, title = _flat(case.name), _flat(wanted.title)
+    rest = name.removeprefix(title)
+    return rest != name and bool(_VARIANT.fullmatch(rest) or (rest.startswith("/") and GO_TEST.fullmatch(title)))

@@ -1,0 +1,288 @@
+"""The test cases of JUnit XML reports, as a stream: no tree is built, and no counter makes a run pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from urllib.parse import unquote
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser, ParseError
+
+from gate.errors import GateError
+from gate.junit import go, reruns
+from gate.junit.cases import JUnitCase, Outcome, Suite
+from gate.junit.escapes import cleaned
+from gate.junit.properties import RERUNS, UNFINISHED
+from gate.testid import is_source_path
+from gate.text import count
+
+__all__ = ["JUnitCase", "Outcome", "Suite", "cases_in", "cases_of", "reports_below", "reports_in"]
+
+_MAX_DEPTH = 200
+_MAX_MESSAGE = 200
+_MAX_SECONDS = 1e9
+_MAX_PIECES = 128
+"""Of a failure's text, which the parser hands over a few kilobytes at a time. The start and the end are kept."""
+_RUNNERS = {"pytest tests": "pytest", "vitest tests": "vitest", "nextest-run": "nextest", "Mocha Tests": "mocha"}
+_FRAME = re.compile(r"^[ \t]*at (?:[^(\n]*\()?(.+\.[cm]?[jt]sx?):\d+:\d+", re.MULTILINE)
+_REMEDY = "check that the test run finished, and that this is the JUnit XML that it wrote"
+_NOT_REPORTS = ("failsafe-summary*.xml", "testng-*.xml")
+_STATUS: Mapping[str, Outcome] = {
+    **dict.fromkeys(("notrun", "disabled", "skipped", "suppressed", "ignored"), "skipped"),
+    **dict.fromkeys(("fail", "failed", "error"), "failed"),
+}
+# How pytest, and then the JVM's runners and Jest, report a failure of something larger than a test.
+_WIDER_MESSAGE = re.compile(
+    """collection failure|failed on teardown|internal error|(failed on setup with ")?worker '"""
+)
+_WIDER_NAME = re.compile("(initializationError|executionError|classMethod)$|Test execution failure: ")
+
+
+def reports_in(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for every XML file below it, since one that was passed over could hold a failure."""
+    found = []
+    for path in paths:
+        inside = reports_below(path)
+        if not inside:
+            raise GateError(f"there is no report in {path}", _REMEDY)
+        found += inside
+    return list({path.resolve(): path for path in found}.values())
+
+
+def reports_below(path: Path) -> list[Path]:
+    return sorted(filter(_is_report, path.rglob("*.[xX][mM][lL]"))) if path.is_dir() else [path]
+
+
+def _is_report(path: Path) -> bool:
+    return not path.is_dir() and not any(fnmatchcase(path.name, other) for other in _NOT_REPORTS)
+
+
+def cases_in(paths: Iterable[Path]) -> Iterator[JUnitCase]:
+    case = None
+    for report in reports_in(paths):
+        for case in cases_of(report):
+            yield case
+    if case is None:
+        raise GateError("the reports have no test case", _REMEDY)
+
+
+def cases_of(report: Path) -> Iterator[JUnitCase]:
+    reader = _Reader(report)
+    parser = DefusedXMLParser(target=reader)
+    try:
+        with report.open("rb") as file:
+            for chunk in cleaned(file):
+                parser.feed(chunk)
+                yield from reader.taken()
+        parser.close()
+        yield from reader.taken()
+    except OSError as error:
+        raise GateError(f"cannot read the report {report}: {error.strerror}", _REMEDY) from None
+    except DefusedXmlException:
+        raise GateError(f"the report {report} declares XML entities, which are refused", _REMEDY) from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise GateError(f"the report {report} is empty, cut off or not well-formed XML: {error}", _REMEDY) from None
+    if not reader.complete:
+        raise GateError(f"the report {report} has no test case", _REMEDY)
+
+
+@dataclass(slots=True)
+class _Counters:
+    """What an open `testsuite` or `testsuites` element says that it holds, and what the reader had met before it."""
+
+    tests: int | None
+    failures: int
+    cases_before: int
+    failures_before: int
+
+
+class _Reader:
+    def __init__(self, report: Path) -> None:
+        self.complete = False
+        self._done: list[JUnitCase] = []
+        self._held: list[JUnitCase] = []  # Those whose meaning depends on later ones.
+        self._suite = Suite(report)
+        self._open: list[JUnitCase] = []
+        self._counters: list[_Counters] = []
+        self._cases = self._failures = 0
+        self._depth = 0
+        self._todo = self._wants_text = False
+        self._text: list[str] | None = None
+        self._blocks: set[str] = set()
+        self._explained = 0
+
+    def taken(self) -> list[JUnitCase]:
+        done, self._done = self._done, []
+        return done
+
+    def start(self, tag: str, given: Mapping[str, str]) -> None:
+        self._depth += 1
+        if self._depth > _MAX_DEPTH:
+            raise ValueError(f"elements are nested more than {_MAX_DEPTH} deep")
+        tag = tag.rpartition("}")[2]
+        if tag == "testcase":
+            self._start_case(given)
+        elif tag == "testsuite":
+            self._start_suite(given)
+            self._start_counting(given)
+        elif tag == "testsuites":
+            self._suite.runner = _RUNNERS.get(_name(given), "")
+            self._start_counting(given)
+        elif self._open:
+            self._note(self._open[-1], tag, given)
+        elif tag in ("failure", "error"):
+            self._fail_suite(given.get("message", "")[:_MAX_MESSAGE])
+        elif tag == "property":
+            self._note_property(_name(given), given.get("value", ""))
+
+    def _start_suite(self, given: Mapping[str, str]) -> None:
+        outer = self._suite
+        # Vitest stamps each suite as it writes the report, which says nothing of when the suite ran.
+        stamp = "" if outer.runner == "vitest" else given.get("timestamp", "")
+        names = (*outer.names, _name(given))
+        self._suite = Suite(outer.report, names, given.get("file", outer.file), stamp, _seconds(given), outer)
+        self._suite.runner = outer.runner or _RUNNERS.get(names[-1], "")
+        self._blocks.clear()
+        if any("surefire" in value for key, value in given.items() if "Location" in key):
+            self._suite.runner = "surefire"
+            self.complete = True  # It writes a report with no cases for a class whose tests are all in nested classes.
+
+    def _start_counting(self, given: Mapping[str, str]) -> None:
+        failures = (_number(given, "failures") or 0) + (_number(given, "errors") or 0)
+        self._counters.append(_Counters(_number(given, "tests"), failures, self._cases, self._failures))
+
+    def _end_counting(self) -> None:
+        """RSpec and gotestsum count an error outside the tests, and write it nowhere else."""
+        counted = self._counters.pop()
+        missing = counted.failures - (self._failures - counted.failures_before)
+        if missing > 0:
+            self._fail_suite(f"the report counts {count(missing, 'failure')} that no test case shows", missing)
+        # pytest does not count the attempts that were rerun.
+        self._suite.may_hide_reruns |= counted.tests not in (None, self._cases - counted.cases_before)
+
+    def _note_property(self, name: str, value: str) -> None:
+        if name == UNFINISHED:
+            self._fail_suite(value[:_MAX_MESSAGE], 0)
+        elif name == RERUNS:
+            self._suite.may_hide_reruns = True
+        elif name == "go.version":
+            self._suite.runner = "go"
+
+    def _start_case(self, given: Mapping[str, str]) -> None:
+        if "name" not in given and "classname" not in given:  # what pytest writes for the test that Ctrl-C stopped
+            raise GateError(f"the report {self._suite.report} is of a run that was interrupted", _REMEDY)
+        case = JUnitCase(
+            self._suite, given.get("classname", "").strip(), _name(given), given.get("file", self._suite.file)
+        )
+        case.seconds = _seconds(given) or 0
+        for key in ("result", "status"):
+            if key in given:
+                case.outcome = _STATUS.get(given[key].lower(), case.outcome)
+        self._failures += case.outcome == "failed"
+        in_package = self._suite.runner == "go" or ("/" in case.classname and not is_source_path(case.classname))
+        case.by_go = in_package and bool(go.GO_TEST.fullmatch(case.name))
+        self._open.append(case)
+        self._cases += 1
+        self._todo, self._text, self.complete = False, None, True
+
+    def _note(self, case: JUnitCase, tag: str, given: Mapping[str, str]) -> None:
+        message = given.get("message", "")[:_MAX_MESSAGE]
+        self._failures += tag in ("failure", "error")
+        if tag in ("failure", "error") and not self._todo:
+            if self._text is None and (case.by_go or (case.has_no_class and not case.file)):
+                self._text = []
+            case.outcome, case.message, case.xfailed = "failed", message, False
+            case.own &= not _WIDER_MESSAGE.match(message)
+            self._wants_text = not message
+        elif tag == "skipped" and (case.outcome != "failed" or given.get("type") == "todo"):
+            case.outcome, case.message, case.xfailed = "skipped", message, given.get("type") == "pytest.xfail"
+            self._todo = given.get("type") == "todo"  # node lets such a test fail
+        elif tag in ("flakyFailure", "flakyError", "rerunFailure", "rerunError"):
+            case.retried += 1
+            self._failures += 1
+
+    def _fail_suite(self, message: str, failures: int = 1) -> None:
+        self._failures += failures
+        name = " ".join(self._suite.names) or self._suite.report.name
+        self._done.append(JUnitCase(self._suite, "", name, outcome="failed", message=message, own=False))
+        self.complete = True
+
+    def data(self, text: str) -> None:
+        if self._text is not None:
+            self._text.append(text)
+            if len(self._text) > _MAX_PIECES:
+                del self._text[_MAX_PIECES // 2]
+        if self._wants_text and text.strip():
+            self._open[-1].message, self._wants_text = text.strip()[:_MAX_MESSAGE], False
+
+    def comment(self, text: str) -> None:
+        """Node leaves out the failure of a test that has subtests, and only its closing count betrays that."""
+        counted = re.fullmatch(r" fail (\d{1,9}) ", text)
+        if counted and self._depth == 1 and int(counted[1]) > self._explained:
+            self._fail_suite("node counted a failure that its report leaves out, such as that of a test with subtests")
+
+    def end(self, tag: str) -> None:
+        self._depth -= 1
+        self._wants_text = False
+        tag = tag.rpartition("}")[2]
+        if tag == "testcase":
+            self._end_case(self._open.pop())
+        elif tag == "testsuite":
+            self._end_counting()
+            self._suite = self._suite.parent or self._suite
+        elif tag == "testsuites":
+            self._end_counting()
+
+    def _end_case(self, case: JUnitCase) -> None:
+        if case.outcome == "failed":
+            case.own &= not _is_a_container(case) and case.name not in self._blocks
+            self._explained += 1 + len(case.suite.names)  # node counts the tests around it as failed too
+            self._read_output(case, "".join(self._text or ()))
+        self._text = None
+        if case.suite.runner == "vitest":  # it reports a failed hook as a case named after the describe block
+            self._blocks.update(case.name[: at.start()] for at in re.finditer(" > ", case.name))
+        (self._held if case.by_go or reruns.is_gradles(case) else self._done).append(case)
+
+    def _read_output(self, case: JUnitCase, output: str) -> None:
+        if case.by_go:
+            go.explain(case, output)
+            case.message = case.message[:_MAX_MESSAGE]
+        elif output:
+            case.frames = tuple({unquote(file).replace("\\", "/") for file in _FRAME.findall(output)})
+
+    def close(self) -> None:
+        go.mark_parents([case for case in self._held if case.by_go])
+        self._done += reruns.joined(self._held)
+
+
+def _is_a_container(case: JUnitCase) -> bool:
+    """A class or file that failed to load, or whose hook failed, is reported as a case named after it or not at all."""
+    if not case.name:  # JavaScript allows an empty title.
+        return not (is_source_path(case.classname) or case.has_no_class)
+    if _WIDER_NAME.match(case.name) or case.classname == "Test suite failed to run":
+        return True
+    if case.by_node:
+        return not case.suite.names and is_source_path(case.name) and case.message == "test failed"
+    return case.name == case.classname and "." in case.name and (" " not in case.name or case.name in case.suite.names)
+
+
+def _name(given: Mapping[str, str]) -> str:
+    return given.get("name", "").strip().replace("&quot;", '"')  # node escapes a quotation mark twice
+
+
+def _number(given: Mapping[str, str], key: str) -> int | None:
+    text = given.get(key, "").strip()
+    return int(text) if text.isdecimal() else None
+
+
+def _seconds(given: Mapping[str, str]) -> float | None:
+    text = given.get("time", "")
+    with suppress(ValueError):
+        seconds = float(text.replace(",", "" if "." in text else "."))  # the JVM writes 1,234.5, and 0,5 in Germany
+        return seconds if 0 <= seconds < _MAX_SECONDS else None
+    return None

@@ -1,0 +1,85 @@
+"""The project's own code that tests execute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.lab.project import require_lab
+from gate.lab.session import Session, skipped_here
+from gate.lab.trial import Result, Run, Trial
+from gate.source.languages.python.spans import executed_names
+from gate.source.suite import is_test_file
+from gate.testid import covers
+
+Lines = dict[str, set[int]]
+_OTHERS = {"site-packages", "vendor", "_vendor", "vendored", "third_party"}
+_TRIES = 3
+
+
+class Executed(NamedTuple):
+    trial: Trial
+    lines: Lines
+    loaded: frozenset[str]
+    """The project's files that ran at all. None of them is behind a link to the user's own tree."""
+    failure: Run | None
+    """Set if the test failed each time, and so may have stopped early."""
+
+
+def lines_by_test(result: Result) -> dict[str, Lines]:
+    return {
+        test: {path: set(lines) for path, lines in files.items() if _is_code(path) and not covers(path, test)}
+        for test, files in result.seen.lines.items()
+    }
+
+
+def merged(parts: Iterable[Lines]) -> Lines:
+    whole: Lines = {}
+    for part in parts:
+        for path, lines in part.items():
+            whole.setdefault(path, set()).update(lines)
+    return dict(sorted(whole.items()))
+
+
+def executed_by(session: Session, trial: Trial) -> Executed:
+    """A run that fails may stop early, so others follow it under other seeds."""
+    require_lab("coverage")
+    session.warm()
+    for test in trial.subjects:
+        session.require(test)
+    session.settings.progress("tracing", 0, None)
+    parts: list[Lines] = []
+    loaded: set[str] = set()
+    for attempt in range(_TRIES):
+        pins = trial.pins._replace(random_seed=trial.pins.random_seed + attempt)
+        if session.fixed_hash_seed is None:
+            pins = pins._replace(hash_seed=(pins.hash_seed + attempt) % 2**32)
+        result = session.run(trial._replace(cover=True, pins=pins))
+        if result.failed is None and result.runs:
+            raise skipped_here(session.project.shown(result.runs[0].test), result.runs[0].message)
+        by_test = lines_by_test(result)
+        parts += [lines for test, lines in by_test.items() if any(covers(each, test) for each in trial.subjects)]
+        loaded.update(filter(_is_code, result.seen.loaded))
+        if not result.failure or result.failure.outcome == "hang":
+            break
+    return Executed(trial, merged(parts), frozenset(loaded), result.failure)
+
+
+def definitions_in(session: Session, lines: Lines) -> dict[str, list[str]]:
+    """A file that a test wrote for itself is not in the user's tree."""
+    files = {path: session.project.root / path for path in lines}
+    names = {path: executed_names(file.read_bytes(), lines[path]) for path, file in files.items() if file.is_file()}
+    return {path: found for path, found in names.items() if found}
+
+
+def nothing_executed(test: str, found: Executed) -> GateError:
+    why = f"; it failed with {found.failure.message}" if found.failure else ""
+    return GateError(
+        f"{test} executed none of the project's own code{why}",
+        "if it imports an installed copy, install the project with `pip install -e .`; else name the guards by hand",
+    )
+
+
+def _is_code(path: str) -> bool:
+    return path.endswith(".py") and not is_test_file(path) and _OTHERS.isdisjoint(path.split("/"))

@@ -1,0 +1,1 @@
+"""The test runners that the lab can drive."""

@@ -1,0 +1,142 @@
+"""Makes a pytest run repeatable: no shuffling, retrying or muting, the inputs pinned, and freezes lifted."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import sys
+import time
+from collections.abc import Generator, Sequence
+from contextlib import nullcontext, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from gate.lab.runners.pytest.child.retries import no_retries
+from gate.lab.runners.pytest.child.seeds import Seeding
+from gate.lab.runners.pytest.child.unskip import Unskip
+from gate.lab.trial import Pins
+from gate.source.collected import names_of
+
+# Each plugin's option, the value that makes it do nothing, and the flag that does the same in a plain pytest.
+_NEUTRAL: Sequence[tuple[str, object, str]] = (
+    ("numprocesses", 0, "-n0"),
+    ("dist", "no", ""),
+    ("random_order_enabled", False, "--random-order-bucket=none"),
+    ("random_order_bucket", "none", ""),
+    ("reverse", False, ""),
+    ("randomly_reorganize", False, "--randomly-dont-reorganize"),
+    ("usepdb", False, ""),
+)
+
+
+@cache
+def _relative(path: Path, root: Path) -> str:
+    """The ledger's package has the like, but importing it would slow the start of every pytest."""
+    return os.path.relpath(path, root).replace(os.sep, "/")
+
+
+def id_of(item: pytest.Item, root: Path) -> str:
+    return f"{_relative(item.path, root)}::{names_of(item)}"
+
+
+class Controls:
+    def __init__(self, root: Path, lift: Sequence[str], pins: Pins) -> None:
+        self.lift = lift
+        self.unskip = Unskip(root, lift)
+        self.items: dict[str, pytest.Item] = {}
+        self.flags: list[str] = []
+        self.reorders = False
+        self._root = root
+        self._seeding = Seeding(pins.random_seed)
+        self._chooses_randomly_seed = self._project_sets_zone = False
+        self._clock: Any = None
+        self.pins = Pins()
+        self.pin(pins)
+        sys.addaudithook(self._watch_zone)
+
+    def _watch_zone(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.putenv" and os.fsdecode(arguments[0]) == "TZ":
+            self._project_sets_zone = True
+
+    def pin(self, pins: Pins) -> None:
+        self.pins = pins
+        self._seeding.change(pins.random_seed)
+        if pins.zone and not self._project_sets_zone and hasattr(time, "tzset"):
+            os.environ["TZ"] = pins.zone
+            time.tzset()
+        if pins.clock and self._clock is None:
+            import time_machine
+
+            self._clock = time_machine.travel(self._instant(), tick=pins.ticking).start()
+
+    def _instant(self) -> float:
+        return datetime.datetime.fromisoformat(self.pins.clock or "").timestamp()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(
+        self, early_config: pytest.Config, args: list[str]
+    ) -> Generator[None, None, None]:
+        # pytest-cov starts before any option is final.
+        if getattr(early_config.known_args_namespace, "cov_source", None):
+            early_config.known_args_namespace.cov_source = []
+            self.flags.append("--no-cov")
+            args.append("--no-cov")
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
+        option = config.option
+        self.reorders = any(getattr(option, name, False) for name in ("lf", "failedfirst", "newfirst", "stepwise"))
+        for name, neutral, flag in _NEUTRAL:
+            if getattr(option, name, None) not in (None, neutral):
+                setattr(option, name, neutral)
+                self.flags += filter(None, [flag])
+        if getattr(option, "randomly_seed", None) == "default" and self.flags[-1:] == ["--randomly-dont-reorganize"]:
+            self.flags[-1:] = ["-p", "no:randomly"]
+        self._chooses_randomly_seed = getattr(option, "randomly_seed", None) in ("default", "last")
+        if self._chooses_randomly_seed:
+            option.randomly_seed = self.pins.random_seed
+        if hasattr(option, "no_quarantine"):
+            option.no_quarantine = True
+            self.flags.append("--no-quarantine")
+        config.pluginmanager.register(self.unskip)
+        yield
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """By now a plugin's settings and a conftest.py have had their say."""
+        config = session.config
+        for name in ("reruns", "force_reruns", "retries"):
+            with suppress(ValueError):  # The plugin has no such setting.
+                if hasattr(config.option, name) and (config.getoption(name) or config.getini(name)):
+                    self.flags.append(f"--{name.replace('_', '-')}=0")
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self.items[test := id_of(item, self._root)] = item
+        self.unskip.lift_marks(item, test)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        if self._clock and self.pins.ticking:  # So that the test itself, not its set-up, meets the moment.
+            self._clock.move_to(self._instant())
+        yield
+
+    def run(self, item: pytest.Item, following: pytest.Item | None, turn: int) -> None:
+        """Run one test. `turn` is 0 for the first subject, and negative for the tests before it."""
+        self._seeding.before_test(None if turn == 0 else f"{item.nodeid} {max(turn, 0)}")
+        if self._chooses_randomly_seed:
+            item.config.option.randomly_seed = self.pins.random_seed
+        examples = getattr(item, "dtest", None)
+        names = dict(examples.globs) if examples else {}
+        # With its parent as the next item, only its own fixtures end: a shared one's error is not the test's.
+        nextitem = item.parent if following in (None, item) else following
+        with no_retries(item) if turn >= 0 else nullcontext():
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+        # A second run must start as a new item would: doctest clears its names, and pytest keeps the class's instance.
+        if examples:
+            examples.globs = names
+        if isinstance(item.parent, pytest.Class):
+            vars(item).pop("_instance", None)
+            vars(item).pop("_obj", None)

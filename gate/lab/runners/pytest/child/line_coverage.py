@@ -1,0 +1,149 @@
+"""Which lines each test executes, by coverage.py, in this process and in the Python processes that it starts."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import coverage
+
+from gate.lab.trial import Seen
+
+_IMPORTING = "import"
+_POSITION_OF_ENV = 11
+_STARTER = """\
+import importlib.machinery, importlib.util, os, sys
+try:
+    from gate.lab.runners.pytest.child.line_coverage import follow
+except ImportError:
+    pass  # This interpreter is not the tests' own.
+else:
+    follow()
+_here = os.path.dirname(__file__)
+_hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != _here])
+if _hidden:
+    _hidden.loader.exec_module(importlib.util.module_from_spec(_hidden))
+"""
+_SETTINGS = """\
+[run]
+parallel = true
+sigterm = true
+patch = _exit
+core = ctrace
+disable_warnings = no-data-collected, already-imported, no-ctracer
+"""
+
+
+class _Measure:
+    """What runs while a module is imported goes to a context of its own: being imported is not being tested."""
+
+    def __init__(self, test: str) -> None:
+        # A test may clear the environment, so what is needed of it is read now.
+        self._place = {name: os.environ[name] for name in ("GATE_LAB_HOME", "GATE_LAB_TREE")}
+        self._folder, self.tree = _folder(), os.environ["GATE_LAB_TREE"]
+        self._test, self._imports = test, 0
+        os.environ.pop("COVERAGE_CORE", None)  # Not every core has contexts.
+        self.coverage = coverage.Coverage(
+            data_file=str(self._folder / "data"),
+            config_file=str(self._folder / "settings"),
+            include=[f"{os.path.dirname(self.tree)}/*"],  # The tree's own name may look like a pattern.
+            auto_data=True,
+        )
+        self._watch_imports()
+        self._watch_subprocesses()
+        self.coverage.start()
+        self.switch(test)
+
+    def switch(self, test: str) -> None:
+        os.environ["GATE_LAB_TEST"] = self._test = test
+        self.coverage.switch_context(test)
+
+    def _watch_imports(self) -> None:
+        execute = SourceFileLoader.exec_module
+
+        def importing(loader: SourceFileLoader, module: ModuleType) -> None:
+            if self._test == _IMPORTING or not loader.path.startswith(self.tree):
+                return execute(loader, module)
+            self._imports += 1
+            if self._imports == 1:
+                self.coverage.switch_context(_IMPORTING)
+            try:
+                return execute(loader, module)
+            finally:
+                self._imports -= 1
+                if not self._imports:
+                    self.coverage.switch_context(self._test)
+
+        setattr(SourceFileLoader, "exec_module", importing)  # noqa: B010
+
+    def _watch_subprocesses(self) -> None:
+        """Tests often give a subprocess an environment, or a PYTHONPATH, of their own."""
+        start = subprocess.Popen.__init__
+
+        def starting(process: Any, *arguments: Any, **options: Any) -> None:
+            if len(arguments) < _POSITION_OF_ENV:
+                given = os.environ if options.get("env") is None else options["env"]
+                options["env"] = self.followed({os.fsdecode(name): os.fsdecode(given[name]) for name in given})
+            start(process, *arguments, **options)
+
+        setattr(subprocess.Popen, "__init__", starting)  # noqa: B010
+
+    def followed(self, env: dict[str, str]) -> dict[str, str]:
+        paths = [str(self._folder), *filter(None, env.get("PYTHONPATH", "").split(os.pathsep))]
+        return env | self._place | {"GATE_LAB_TEST": self._test, "PYTHONPATH": os.pathsep.join(dict.fromkeys(paths))}
+
+
+def _folder() -> Path:
+    return Path(os.environ["GATE_LAB_HOME"], "tmp", "gate-coverage")
+
+
+def follow() -> None:
+    """Called as a test's subprocess starts."""
+    if (
+        "GATE_LAB_HOME" in os.environ
+        and _folder().is_dir()
+        and "gate.lab.runners.pytest.child.main" not in sys.orig_argv
+    ):
+        _Measure(os.environ.get("GATE_LAB_TEST", _IMPORTING))
+
+
+class Tracer:
+    def __init__(self) -> None:
+        self._folder = _folder()
+        self._folder.mkdir(exist_ok=True)
+        (self._folder / "settings").write_text(_SETTINGS)
+        (self._folder / "sitecustomize.py").write_text(_STARTER)
+        self._tests: list[str] = []
+        self._measure = _Measure(_IMPORTING)
+        os.environ.update(self._measure.followed(dict(os.environ)))  # For multiprocessing and os.system.
+
+    def switch(self, test: str) -> None:
+        # A number, since an id can be too long or too odd for a variable.
+        self._measure.switch(str(len(self._tests)))
+        self._tests.append(test)
+
+    def finish(self, seen: Seen) -> Seen:
+        """`loaded` are the files of the copy that ran at all, if only by being imported."""
+        self._measure.coverage.stop()
+        self._measure.coverage.save()
+        lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+        loaded = set()
+        for file in self._folder.glob("data.*"):
+            data = coverage.CoverageData(str(file))
+            try:
+                data.read()
+                for path in data.measured_files():
+                    name = Path(os.path.relpath(path, self._measure.tree)).as_posix()
+                    loaded.add(name)
+                    for line, contexts in data.contexts_by_lineno(path).items():
+                        for context in filter(str.isdecimal, contexts):
+                            lines[self._tests[int(context)]][name].add(line)
+            except coverage.CoverageException:  # Its process is still writing it, or was killed.
+                continue
+        return seen._replace(lines={test: dict(files) for test, files in lines.items()}, loaded=tuple(sorted(loaded)))

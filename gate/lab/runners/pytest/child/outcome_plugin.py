@@ -1,0 +1,47 @@
+"""Tells the gate how the subjects do in a plain pytest, and changes nothing about the run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from gate.lab.runners.pytest.child import phases
+from gate.lab.runners.pytest.child.channel import TREE, is_told_to_stop, tell
+from gate.lab.runners.pytest.child.confine import confine
+from gate.lab.runners.pytest.child.controls import id_of
+from gate.lab.runners.pytest.child.writes import Writes
+from gate.lab.runners.pytest.messages import Began
+from gate.lab.trial import Run
+from gate.testid import covers
+
+_SUBJECTS = os.environ["GATE_LAB_SUBJECTS"].split("\n")
+# A test that starts a pytest of its own must not hand us on.
+os.environ["PYTEST_PLUGINS"] = os.environ["PYTEST_PLUGINS"].removesuffix(__name__).rstrip(",")
+if not os.environ["PYTEST_PLUGINS"]:
+    del os.environ["PYTEST_PLUGINS"]
+confine()
+_writes = Writes()
+_outcomes: list[str] = []
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(phases)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
+    test = _writes.test = id_of(item, TREE)
+    _outcomes.clear()
+    tell(Began(test, any(covers(subject, test) for subject in _SUBJECTS)))
+    if (yield).excinfo is None:
+        _writes.end_test()
+        tell(Run(test, "error" if "failed" in _outcomes else "skipped" if "skipped" in _outcomes else "passed"))
+    if is_told_to_stop():
+        item.session.shouldstop = "the gate stopped the run"
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    _outcomes.append(report.outcome)

@@ -1,0 +1,84 @@
+"""From the reports that pytest makes of a test to one outcome."""
+
+from __future__ import annotations
+
+import os
+import re
+import traceback
+from collections.abc import Generator
+from types import CodeType
+from typing import Any
+
+import pytest
+
+from gate.lab.runners.pytest.child.channel import TREE, local
+from gate.lab.runners.pytest.child.forking import shift_addresses
+from gate.lab.trial import Run, Trial
+
+Outcome = tuple[str, str, str]
+
+
+class Judge:
+    """The first failure among the reports of a test counts, those of its subtests and of any retry included."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._mutated = str(TREE / trial.mutant[0]) if trial.mutant else None
+        self._test_files = {str(TREE / test.partition("::")[0]) for test in trial.subjects}
+        self._is_subject = False
+        self._found: Outcome | None = None
+
+    def begin(self, is_subject: bool) -> None:
+        self._is_subject, self._found = is_subject, None
+
+    def verdict(self, test: str) -> Run:
+        return Run(test, *self._found) if self._found else Run(test, "passed")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        if self._is_subject:  # Setting the test up has freed the same places in every fork.
+            shift_addresses()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if not report.passed:
+            # The report carries it, since under pytest-forked only reports come back from the process of the test.
+            report.gate_outcome = self._outcome(report, call.excinfo)
+            self.pytest_runtest_logreport(report)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if not report.passed and (self._found is None or self._found[0] == "skipped"):
+            self._found = vars(report).get("gate_outcome") or self._outcome(report, None) or self._found
+
+    def _outcome(self, report: Any, raised: pytest.ExceptionInfo[BaseException] | None) -> Outcome | None:
+        if report.failed and not self._is_subject:
+            return "error", "", ""
+        if report.failed:
+            checked = report.when == "call" and raised and self._is_a_check(raised.value)
+            message = raised.exconly() if raised else report.longreprtext
+            first = local(message).strip().partition("\n")[0][:300]
+            return "assertion" if checked else "error", first, local(report.longreprtext[-4000:])
+        if report.when == "teardown" or (hasattr(report, "wasxfail") and not self._is_subject) or not report.skipped:
+            return None
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", "")
+        return "skipped", reason.removeprefix("Skipped: "), ""
+
+    def _is_a_check(self, error: BaseException) -> bool:
+        if inner := getattr(error, "exceptions", None):
+            return any(map(self._is_a_check, inner))
+        frames = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if any(code.co_filename == self._mutated for code in frames):
+            return False
+        if isinstance(error, pytest.fail.Exception):  # In an `except`, it only reports a crash.
+            return error.__context__ is None or isinstance(error.__context__, AssertionError)
+        if isinstance(error, AssertionError):
+            return not any(code.co_filename not in self._test_files and _is_under_test(code) for code in frames[-1:])
+        return type(error).__name__ == "DocTestFailure"
+
+
+def _is_under_test(code: CodeType) -> bool:
+    """An `assert` in the project's own code trips for any caller. Helpers that it offers to tests are told by name."""
+    if not code.co_filename.startswith(str(TREE)):
+        return False
+    path = os.path.relpath(code.co_filename, TREE).replace(os.sep, "/")
+    return not re.search(r"(\b|_)(conf)?test|site-packages", path) and not re.match("_*assert", code.co_name)

@@ -1,0 +1,161 @@
+"""Lifts the freezes from the tests under study, in memory. Deliberate skips stay."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import unittest
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import pytest
+
+from gate.lab.runners.pytest.child.unwrap import drop_raises, is_made_by, layers, without
+from gate.source.freezes import names_ci, says_flaky
+from gate.source.model import Mark
+from gate.testid import covers, split_id
+
+_SIGNS = (b"skip", b"xfail", b"expectedfailure", b"retr", b"rerun", b"flak")
+
+
+class Unskip:
+    def __init__(self, root: Path, tests: Sequence[str]) -> None:
+        self.lifted = False
+        self._tests = tests
+        self._root = root
+        self._marks = {test: _marks(root, test) for test in tests}
+        self._lines = {
+            (Path(test.partition("::")[0]).name, mark.line)
+            for test, marks in self._marks.items()
+            for mark in marks
+            if mark.freeze and mark.text.endswith("()")
+        }
+        self._recompiled: set[str] = set()
+        self._elsewhere = False
+        if self._lines:
+            self.lifted = True
+            for owner, name in ((pytest, "skip"), (pytest, "xfail"), (unittest.TestCase, "skipTest")):
+                setattr(owner, name, self._unless_a_freeze(getattr(owner, name)))
+
+    def _unless_a_freeze(self, original: Any) -> Callable[..., None]:
+        @functools.wraps(original)
+        def call(*arguments: object, **options: object) -> None:
+            __tracebackhide__ = True
+            caller = sys._getframe(1)
+            if self._elsewhere or (Path(caller.f_code.co_filename).name, caller.f_lineno) not in self._lines:
+                original(*arguments, **options)
+
+        vars(call)["Exception"] = getattr(original, "Exception", None)
+        return call
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
+        self._elsewhere = "iter_markers_with_node" not in vars(item)  # A shared helper still skips the other tests.
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> None:
+        """Some decorators replace the function, so they are undone before it is collected."""
+        for test, marks in self._marks.items():
+            path, names, _ = split_id(test)
+            if not path or collector.path != self._root / path or (names and name not in names):
+                continue
+            raises = {mark.line for mark in marks if mark.freeze and mark.text.startswith("raise ")}
+            if raises and test not in self._recompiled:
+                self._recompiled.add(test)
+                self.lifted = True
+                drop_raises(collector.module, collector.path, raises)
+            if not isinstance(obj, type):
+                self._unwrap(test, collector.obj, name, collector.module)
+                continue
+            self._lower_flags(test, obj)
+            for member in names[names.index(name) + 1 :] if name in names[:-1] else dir(obj):
+                self._unwrap(test, obj, member, collector.module)
+
+    def _lower_flags(self, test: str, subject: Any) -> bool:
+        """unittest reads these from a class or a method. True if a skip was lifted."""
+        if getattr(subject, "__unittest_expecting_failure__", False) is True:
+            subject.__unittest_expecting_failure__, self.lifted = False, True
+        skipped = getattr(subject, "__unittest_skip__", False) is True
+        if skipped and self._is_freeze(test, str(getattr(subject, "__unittest_skip_why__", ""))):
+            subject.__unittest_skip__, self.lifted = False, True
+            return True
+        return False
+
+    def _unwrap(self, test: str, owner: Any, name: str, module: Any) -> None:
+        function = inspect.getattr_static(owner, name, None)
+        unskipped = [layer for layer in layers(function) if self._lower_flags(test, layer)]
+        retries = [_named(module, mark.text[1:]) for mark in self._marks[test] if mark.effect == "retry"]
+
+        def unwanted(layer: FunctionType) -> bool:
+            skips = layer in unskipped and layer.__code__.co_name == "skip_wrapper"
+            is_tenacity = bool(retries) and layer.__globals__.get("__name__") == "tenacity"
+            found = skips or is_tenacity or any(is_made_by(layer, decorator) for decorator in retries)
+            self.lifted |= found
+            return found
+
+        if (bare := without(function, unwanted)) is not function:
+            setattr(owner, name, bare)
+
+    def _is_freeze(self, test: str, reason: str, *, plain: bool = False) -> bool:
+        """Of a skip that holds here. Only the source tells a freeze, and the reason leads to its place there."""
+        if says_flaky(reason):
+            return True
+        skips = [mark for mark in self._marks[test] if mark.key.startswith("skip") and not mark.text.endswith("()")]
+        freezes = [mark for mark in skips if mark.freeze]
+        if len(freezes) == len(skips):
+            return bool(freezes) or plain
+        source = (self._root / test.partition("::")[0]).read_bytes().splitlines()
+        # The nearest mark at or above a line that spells the reason is the one that gave it.
+        for number, line in enumerate(source, 1):
+            above = [mark for mark in skips if 0 <= number - mark.line <= 3]
+            if reason and above and reason.encode(errors="replace") in line:
+                return max(above, key=lambda mark: mark.line).freeze
+        return bool(freezes) and (not reason or names_ci(reason))
+
+    def lift_marks(self, item: pytest.Item, collected: str) -> None:
+        """Called before any hook adds marks: a skip that a conftest adds, for want of an option, is deliberate."""
+        test = next((test for test in self._tests if covers(test, collected)), None)
+        if test is None:
+            return
+        lifted = set()
+        for mark in item.iter_markers():
+            reason = _reason(mark)
+            holds = mark.name == "skipif" and any(mark.args or [mark.kwargs.get("condition", True)])
+            plain = mark.name == "skip" and not reason.startswith("got empty parameter set")
+            if mark.name in ("xfail", "flaky") or ((holds or plain) and self._is_freeze(test, reason, plain=plain)):
+                lifted.add(id(mark))
+        self.lifted |= bool(lifted)
+        everything = item.iter_markers_with_node
+
+        def remaining(name: str | None = None) -> Iterator[Any]:
+            for node, mark in everything(name):
+                late_freeze = mark.name == "xfail" or (mark.name == "skip" and says_flaky(_reason(mark)))
+                if id(mark) not in lifted and not late_freeze:
+                    yield node, mark
+
+        vars(item)["iter_markers_with_node"] = remaining
+
+
+def _reason(mark: pytest.Mark) -> str:
+    return str(mark.kwargs.get("reason") or (mark.args[0] if mark.name == "skip" and mark.args else ""))
+
+
+def _named(module: Any, dotted: str) -> Any:
+    """What a name of the source stands for. It is spelt from its package if it was imported."""
+    home, _, name = dotted.rpartition(".")
+    return getattr(sys.modules.get(home), name, None) or getattr(module, name, None)
+
+
+def _marks(root: Path, test: str) -> list[Mark]:
+    path, names, _ = split_id(test)
+    content = (root / path).read_bytes() if path and path.endswith(".py") and (root / path).is_file() else b""
+    if not any(sign in content.lower() for sign in _SIGNS):
+        return []
+    from gate.source.suite import scan
+
+    tests = [each for each in scan(path or "", content) if each.names[: len(names)] == names]
+    return list(dict.fromkeys(mark for each in tests for mark in each.marks))

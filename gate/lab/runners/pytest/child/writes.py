@@ -1,0 +1,122 @@
+"""Tells the gate which test writes which path outside the copy of the tree. It changes nothing.
+
+Python's audit events show what Python code does. A subprocess or native code is not seen, except for SQLite.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from contextlib import suppress
+from os import lstat
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from gate.lab.runners.pytest.child.channel import HOME, tell
+from gate.lab.runners.pytest.messages import LeftChanged, Wrote
+
+# For each path that an event may alter: its position, that of the folder handle it is relative to, and what is done.
+_PATHS = {
+    "open": ((0, None, "write"),),
+    "os.mkdir": ((0, 2, "create"),),
+    "os.symlink": ((1, 2, "create"),),
+    "os.link": ((1, 3, "create"),),
+    "os.chmod": ((0, 2, "alter"),),
+    "os.utime": ((0, 3, "alter"),),
+    "os.truncate": ((0, None, "alter"),),
+    "os.remove": ((0, 1, "remove"),),
+    "os.rmdir": ((0, 1, "remove"),),
+    "shutil.rmtree": ((0, None, "remove"),),
+    "os.rename": ((0, 2, "remove"), (1, 3, "replace")),
+    "sqlite3.connect": ((0, None, "connect"),),
+}
+_OURS = f"{HOME.parent}{os.sep}"
+_DEVICES = ("/dev/fd/", "/dev/std", "/proc/", "\\\\.\\")
+
+State = tuple[int, ...] | None
+
+
+class Writes:
+    """`test` is the one that is running, or "" during the collection."""
+
+    def __init__(self) -> None:
+        self.test = ""
+        self.any = False
+        self.only_appends = True
+        self._at_first: dict[str, State] = {}
+        self._before_test: dict[str, State] = {}
+        self._databases: dict[str, State] = {}
+        sys.addaudithook(self._watch)
+
+    def begin_trial(self) -> None:
+        self.end_test()
+        self._at_first.clear()
+        self.any = False
+
+    def end_test(self) -> None:
+        # SQLite writes in native code, so only the file shows whether a connection was used for more than reading.
+        for path, before in list(self._databases.items()):
+            self._databases[path] = _state(path)
+            if self._databases[path] != before:
+                self._note(path, before)
+        for path, before in list(self._before_test.items()):
+            if (after := _state(path)) != before:
+                tell(LeftChanged(self.test, path, after is not None))
+        self._before_test.clear()
+
+    def has_displaced(self) -> bool:
+        """Whether something that was there before the trial is gone from its place."""
+        return any(before and before[0] != (_state(path) or (None,))[0] for path, before in self._at_first.items())
+
+    def _watch(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _PATHS or (event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            return
+        for at, handle, action in _PATHS[event]:
+            given = arguments[at]
+            if isinstance(given, str | bytes | os.PathLike) and (handle is None or arguments[handle] in (-1, None)):
+                with suppress(Exception):  # The test's own call will say what is wrong, or it has mocked what we use.
+                    if action == "connect":
+                        self._connect(os.fsdecode(given))
+                    elif self._before(action, os.fsdecode(given)):
+                        self.only_appends &= event == "open" and bool(arguments[2] & os.O_APPEND)
+
+    def _connect(self, given: str) -> None:
+        name = unquote(urlsplit(given).path) if given.startswith("file:") else given
+        if name and "mode=ro" not in given and (path := _outside(name, follow=True)):
+            for each in (path, f"{path}-wal"):
+                self._databases.setdefault(each, _state(each))
+
+    def _before(self, action: str, given: str) -> bool:
+        path = _outside(given, follow=action in ("write", "alter"))
+        if path is None:
+            return False
+        before = _state(path)
+        will_fail = action == "create" if before else action in ("alter", "remove")
+        if will_fail or (before and not (stat.S_ISREG(before[1]) or stat.S_ISDIR(before[1]) or action != "write")):
+            return False
+        self._note(path, before)
+        return True
+
+    def _note(self, path: str, before: State) -> None:
+        self.any = True
+        self._at_first.setdefault(path, before)
+        if path not in self._before_test:
+            self._before_test[path] = before
+            tell(Wrote(self.test, path, before[0] if before else None))
+
+
+def _outside(given: str, *, follow: bool) -> str | None:
+    """The real path, unless it is the lab's own, a device, or bytecode."""
+    folder, name = os.path.split(absolute := os.path.abspath(given))
+    path = os.path.realpath(absolute) if follow else os.path.join(os.path.realpath(folder), name)
+    return None if absolute.startswith(_DEVICES) or path.startswith(_OURS) or "__pycache__" in path else path
+
+
+def _state(path: str) -> State:
+    try:
+        found = lstat(path)
+    except OSError:
+        return None
+    content = () if stat.S_ISDIR(found.st_mode) else (found.st_size, found.st_mtime_ns)
+    return found.st_ino, found.st_mode, *content

@@ -1,0 +1,241 @@
+"""A pytest process in a sandbox, seen from outside."""
+
+from __future__ import annotations
+
+import os
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.lab import processes
+from gate.lab.project import Project
+from gate.lab.runners.pytest.messages import (
+    STOP_FILE,
+    Began,
+    Exited,
+    Forked,
+    LeftChanged,
+    Message,
+    Phase,
+    Wrote,
+    decode,
+    encode,
+)
+from gate.lab.trial import Collection, Result, Run, Seen
+from gate.lab.workspace.copy import Workspace
+from gate.lab.workspace.outside import Outside
+
+START = (sys.executable, "-m", "gate.lab.runners.pytest.child.main")
+_GIT_PLACES = (
+    "DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES PREFIX NAMESPACE".split()
+)
+_NOT_FOR_TESTS = {*(f"GIT_{name}" for name in _GIT_PLACES), "GATE_GITHUB_TOKEN", "PYTEST_CURRENT_TEST"}
+_SECONDS_TO_FINISH = 2.0
+"""For a test that is running when the budget ends, and for the threads that a test leaves."""
+_SECONDS_TO_TEAR_DOWN = 10.0
+"""The least, however short the timeout is."""
+_POLL_SECONDS = 0.05
+
+
+class OutOfTime(GateError):
+    def __init__(self) -> None:
+        super().__init__("the budget ran out", "raise --budget")
+
+
+class Limits(NamedTuple):
+    """Seconds for collecting, for another test, for a subject and for tearing down; and when the budget ends."""
+
+    collecting: float
+    test: float
+    subject: float
+    teardown: float
+    deadline: float
+
+
+class PytestProcess:
+    """A process that has to stop early is asked to, then interrupted as by Ctrl-C, and only then killed."""
+
+    def __init__(
+        self,
+        project: Project,
+        workspace: Workspace,
+        outside: Outside,
+        interrupts: processes.Interrupts,
+        env: Mapping[str, str],
+        argv: Sequence[str] = START,
+    ) -> None:
+        self._workspace, self._outside, self._interrupts = workspace, outside, interrupts
+        self._fork: int | None = None
+        self._has_work = argv != START
+        self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        with open(workspace.home / "log", "ab") as log:
+            self._log_start = log.tell()
+            self.process = subprocess.Popen(
+                argv,
+                cwd=workspace.tree / project.folder,
+                env=_environment(project.root, workspace) | dict(env),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                **processes.OWN_GROUP,
+            )
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as lines:
+            for message in map(decode, lines):
+                if message is not None:
+                    self._messages.put(message)
+        self.process.wait()
+        self._messages.put(Exited())
+
+    @property
+    def alive(self) -> bool:
+        return self.process.poll() is None
+
+    def send(self, message: Message) -> None:
+        assert self.process.stdin
+        self._has_work = True
+        with suppress(OSError, ValueError):  # Its end shows in what we read.
+            self.process.stdin.write(encode(message))
+            self.process.stdin.flush()
+
+    def end_input(self) -> None:
+        assert self.process.stdin
+        with suppress(OSError):
+            self.process.stdin.close()
+
+    def collection(self, limits: Limits) -> Collection:
+        """For a process that goes on to wait for trials."""
+        for message in self._listen(limits):
+            if isinstance(message, Collection):
+                return message
+        raise self._not_collected(limits)
+
+    def result(self, limits: Limits, *, collects: bool = False) -> Result:
+        """A process that overruns a test's limit, or dies, is put down to the test that was running."""
+        runs: list[Run] = []
+        current, seen = None, Seen()
+        started = seconds = 0.0
+        for message in self._listen(limits):
+            if isinstance(message, Collection):
+                collects = False
+            elif isinstance(message, Began):
+                current, started = message, time.monotonic()
+            elif isinstance(message, Run) and not self._overran:
+                if current and current.is_subject:
+                    runs.append(message)
+                    seconds = max(seconds, time.monotonic() - started)
+                current = None
+            elif isinstance(message, Seen):
+                seen = message
+        if collects:
+            raise self._not_collected(limits)
+        if current is None:
+            return Result(tuple(runs), None, seconds, seen)
+        if self._overran:
+            allowed = limits.subject if current.is_subject else limits.test
+            ended = Run(current.test, "hang", f"it did not finish in {allowed:.3g} s")
+        else:
+            ended = Run(current.test, "crash", "the process died")
+        if current.is_subject:
+            return Result((*runs, ended), None, seconds, seen)
+        return Result(tuple(runs), ended, seconds, seen)
+
+    def close(self, limits: Limits) -> None:
+        """pytest ends as it would after any run, so that what a conftest.py set up is taken down."""
+        self.end_input()
+        if not self._has_work:
+            self.process.kill()
+        elif self.alive:
+            with suppress(OutOfTime):
+                list(self._listen(limits, "ending"))
+        self.process.wait()
+
+    def _not_collected(self, limits: Limits) -> GateError:
+        if self._overran:
+            return GateError(f"pytest did not finish collecting in {limits.collecting:g} s", "raise --timeout")
+        written = (self._workspace.home / "log").read_bytes()[self._log_start :][-3000:]
+        log = written.decode(errors="replace").strip().replace(f"{self._workspace.tree}{os.sep}", "")
+        return GateError(f"pytest could not collect the tests:\n{log}", "make `python -m pytest` work here first")
+
+    def _listen(self, limits: Limits, phase: str = "collecting") -> Iterator[Message]:
+        """Messages until the process or its fork has ended. Raises OutOfTime then, if it was told to stop early."""
+        stop_file = self._workspace.home / STOP_FILE
+        teardown = max(limits.teardown, _SECONDS_TO_TEAR_DOWN)
+        due = time.monotonic() + (teardown if phase == "ending" else limits.collecting)
+        stopped_at: float | None = None
+        interrupted = killed = self._overran = False
+        while not isinstance(message := self._next(), Exited):
+            now = time.monotonic()
+            match message:
+                case Forked(pid):
+                    self._fork = pid
+                case Wrote(test, path, inode):
+                    self._outside.wrote(test, path, inode)
+                case LeftChanged(test, path, exists):
+                    self._outside.left_changed(test, path, exists)
+                case Began(_, is_subject):
+                    phase, due = "setup", now + (limits.subject if is_subject else limits.test)
+                case Phase(name):
+                    phase = name
+                    if name != "call":
+                        due = now + (_SECONDS_TO_FINISH if name == "threads" else teardown)
+            if message is not None:
+                yield message
+            if stopped_at is None and (now >= limits.deadline or self._interrupts.asked):
+                stopped_at = now
+                stop_file.touch()
+            # A fixture that is interrupted as it sets up or tears down never cleans up, so it keeps its whole limit.
+            in_the_way = phase in ("collecting", "call") and stopped_at and now > stopped_at + _SECONDS_TO_FINISH
+            if not killed and (self._interrupts.insisted or (interrupted and now > due)):
+                killed = True
+                processes.kill(self._fork or self.process.pid)
+            elif not interrupted and (now > due or in_the_way):
+                interrupted, self._overran, due = True, now > due, now + teardown
+                stop_file.touch()
+                processes.interrupt(self._fork or self.process.pid)
+        if self._fork and not self.alive:
+            processes.kill(self._fork)
+        self._fork = None
+        stop_file.unlink(missing_ok=True)
+        # A fixture may have parked a file of the user's in a temporary folder.
+        if self._outside.newly_lost() or killed or phase in ("setup", "call", "teardown"):
+            self._workspace.rescue(self._outside.folder_to_keep)
+        if stopped_at:
+            raise OutOfTime
+
+    def _next(self) -> Message | None:
+        """None if nothing came for a moment. A process has exited even if a child of it holds the pipe open."""
+        had_ended = not self.alive
+        try:
+            return self._messages.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            return Exited() if had_ended else None
+
+
+def _environment(root: Path, workspace: Workspace) -> dict[str, str]:
+    def moved(path: str) -> str:
+        inside = os.path.isabs(path) and Path(path).is_relative_to(root) and not Path(path).is_relative_to(sys.prefix)
+        return str(workspace.tree / Path(path).relative_to(root)) if inside else path
+
+    env = {
+        name: os.pathsep.join(map(moved, value.split(os.pathsep))) if str(root) in value else value
+        for name, value in os.environ.items()
+        if name not in _NOT_FOR_TESTS and not name.startswith("PYTEST_XDIST_")
+    }
+    # An editable install names the original, and a test's own subprocesses must import the copy too.
+    editable = [moved(path) for path in sys.path[1:] if moved(path) != path and "site-packages" not in path]
+    if editable:
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *editable)))
+    temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(workspace.home / "tmp"))
+    places = {processes.MARKER: str(workspace.home), "GATE_LAB_ORIGIN": str(root), "GATE_LAB_TREE": str(workspace.tree)}
+    return env | temporary | places

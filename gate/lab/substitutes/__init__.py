@@ -1,0 +1,1 @@
+"""Finds and proves the stable test that stands in for a quarantined one."""

@@ -1,0 +1,1 @@
+"""The copies of the working tree in which trials run."""

@@ -1,0 +1,80 @@
+"""Guards from what a test executes, and the Python code that guards cover."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gate.audit.commits import what_if
+from gate.errors import GateError
+from gate.lab.coverage.lines import Executed, definitions_in, nothing_executed
+from gate.lab.session import Session
+from gate.ledger import values
+from gate.ledger.disk import LedgerFile, relative, top_of
+from gate.ledger.guards import Guard, make_guard
+from gate.ledger.matching import PathIndex
+from gate.ledger.model import Entry, folder_of
+from gate.ledger.revisions import LedgerReader
+from gate.vcs.log import RECENT, first_parents
+from gate.vcs.repo import Repo
+
+
+class Price(NamedTuple):
+    blocked: int
+    commits: int
+
+
+def files_of(ledger_file: LedgerFile) -> list[str]:
+    """What git would commit, or everything where there is no repository."""
+    if top_of(ledger_file.root):
+        listed = Repo(ledger_file.root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [path for path in dict.fromkeys(listed) if os.path.lexists(ledger_file.root / path)]
+    return [
+        relative(path, ledger_file.root) for path in ledger_file.root.rglob("*.py") if "site-packages" not in path.parts
+    ]
+
+
+def patterns(ledger_file: LedgerFile, definitions: Mapping[str, Sequence[str]], *, whole_files: bool) -> list[str]:
+    """As the ledger spells them. A file that git ignores can be in no patch, and is left out."""
+    files, found = files_of(ledger_file), []
+    namesakes, known = Counter(path.rpartition("/")[2] for path in files), set(files)
+    submodules = tuple(
+        f"{path}/" for path in files if not path.endswith(".py") and (ledger_file.root / path / ".git").exists()
+    )
+    for path, names in definitions.items():
+        if path in known or path.startswith(submodules):
+            spelled = values.relative_id(path, folder_of(ledger_file.ledger.path))
+            # A pattern with no slash matches in every folder.
+            spelled = f"/{spelled}" if "/" not in spelled and (namesakes[spelled] > 1 or spelled[0] == "!") else spelled
+            found += [spelled] if whole_files else [f"{spelled}::{name}" for name in names]
+    return found
+
+
+def proposed(session: Session, ledger_file: LedgerFile, found: Executed, *, whole_files: bool = False) -> list[str]:
+    if texts := patterns(ledger_file, definitions_in(session, found.lines), whole_files=whole_files):
+        return texts
+    raise nothing_executed(session.project.shown(found.trial.subjects[0]), found)
+
+
+def parsed(ledger_file: LedgerFile, texts: Sequence[str]) -> tuple[Guard, ...]:
+    try:
+        return tuple(make_guard(values.guard(text.strip()), folder_of(ledger_file.ledger.path)) for text in texts)
+    except values.Mistyped as error:
+        raise GateError(f"--guard {error.problem}", error.help) from None
+
+
+def guarded_code(ledger_file: LedgerFile, guards: Sequence[Guard]) -> dict[str, list[str]]:
+    covered = PathIndex(path for path in files_of(ledger_file) if path.endswith(".py")).guarded(guards)
+    return {path: [guard.definition or "*" for guard in found] for path, found in sorted(covered.items())}
+
+
+def price(ledger_file: LedgerFile, guards: Sequence[Guard]) -> Price | None:
+    """What the guards would have stopped lately. None where there is no history."""
+    if not top_of(ledger_file.root):
+        return None
+    repo = Repo(ledger_file.root)
+    commits = first_parents(repo, RECENT, None)
+    entry = Entry("", ledger_file.ledger.path, "", 0, {}, (), guards=tuple(guards))
+    return Price(len(what_if(repo, commits, [entry], LedgerReader()).stops), len(commits)) if commits else None

@@ -1,0 +1,67 @@
+"""From what the user typed to a ledger, an id and an entry."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gate.errors import GateError
+from gate.lab.project import Project, file_of, project_of
+from gate.ledger import disk, values
+from gate.ledger.disk import LedgerFile
+from gate.ledger.model import NAME, Entry, Ledger, folder_of
+from gate.text import some
+
+
+def ledger_file_for(typed: str | None, cwd: Path, named: Path | None, *, may_be_new: bool = False) -> LedgerFile:
+    """The ledger nearest to the test, or to this folder for a test that names no file."""
+    file = file_of(typed, cwd) if typed else None
+    folder = file.parent if file else cwd
+    if may_be_new and not named and not disk.nearest(folder):
+        root = disk.top_of(folder) or (project_of(file, cwd).root if file else cwd)
+        return LedgerFile(root, Ledger(NAME))
+    return disk.find(folder, named)
+
+
+def id_in(ledger_file: LedgerFile, typed: str, cwd: Path) -> str:
+    """An id relative to the root. Its path may be from here, from the ledger or from the root."""
+    folder = folder_of(ledger_file.ledger.path)
+    if file := file_of(typed, cwd, ledger_file.file.parent):
+        return disk.relative(file, ledger_file.root) + "".join(typed.strip().partition("::")[1:])
+    try:
+        return values.test_id(typed.strip(), "" if typed.startswith(folder) else folder)
+    except values.Mistyped as error:
+        raise GateError(f"the test id {error.problem}", "name it as its runner does") from None
+
+
+def entries_for(ledger_file: LedgerFile, typed: str | None, cwd: Path) -> list[Entry]:
+    """The entry of a test, or all of them."""
+    listed = [entry for entry in ledger_file.ledger.entries if entry.test]
+    if typed is None:
+        return listed
+    test = id_in(ledger_file, typed, cwd)
+    if found := [entry for entry in listed if entry.test == test]:
+        return found[:1]
+    known = f"its entries are {some([entry.spelled for entry in listed])}" if listed else "it has no entries"
+    raise GateError(f"{ledger_file.ledger.path} has no entry for {typed}", known)
+
+
+def entry_or_blank(ledger_file: LedgerFile, test: str) -> Entry:
+    """For a test that may not have been added yet."""
+    blank = Entry(
+        test, ledger_file.ledger.path, values.relative_id(test, folder_of(ledger_file.ledger.path)), 0, {}, ()
+    )
+    return next((entry for entry in ledger_file.ledger.entries if entry.test == test), blank)
+
+
+def index_of(ledger: Ledger, test: str) -> int:
+    for index, entry in enumerate(ledger.entries):
+        if entry.test == test:
+            return index
+    raise GateError(f"the entry for {test} was removed from {ledger.path} meanwhile", "nothing was written")
+
+
+def project_for(ledger_file: LedgerFile, test: str, cwd: Path) -> Project:
+    found = project_of(ledger_file.root / test.partition("::")[0], cwd)
+    start = found.root / found.folder
+    inside = start != ledger_file.root and start.is_relative_to(ledger_file.root)
+    return Project(ledger_file.root, disk.relative(start, ledger_file.root) + "/" if inside else "")

@@ -1,0 +1,134 @@
+"""`gate check --wake`: the sleeping test, as the target has it, verifies the change that touches its guards."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gate.errors import GateError
+from gate.findings import Finding
+from gate.lab.causes.moments import moments
+from gate.lab.project import require_lab
+from gate.lab.runners.pytest.process import OutOfTime
+from gate.lab.session import Session, Settings
+from gate.lab.substitutes.prove import steadiness
+from gate.lab.trial import Trial
+from gate.ledger.model import Entry
+from gate.loans import recorded, wake_tree
+from gate.rules import remedies
+from gate.rules.context.rule_context import RuleContext
+from gate.testid import is_pytests
+
+RUNS = 10
+_SEEDS = 12
+_VERIFIED = "the change is verified; the pre-push hook wakes tests too once you run `git config gate.wake true`"
+_TRIPWIRE = "100644", b"raise RuntimeError('gate check --wake is making sure that this file is loaded')\n"
+
+
+def wake(settings: Settings, context: RuleContext, findings: list[Finding]) -> list[Finding]:
+    for loan, touches in context.touches.items():
+        before, now = loan.before, loan.after
+        if before is None or now is None:
+            continue
+        doubt = None
+        try:
+            _require_wakeable(context, before, now)
+            _verify(settings, context, before, list(dict.fromkeys(touch.path for touch in touches)))
+        except OutOfTime:
+            doubt = GateError(f"its runs took more than {settings.budget:g} s")
+        except GateError as error:
+            doubt = error
+        own = ("guard-touched", now.ledger, now.spelled)
+        findings = [
+            _reworded(each, now, doubt) if (each.rule, each.ledger, each.test) == own else each for each in findings
+        ]
+    return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+def _reworded(finding: Finding, entry: Entry, doubt: GateError | None) -> Finding:
+    if doubt is None:
+        message = f"{finding.message}, but the test was woken and passed {RUNS} of {RUNS} runs"
+        return replace(finding, severity="note", message=message, help=_VERIFIED)
+    message = f"{finding.message}, and waking it did not verify that: {' '.join(str(doubt).split())}"
+    # The lab's remedies may name flags that `gate check` does not have.
+    first = f"{doubt.help}; or " if doubt.help and "--" not in doubt.help else ""
+    return replace(
+        finding, message=message, help=f"{first}{remedies.release(entry)}, or leave this file out of the change"
+    )
+
+
+def _require_wakeable(context: RuleContext, before: Entry, now: Entry) -> None:
+    if not (context.policy(before).wake and context.policy(now).wake):
+        raise GateError("the policy in force does not have `wake = true`", "land that setting in a change of its own")
+    if not is_pytests(before.test):
+        raise GateError("it is not a pytest test")
+    if now.test != before.test:  # The old test would vouch for code whose failing test is put to sleep.
+        raise GateError("the change gives the entry another test", "land the ledger's edit in a change of its own")
+    require_lab(*["time_machine"] * (before.attribution == "clock"))
+
+
+def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Sequence[str]) -> None:
+    """Raises GateError unless the test passes every time."""
+    change = context.change
+    project, judged = (
+        wake_tree.project_in(change.target, entry.test),
+        wake_tree.judged_tree(change, entry.test, touched),
+    )
+    trial = None
+    if entry.attribution in ("hash-seed", "random", "clock"):
+        with Session(project, settings, [entry.test], wake_tree.edits_for(change, change.target, touched)) as session:
+            trial = _calibrated(session, entry, context.today)
+    edits = wake_tree.edits_for(change, judged, touched)
+    with Session(project, settings, [entry.test], edits) as session:
+        session.require(entry.test)
+        trial = trial or recorded.reliable(session, entry)
+        if unsteady := steadiness(session, trial, RUNS, 0, vary=False)[1]:
+            if entry.attribution == "brittle" and not trial.before:
+                raise GateError(unsteady, "name the test that it needs under `culprits` in `[quarantine.matrix]`")
+            raise GateError(unsteady, "make the change pass that test")
+        # A subprocess with an environment of its own finds an editable install in the working tree, not in our copy.
+        if (stale := wake_tree.unlike_the_disk(project.root, edits, touched)) and session.run(trial).seen.spawned:
+            cause = f"the test starts a subprocess, which may load the {stale[0]} that is checked out"
+            raise GateError(cause, "check out the change, with no other edit to that file")
+    # A test that passes with the code wrecked is running some other copy of it, perhaps in a subprocess.
+    for name, files in wake_tree.units(change, touched).items():
+        with Session(project, settings, [entry.test], edits | dict.fromkeys(files, _TRIPWIRE)) as session:
+            if _passes(session, trial._replace(fresh=True)):
+                raise GateError(
+                    f"the test never loads {name} from this repository",
+                    "if it loads an installed copy, install the project with `pip install -e`",
+                )
+
+
+def _passes(session: Session, trial: Trial) -> bool:
+    try:
+        return session.run(trial).failed is False
+    except OutOfTime:
+        raise
+    except GateError:  # pytest could not even start, as when a conftest imports the code.
+        return False
+
+
+def _calibrated(session: Session, entry: Entry, today: datetime.date) -> Trial:
+    """Conditions under which the test passes on the target's code. Picked on the change, they would prove nothing."""
+    session.require(entry.test)
+    why = None
+    for trial in _candidates(session.alone(entry.test), entry.attribution, today):
+        if not (why := steadiness(session, trial, 2, 0, vary=False)[1]):
+            return trial
+    raise GateError(f"it passes under none of the seeds or clocks tried, even without the change: {why}")
+
+
+def _candidates(alone: Trial, attribution: str, today: datetime.date) -> Iterator[Trial]:
+    """A module may read the clock or draw numbers as it is imported, so other pins take a new process."""
+    pins = alone.pins
+    if attribution == "clock":
+        others = [pins._replace(clock=moment.instant, zone=moment.zone) for moment in moments(today)]
+    else:
+        yield alone
+        seeds = range(pins.random_seed + 1, pins.random_seed + _SEEDS)
+        others = [
+            pins._replace(random_seed=n) if attribution == "random" else pins._replace(hash_seed=n) for n in seeds
+        ]
+    yield from (alone._replace(pins=each, fresh=True) for each in others)

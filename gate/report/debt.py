@@ -1,0 +1,90 @@
+"""The state of the ledgers: what is asleep, on what terms, and what that has cost so far."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gate.audit.cost import Cost
+from gate.ledger.matching import PathIndex
+from gate.ledger.model import Entry, Exemption, Fault, Record
+from gate.ledger.revisions import LedgerReader
+from gate.report.ages import Age, ages_of
+from gate.report.old_marks import Freeze, unlisted_freezes
+from gate.report.owners import Owners
+from gate.report.today import ledgers_on_disk
+from gate.testid import split_id
+from gate.vcs.log import Commit, first_parents
+from gate.vcs.repo import Repo
+
+
+class Debt(NamedTuple):
+    """`unverified` are the commits that touched its guards during the loan, latest first."""
+
+    entry: Entry
+    owner: str
+    opened: datetime.date | None
+    days_asleep: int | None
+    days_left: int | None
+    extensions: int
+    unverified: Sequence[Commit]
+
+
+class Report(NamedTuple):
+    today: datetime.date
+    ledgers: Sequence[str]
+    debts: Sequence[Debt]
+    exemptions: Sequence[Exemption]
+    freezes: Sequence[Freeze]
+    faults: Sequence[tuple[str, Fault]]
+    shallow: bool
+
+
+def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
+    """The entry that ends first comes first."""
+    ledgers = ledgers_on_disk(repo, reader)
+    entries = [entry for ledger in ledgers for entry in ledger.entries]
+    exemptions = [exemption for ledger in ledgers for exemption in ledger.exemptions]
+    ages = ages_of(repo, reader, entries)
+    owners, files = Owners(repo.root), PathIndex(repo.fields("ls-files", "-z"))
+    debts = []
+    for entry, age, commits in zip(entries, ages, _interest(repo, reader, entries, ages), strict=True):
+        owner = entry.owner or owners.of(split_id(entry.test)[0], sorted(files.guarded(entry.guards))[:100])
+        opened = entry.opened or (age.born.date if age.born else None)
+        asleep = max((today - opened).days, 0) if opened else None
+        debts.append(Debt(entry, owner, opened, asleep, entry.days_left(today), age.extensions, commits[::-1]))
+    faults = [
+        (ledger.path, fault)
+        for ledger in ledgers
+        for found in (
+            ledger.faults,
+            *(e.faults_under(ledger.policy) for e in ledger.entries),
+            *(e.faults for e in ledger.exemptions),
+        )
+        for fault in found
+    ]
+    records: list[Record] = [*entries, *exemptions]
+    debts.sort(key=lambda debt: debt.entry.expires or datetime.date.min)
+    freezes = list(unlisted_freezes(repo, records))
+    return Report(today, [ledger.path for ledger in ledgers], debts, exemptions, freezes, faults, repo.shallow)
+
+
+def _interest(repo: Repo, reader: LedgerReader, entries: Sequence[Entry], ages: Sequence[Age]) -> list[list[Commit]]:
+    """By today's guards, from the commit that added each entry, or from the day after `opened` if that is earlier."""
+    born = {age.born.id for age in ages if age.born}
+    line = repo.text("rev-list", "--first-parent", "HEAD", "--").split() if born else []
+    depth = max((number for number, commit in enumerate(line, 1) if commit in born), default=0)
+    earliest = min((entry.opened for entry in entries if entry.opened), default=None)
+    commits = max(first_parents(repo, depth, None), first_parents(repo, None, earliest) if earliest else [], key=len)
+    places = {commit.id: at for at, commit in enumerate(commits)}
+    starts = [places.get(age.born.id, 0) if age.born else len(commits) for age in ages]
+    numbers = {id(entry): number for number, entry in enumerate(entries)}
+    cost = Cost(repo, commits, reader.is_ledger)
+    cost.watch(entries)
+    found: list[list[Commit]] = [[] for _ in entries]
+    for at, commit in enumerate(commits):
+        for entry in cost.touched(commit):
+            if at >= starts[numbers[id(entry)]] or (entry.opened and commit.date > entry.opened):
+                found[numbers[id(entry)]].append(commit)
+    return found

@@ -1,0 +1,164 @@
+"""Whether a test is awake, before a change and after it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain, product
+from typing import Any, Generic
+
+from gate.ledger.model import Entry
+from gate.rules.context.merged_ledger import R
+from gate.source.model import Declared, Located
+from gate.source.search import Words
+from gate.source.suite import Suite
+from gate.testid import enclosing, split_id
+from gate.vcs.change import Change
+from gate.vcs.tree import TooLarge, Tree
+
+_ALIKE = 0.7
+
+Origin = tuple[str, Declared]
+
+
+class Listing(Generic[R]):
+    """Records by the tests that they cover."""
+
+    def __init__(self, records: Iterable[R]) -> None:
+        self._exact = {record.test: record for record in records if record.test}
+        self._inside = {wider: record for test, record in self._exact.items() for wider in enclosing(test)}
+
+    def covering(self, test: str) -> R | None:
+        return next((self._exact[wider] for wider in enclosing(test) if wider in self._exact), None)
+
+    def overlapping(self, test: str) -> R | None:
+        """A record that covers the test, or a part of it."""
+        return self._inside.get(test) or self.covering(test)
+
+
+class Sources:
+    """The tests of each side of a change. Each version of a file is parsed once, and only when it is asked about."""
+
+    def __init__(self, change: Change, cache: dict[Any, Any]) -> None:
+        self._change = change
+        self._changed = frozenset(change.paths)
+        self._base_tests: dict[str, dict[tuple[str, ...], Origin]] = {}
+        self._words: dict[str, Words] = {}
+        self.base, self.target, self.merged = (
+            Suite(tree, cache) for tree in (change.base, change.target, change.merged)
+        )
+
+    def before(self, test: str, folder: str) -> Located:
+        return self.target.locate(test, folder)
+
+    def after(self, test: str, folder: str) -> Located:
+        found = self.merged.locate(test, folder)
+        path = found.path or split_id(test)[0]
+        change = self._change
+        to_merge = path in self._changed and path in change.merged.files and not change.range.merging
+        if to_merge and change.base.files.get(path or "") != change.target.files.get(path or ""):
+            # Both sides edited the file. A test that this side left alone will be as the target has it.
+            was, theirs = self.base.locate(test, folder), self.before(test, folder)
+            if _state(was) == _state(found) and _state(theirs) != _state(found):
+                return theirs
+        return found
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        """The changed files that may hold tests. Dropping a setting in the same change hides none."""
+        paths = self._change.paths
+        return [path for path in paths if self.merged.may_hold_tests(path) or self.target.may_hold_tests(path)]
+
+    def changed_words(self, extension: str) -> Words:
+        """The words in the changed files of one language, as the merge has them."""
+        if extension not in self._words:
+            paths = [path for path in self._change.paths if path.endswith(extension)]
+            self._words[extension] = Words((path, readable(self._change.merged, path)) for path in paths)
+        return self._words[extension]
+
+    def origins(self, path: str, tests: Sequence[Declared]) -> dict[tuple[str, ...], Origin]:
+        """Where each of a file's tests was before the change, and what it was like. A new test has no origin."""
+        if tests and path not in self._base_tests:
+            self._base_tests[path] = {test.names: (path, test) for test in self.base.markable(path)}
+        here = self._base_tests.get(path, {})
+        found = {test.names: here.get(test.names) or self._moved(path, test) for test in tests}
+        return {names: origin for names, origin in found.items() if origin}
+
+    def _moved(self, path: str, test: Declared) -> Origin | None:
+        """Keeping a name is enough. Otherwise most of the code has to be the same."""
+
+        def likeness(origin: Origin) -> tuple[float, bool, int]:
+            marks = {mark.key for mark in origin[1].marks} & {mark.key for mark in test.marks}
+            same_file = origin[0].rpartition("/")[2] == path.rpartition("/")[2]
+            return test.similarity(origin[1]) + (origin[1].names == test.names), same_file, len(marks)
+
+        namesakes = self._departed.get(test.names[-1], [])
+        if len(namesakes) == 1:
+            return namesakes[0]
+        # A test whose code is unchanged is looked up, or moving many would compare each with every other.
+        names, file = test.names if namesakes else (), path.rpartition("/")[2]
+        for key in ((test.tokens(), names, file), (test.tokens(), names, "")):
+            if twins := self._departed_by_code.get(key):
+                return max(twins.values(), key=likeness)
+        if namesakes:
+            return max(namesakes, key=likeness)
+        best = max((origin for origins in self._departed.values() for origin in origins), key=likeness, default=None)
+        return best if best and test.similarity(best[1]) >= _ALIKE else None
+
+    @cached_property
+    def _departed(self) -> dict[str, list[Origin]]:
+        """The tests that the change renames, moves or deletes, by their last names."""
+        departed = defaultdict(list)
+        self._change.base.prefetch(self.test_files)
+        for path in self.test_files:
+            if tests := self.base.markable(path):
+                remaining = {test.names for test in self.merged.markable(path)}
+                for test in tests:
+                    if test.names not in remaining:
+                        departed[test.names[-1]].append((path, test))
+        return departed
+
+    @cached_property
+    def _departed_by_code(self) -> dict[object, dict[frozenset[str], Origin]]:
+        """By code, names and file name, with or without the last two. Of those with equal marks, one is enough."""
+        found: dict[object, dict[frozenset[str], Origin]] = defaultdict(dict)
+        for path, test in chain.from_iterable(self._departed.values()):
+            marks = frozenset(mark.key for mark in test.marks)
+            if code := test.tokens():
+                for key in product([code], (test.names, ()), (path.rpartition("/")[2], "")):
+                    found[key].setdefault(marks, (path, test))
+        return found
+
+    def lost(self, test: str, folder: str) -> bool:
+        """Whether the change takes away the test, or any of the tests, that an id stood for."""
+        before, after = self.before(test, folder), self.after(test, folder)
+        if after.presence == "absent":
+            return True
+        param = split_id(test)[2]
+        if param is not None and before.presence == "present" and after.presence != "present":
+            return all(each.params for each in after.tests)
+        return bool({each.names for each in before.tests} - {each.names for each in after.tests})
+
+
+def _state(found: Located) -> object:
+    return found.presence, {mark.key for mark in found.marks}, {test.names for test in found.tests}
+
+
+def why_asleep(test: str, found: Located, entries: Listing[Entry]) -> str | None:
+    """The end of a sentence about a test that is not awake."""
+    if found.presence == "absent":
+        return "does not exist"
+    if found.freezes:
+        return f"is frozen by {found.freezes[0].text} ({found.path}:{found.freezes[0].line})"
+    if entry := entries.overlapping(test):
+        return f"is quarantined ({entry.ledger}:{entry.line})"
+    return None
+
+
+def readable(tree: Tree, path: str) -> bytes:
+    """Empty for a file that is missing or too large."""
+    try:
+        return tree.read(path) or b""
+    except TooLarge:
+        return b""

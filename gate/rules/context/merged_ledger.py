@@ -1,0 +1,182 @@
+"""The terms in force for a change: the ledgers that its merge would produce, under policies that it cannot loosen."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from gate.ledger.model import Entry, Exemption, Fault, Ledger, Policy, Record, by_folder, folder_of, folders_above
+from gate.ledger.policy import stricter
+from gate.ledger.revisions import Sides
+from gate.rules.context.record_pairs import pair
+from gate.testid import split_id
+
+R = TypeVar("R", bound=Record)
+
+
+class EntryChange(Generic[R]):
+    """A record on its way through a change: `before` is the target's version, and `after` is the merge's."""
+
+    __slots__ = ("after", "before", "edited")
+
+    def __init__(self, before: R | None, after: R | None, edited: bool) -> None:
+        self.before = before
+        self.after = after
+        self.edited = edited
+
+    @property
+    def latest(self) -> R:
+        record = self.after or self.before
+        assert record is not None
+        return record
+
+
+class LedgerFault(NamedTuple):
+    ledger: str
+    fault: Fault
+    new: bool
+
+
+class MergedLedger:
+    """`proposed` are the policies that the merge would hold, and `policies` are those that judge it."""
+
+    def __init__(self, sides: Sides) -> None:
+        self.sides = sides
+        ledgers = sides.base.values(), sides.target.values(), sides.head.values()
+        self.loans: Sequence[EntryChange[Entry]] = list(
+            _merge(*([entry for ledger in side for entry in ledger.entries] for side in ledgers))
+        )
+        self.exemptions: Sequence[EntryChange[Exemption]] = list(
+            _merge(*([exemption for ledger in side for exemption in ledger.exemptions] for side in ledgers))
+        )
+        self.entries = [loan.after for loan in self.loans if loan.after]
+        self._by_folder = by_folder(sides.target)
+        self._added: dict[str, list[Record]] = defaultdict(list)
+        self._moved_from: dict[str, list[str]] = defaultdict(list)
+        passages: list[EntryChange[Any]] = [*self.loans, *self.exemptions]
+        for each in passages:
+            if each.after and (not each.before or each.before.test != each.after.test):
+                self._added[each.after.ledger].append(each.after)
+        for loan in self.loans:
+            if loan.edited and loan.before:
+                self._moved_from[loan.latest.ledger].append(loan.before.ledger)
+        self.proposed = {path: _merged_policy(sides, path) for path in sorted({*sides.target, *sides.head})}
+        self.forerunners = {path: self._forerunners(path) for path in {**sides.base, **self.proposed}}
+        self.policies = {path: self._in_force(path) for path in self.forerunners}
+        self.faults = [fault for path in self.proposed for fault in _merged_faults(sides, path)]
+
+    def _forerunners(self, path: str) -> list[Ledger]:
+        """The target's ledgers that governed what this one does, so that a new ledger is no way round an old one."""
+        target = self.sides.target
+        moved, added = self._moved_from[path], self._added[path]
+        if path in target:
+            return [target[other] for other in dict.fromkeys((path, *map(self.home, added), *moved))]
+        places = [path, *(record.test for record in added)]
+        above = sorted({other for place in places for other in self._above(place)})
+        return [target[other] for other in dict.fromkeys((*above, *moved))]
+
+    def home(self, record: Record) -> str:
+        """The target's ledger that is nearest above a record's test. Failing that, the record's own."""
+        place = split_id(record.test)[0] or record.ledger
+        above = self._above(place)
+        return max(above, key=lambda path: (len(folder_of(path)), path == record.ledger), default=record.ledger)
+
+    def _above(self, place: str) -> list[str]:
+        return [path for folder in folders_above(place) for path in self._by_folder.get(folder, ())]
+
+    def _in_force(self, path: str) -> Policy:
+        policy = self.proposed.get(path, Policy())
+        for ledger in self.forerunners[path]:
+            # Patterns are relative to their own ledger, which goes on applying them.
+            policy = stricter(policy, ledger.policy if ledger.path == path else replace(ledger.policy, never=()))
+        return policy
+
+
+def _merge(base: Sequence[R], target: Sequence[R], head: Sequence[R]) -> Iterator[EntryChange[R]]:
+    if len(base) == len(head) and all(old is new for old, new in zip(base, head, strict=True)):
+        yield from (EntryChange(record, record, False) for record in target)
+        return
+    to_head, to_target = pair(base, head), pair(base, target)
+    for at, record in enumerate(base):
+        theirs = target[to_target[at]] if at in to_target else None
+        if at in to_head:
+            yield from _merge_one(record, theirs, head[to_head[at]])
+        elif theirs:
+            yield EntryChange(theirs, None, True)
+    landed, added = _others(target, to_target), _others(head, to_head)
+    twins = pair(added, landed, by_id_only=True)
+    yield from (EntryChange(record, record, False) for record in _others(landed, twins))
+    for at, record in enumerate(added):
+        twin = landed[twins[at]] if at in twins else None
+        yield EntryChange(twin, record, twin is None or _differs(twin, record))
+
+
+def _others(records: Sequence[R], pairs: Mapping[int, int]) -> list[R]:
+    paired = set(pairs.values())
+    return [record for at, record in enumerate(records) if at not in paired]
+
+
+def _merge_one(base: R, target: R | None, head: R) -> Iterator[EntryChange[R]]:
+    edited = _differs(base, head)
+    if target is None:
+        if edited:  # The target released it, so keeping it takes a new loan.
+            yield EntryChange(None, head, True)
+        return
+    kept = _unedited(base, head)
+    theirs = {key: getattr(target, key) for key in kept if getattr(target, key) != getattr(head, key)}
+    faults = [fault for fault in head.faults if fault.key not in kept or fault.message not in _messages(base)]
+    faults += [fault for fault in target.faults if fault.key in kept]
+    if isinstance(head, Entry) and isinstance(target, Entry) and "replay" not in kept:
+        theirs["replay"] = tuple(dict.fromkeys((*target.replay, *head.replay)))
+    if "test" in theirs:
+        theirs["spelled"] = target.spelled
+    mended = _messages(base) - _messages(target)
+    # The head's lines are those that its author sees.
+    own = {fault.message: fault for fault in head.faults}
+    faults = [own.get(fault.message, fault) for fault in faults if fault.message not in mended]
+    yield EntryChange(target, replace(head, **theirs, faults=tuple(dict.fromkeys(faults))), edited)
+
+
+def _unedited(base: Any, head: Any) -> list[str]:
+    """The fields with the same value on both sides, and the same faults: a field that cannot be read is empty."""
+    troubled = {fault.key for fault in (*getattr(base, "faults", ()), *getattr(head, "faults", ()))}
+    return [
+        field.name
+        for field in fields(base)
+        if field.compare
+        and getattr(base, field.name) == getattr(head, field.name)
+        and (field.name not in troubled or _messages(base, field.name) == _messages(head, field.name))
+    ]
+
+
+def _messages(record: Record, key: str | None = None) -> set[str]:
+    return {fault.message for fault in record.faults if key in (None, fault.key)}
+
+
+def _differs(old: Record, new: Record) -> bool:
+    """Adding evidence does not edit an entry, or the scheduled replay would answer for every expiry."""
+    if isinstance(old, Entry) and isinstance(new, Entry) and set(old.replay) <= set(new.replay):
+        new = replace(new, replay=old.replay)
+    # A duplicate's message names a line, which any edit above it moves.
+    return old != new or [fault.key for fault in old.faults] != [fault.key for fault in new.faults]
+
+
+def _merged_policy(sides: Sides, path: str) -> Policy:
+    base, target, head = (
+        side[path].policy if path in side else None for side in (sides.base, sides.target, sides.head)
+    )
+    if base and target and head:
+        return replace(head, **{key: getattr(target, key) for key in _unedited(base, head)})
+    return head or (Policy() if base else target) or Policy()
+
+
+def _merged_faults(sides: Sides, path: str) -> Iterator[LedgerFault]:
+    base, target, head = (
+        {fault.message: fault for fault in side[path].faults} if path in side else {}
+        for side in (sides.base, sides.target, sides.head)
+    )
+    for message, fault in (target | head).items():
+        if message not in base or (message in head and message in target):
+            yield LedgerFault(path, fault, message not in target)

@@ -1,0 +1,128 @@
+"""The marks that a change adds to tests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gate.rules.context.awake import Sources, readable
+from gate.source.model import Declared, Mark
+from gate.source.suite import Suite
+from gate.vcs.change import Change
+from gate.vcs.tree import Tree
+
+# Every spelling of a mark has one of these in it, so a file without any needs no parsing.
+SIGNS = re.compile(
+    rb"skip|xfail|fail(?:s|ing|ure)\b|\.fail\b|tofail|flak|retr[yi]|rerun|abled|ignore|assum|abort|fixme|todo|only"
+    rb"|runif|repeatedif|\b[xf](?:it|test|describe|context|specify)\b|\bci\b|github_actions"
+)
+PYTHON_SIGNS = re.compile(
+    rb"skip|xfail|expected_?failure|flak|retr[yi]|rerun|\bci\b|_ci\b|github_actions|['\"],\s*(?:\[\s*\]|\(\s*\))"
+)
+_STRENGTH = {"sometimes": 0, "retry": 1, "always": 2}
+
+
+class Marking(NamedTuple):
+    path: str
+    declared: Declared
+    mark: Mark
+    new_test: bool
+    replaces: bool = False
+    """It takes the place of a freeze with another condition. Reading cannot tell which holds more often."""
+
+    @property
+    def function(self) -> str:
+        return "::".join((self.path, *self.declared.names))
+
+    @property
+    def test(self) -> str:
+        param = self.mark.param
+        return self.function + (f"[{param}]" if param is not None and not param.startswith("<") else "")
+
+
+def new_marks(change: Change, sources: Sources) -> Iterator[Marking]:
+    """For each test and parameter, the gravest of its new marks."""
+    paths = [path for path in sources.test_files if path in change.head.files]
+    change.head.prefetch(paths)
+    for path in paths:
+        if not may_have_marks(path, readable(change.head, path)):
+            continue
+        marked = [test for test in sources.merged.markable(path) if test.marks]
+        origins = sources.origins(path, marked)
+        landed = {test.names: test for test in sources.target.markable(path)} if marked else {}
+        for test in marked:
+            earlier = [origins[test.names][1]] if test.names in origins else []
+            earlier += [landed[test.names]] if test.names in landed else []
+            yield from _gravest(path, test, earlier or _overridden(sources.base, path, test))
+
+
+def _gravest(path: str, test: Declared, earlier: list[Declared]) -> list[Marking]:
+    gravest: dict[str | None, Marking] = {}
+    for mark in sorted(test.marks, key=lambda mark: (not mark.freeze, mark.param is not None)):
+        new_test = not earlier or _is_new_param(mark, test, earlier[0])
+        if mark.flaky if new_test else not any(_had(was, test, mark) for was in earlier):
+            gravest.setdefault(mark.param, Marking(path, test, mark, new_test))
+    whole = gravest.get(None)
+    for mark in test.freezes if not gravest else ():
+        if mark.effect == "sometimes" and earlier and not any(_same_condition(was, mark) for was in earlier):
+            return [Marking(path, test, mark, False, replaces=True)]
+    return [whole] if whole and whole.mark.freeze else list(gravest.values())
+
+
+def _same_condition(was: Declared, mark: Mark) -> bool:
+    """Whether the test was skipped under this very condition, or always. A parameter's row may be new."""
+    condition = mark.key.removesuffix(" (flaky)").removesuffix(" (ci)")
+    return mark.param is not None or any(
+        old.effect == "always" or old.key.removesuffix(" (flaky)").removesuffix(" (ci)") == condition
+        for old in was.marks
+    )
+
+
+def _overridden(base: Suite, path: str, test: Declared) -> list[Declared]:
+    """A method that is empty or calls `super()` is there to mark a test that its class inherits from another file."""
+    if not path.endswith(".py") or len(test.names) < 2:
+        return []
+    was = base.locate("::".join((path, *test.names)))
+    if was.presence == "unsure" and was.line and (not test.tokens() or {"super", test.names[-1]} <= set(test.tokens())):
+        return [Declared(test.names, was.line, was.marks)]
+    return []
+
+
+def may_have_marks(path: str, content: bytes) -> bool:
+    return bool((PYTHON_SIGNS if path.endswith(".py") else SIGNS).search(content.lower()))
+
+
+def _is_new_param(mark: Mark, test: Declared, was: Declared) -> bool:
+    """A row that is added already marked freezes nothing, unless it takes the place of one that ran."""
+    return (
+        mark.param is not None
+        and mark.param not in was.params
+        and bool(was.params)
+        and set(was.params) <= set(test.params)
+    )
+
+
+def _had(was: Declared, test: Declared, mark: Mark) -> bool:
+    """Whether the test had this mark, or a freeze that took away as much."""
+    kept = {each.key for each in test.marks}
+    for old in was.marks:
+        if old.key == mark.key:
+            return True
+        relabelled = mark.param is not None and mark.param not in was.params and old.param not in test.params
+        if old.freeze and (old.param in (None, mark.param) or relabelled):
+            # A partial freeze excuses one that takes its place, but not a second one beside it.
+            replaced = old.key not in kept and _STRENGTH[old.effect] >= _STRENGTH[mark.effect]
+            if old.effect == "always" or replaced:
+                return True
+    return False
+
+
+def only_marks_changed(change: Change, sources: Sources, path: str) -> bool:
+    def unmarked(tree: Tree, suite: Suite) -> list[bytes]:
+        marked = {mark.line for test in suite.tests(path) for mark in test.marks}
+        lines = enumerate(readable(tree, path).splitlines(), 1)
+        return [line for number, line in lines if number not in marked and line not in (b"", b"import pytest")]
+
+    has_marks = any(test.marks for test in sources.merged.tests(path))
+    return has_marks and unmarked(change.base, sources.base) == unmarked(change.head, sources.merged)

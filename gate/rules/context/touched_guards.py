@@ -1,0 +1,133 @@
+"""Which of a change's paths an entry's guards cover, and whether what they guard there has changed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from gate.ledger.guards import Guard
+from gate.ledger.matching import PathIndex
+from gate.ledger.model import Entry
+from gate.vcs.change import Change
+from gate.vcs.tree import SUBMODULE, TooLarge, Tree
+
+
+class Touch(NamedTuple):
+    path: str
+    definition: str = ""
+    line: int | None = None
+    reason: str = ""
+
+
+class Touches:
+    def __init__(self, change: Change, is_ledger: Callable[[str], bool], cache: dict[Any, Any]) -> None:
+        self._change = change
+        self._cache = cache
+        paths = [path for path in change.paths if not is_ledger(path)]
+        base, head, target = change.base.files, change.head.files, change.target.files
+        submodules = [path for path in paths if SUBMODULE in (base.get(path, "")[:6], head.get(path, "")[:6])]
+        # An edit to a file that the target has since moved will land under the new name.
+        moved = {path: change.moved_to(path) for path in paths if path not in target}
+        self._old_names = {new: old for old, new in moved.items() if new}
+        self._index = PathIndex([*paths, *self._old_names], submodules)
+
+    def of(self, before: Entry | None, after: Entry | None) -> list[Touch]:
+        """The guards of both versions hold. Each list is applied alone, so that a new `!` lifts nothing."""
+        latest = after or before
+        assert latest is not None
+        kept = self._index.guarded(latest.guards)
+        covered = dict(kept)
+        if before and before.guards != latest.guards:
+            for path, guards in self._index.guarded(before.guards).items():
+                covered[path] = [*guards, *covered.get(path, ())]
+        if not covered:
+            return []
+        for path in self._moved(covered, kept):
+            del covered[path]
+        found = (self._touch(self._old_names.get(path, path), guards) for path, guards in covered.items())
+        return sorted({touch.path: touch for touch in found if touch}.values())
+
+    @cached_property
+    def _arrivals(self) -> Mapping[str, list[str]]:
+        """The new files, by their content."""
+        base, head = self._change.base.files, self._change.head.files
+        arrivals = defaultdict(list)
+        for path in self._change.paths:
+            if path not in base and path in head:
+                arrivals[head[path]].append(path)
+        return arrivals
+
+    def _moved(self, covered: Mapping[str, list[Guard]], kept: Mapping[str, list[Guard]]) -> set[str]:
+        """Both ends of each move that keeps a file whole and guarded. One new file excuses one deletion."""
+        base, head = self._change.base.files, self._change.head.files
+        ends: set[str] = set()
+        for path, guards in covered.items():
+            for new in self._arrivals.get(base[path], ()) if path in base and path not in head else ():
+                if new not in ends and as_wide(kept.get(new, ()), guards):
+                    ends |= {path, new}
+                    break
+        return ends
+
+    def _touch(self, path: str, guards: Sequence[Guard]) -> Touch | None:
+        names = [guard.definition for guard in guards if guard.definition]
+        if len(names) < len(guards) or not path.endswith((".py", ".pyi")):
+            return Touch(path)
+        from gate.source.definitions.python import first_change  # Most changes need nothing parsed.
+
+        change = self._change
+        old, new = self._module(change.base, path), self._module(change.head, path)
+        if old is None or new is None:
+            return Touch(path)
+        changes = {name: first_change(old, new, name) for name in dict.fromkeys(names)}
+        if change.target.files.get(path) != change.base.files[path] and (pair := self._landing(path)):
+            for name, own in changes.items():
+                # The merge decides. Its lines are not those of the author's file.
+                landed = first_change(*pair, name)
+                changes[name] = (
+                    (landed and own) if change.range.merging else landed and landed._replace(line=own and own.line)
+                )
+        found = [(name, each) for name, each in changes.items() if each]
+        if not found:
+            return None
+        name, (line, reason) = min(found, key=lambda each: each[1].line or 0)
+        return Touch(path, "" if name == "*" else name, line, reason)
+
+    def _landing(self, path: str) -> tuple[Any, Any] | None:
+        """A file that both sides edited, as the target has it and as it would be merged. None if they conflict."""
+        from gate.source.definitions.python import Module
+        from gate.vcs.merging import merged_text
+
+        change = self._change
+        if (landed := self._module(change.target, path)) is None:
+            return None
+        if change.range.merging:
+            return landed, self._module(change.head, path)
+        key = tuple(tree.files[path] for tree in (change.base, change.target, change.head))
+        if key not in self._cache:
+            merged = merged_text(*(tree.read(path) or b"" for tree in (change.base, change.target, change.head)))
+            self._cache[key] = None if merged is None else (landed, Module(merged))
+        return self._cache[key]  # type: ignore[no-any-return]
+
+    def _module(self, tree: Tree, path: str) -> Any:
+        from gate.source.definitions.python import Module
+
+        version = tree.files.get(path, "")
+        if not version.startswith("100"):  # It is missing, or a link.
+            return None
+        if (version, Module) not in self._cache:
+            try:
+                self._cache[version, Module] = Module(tree.read(path) or b"")
+            except TooLarge:
+                return None
+        return self._cache[version, Module]
+
+
+def as_wide(guards: Iterable[Guard], others: Iterable[Guard]) -> bool:
+    """Whether some guards on a file cover all that others do."""
+    names = {guard.definition for guard in guards}
+    return None in names or all(
+        other.definition and ("*" in names or any(f"{other.definition}.".startswith(f"{name}.") for name in names))
+        for other in others
+    )

@@ -1,0 +1,1 @@
+"""Whether a guarded definition changed between two versions of a file."""

@@ -1,0 +1,1 @@
+"""The tests and marks in a file, for each language that the gate reads."""

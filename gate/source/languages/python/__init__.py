@@ -1,0 +1,1 @@
+"""What Python source says, read without running it."""

@@ -1,0 +1,54 @@
+"""The functions of a Python file that a guard can name, and their lines."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator
+from importlib.util import decode_source
+from typing import NamedTuple
+
+from gate.source.languages.python.statements import Function
+from gate.source.languages.python.syntax import parse
+
+
+class Span(NamedTuple):
+    name: str
+    node: Function
+
+    @property
+    def lines(self) -> range:
+        first = min(each.lineno for each in (self.node, *self.node.decorator_list))
+        return range(first, (self.node.end_lineno or 0) + 1)
+
+
+def spans(node: ast.AST, prefix: str = "") -> Iterator[Span]:
+    """Functions and methods. An inner function is part of the one around it."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            yield Span(prefix + child.name, child)
+        elif isinstance(child, ast.ClassDef):
+            yield from spans(child, f"{prefix}{child.name}.")
+        elif not isinstance(child, ast.expr):
+            yield from spans(child, prefix)
+
+
+def executed_names(content: bytes, lines: Collection[int]) -> list[str]:
+    """The definitions that these lines lie in, or `*` if any lies outside them, as a script's do."""
+    found = list(spans(parse(content)[0]))
+    inside = {line for span in found for line in span.lines}
+    if any(line > 0 and line not in inside for line in lines):
+        return ["*"]
+    return list(dict.fromkeys(span.name for span in found if any(line in lines for line in span.lines)))
+
+
+def source_of(content: bytes, names: Collection[str]) -> str:
+    """The text of the definitions that have these names, or that lie inside them."""
+    rows = decode_source(content).split("\n")
+    if "*" in names:
+        return "\n".join(rows)
+    chosen = [span.lines for span in spans(parse(content)[0]) if is_among(span.name, names)]
+    return "\n\n".join("\n".join(rows[lines.start - 1 : lines.stop - 1]) for lines in chosen)
+
+
+def is_among(name: str, names: Collection[str]) -> bool:
+    return any(each == "*" or f"{name}.".startswith(f"{each}.") or each.startswith(f"{name}.") for each in names)

@@ -1,0 +1,88 @@
+"""The shell steps of the generated replay workflow, against a local bare repository and a mock `gh`."""
+
+import base64
+import gzip
+
+import pytest
+import yaml
+
+from tests.init.runner import TOKEN, checkout, expand
+from tests.project import FILES, NEVER, entry
+
+MATRIX = "[quarantine.matrix]\nhash_seed = 1\nrandom_seed = 1\n\n"
+LOAN = entry(attribution="nondeterministic", expires=NEVER) + MATRIX
+BRANCH = "quarantine-replay/main"
+GH = """#!/bin/sh
+echo "$GH_TOKEN $*" >> "$0.calls"
+if [ "$1 $2" = "pr list" ]; then grep -c "pr create" "$0.calls" || true; fi
+"""
+
+
+class Workflow:
+    def __init__(self, project):
+        project.gate("init", "--github")
+        self.project, self.tools = project, project.root.with_name("tools")
+        self.jobs = yaml.safe_load(project.read(".github/workflows/quarantine-replay.yml"))["jobs"]
+        self.tools.mkdir()
+        (self.tools / "gh").write_text(GH)
+        (self.tools / "gh").chmod(0o755)
+
+    def run(self, name, rows="", code=0):
+        """One job, in a checkout of its own, less its install steps. Returns its output."""
+        job, output = self.jobs[name], self.tools / "output"
+        workspace = checkout(self.project, self.project.git("rev-parse", "main"), "refs/heads/main")
+        workspace.env = {key: value for key, value in workspace.env.items() if "AUTHOR" not in key}
+        context = {"github.token": TOKEN, "github.ref_name": "main", "needs.replay.outputs.rows": rows}
+        output.write_text("")
+        for step in job["steps"]:
+            if "run" in step and not step["name"].startswith("Install"):
+                env = {key: expand(value, context) for key, value in (job.get("env", {}) | step.get("env", {})).items()}
+                env |= {"GITHUB_OUTPUT": str(output), "GITHUB_REF_NAME": "main"}
+                env |= {"PATH": f"{self.tools}:{workspace.env['PATH']}"}
+                done = workspace.run("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"], env=env)
+                if done.returncode:
+                    break
+        assert done.returncode == code, done.stdout + done.stderr
+        return output.read_text().strip().removeprefix("rows=")
+
+    def proposed(self, *args):
+        return self.project.git("-C", self.project.origin, "diff", *args, "main", BRANCH)
+
+    @property
+    def calls(self):
+        return (self.tools / "gh.calls").read_text()
+
+
+def test_rows_of_every_ledger_are_proposed_once_even_if_an_entry_cannot_run(project):
+    gone = entry(test="tests/test_gone.py::test_gone", expires=NEVER)
+    inner = {f"my app/{name}": text for name, text in FILES.items()}
+    project.start(gone + LOAN, inner | {"my app/quarantine.toml": LOAN.replace("\n", "\r\n")})
+    workflow = Workflow(project)
+    rows = workflow.run("replay", code=2)
+    workflow.run("propose", rows)
+    assert workflow.proposed("--name-only").splitlines() == ["my app/quarantine.toml", "quarantine.toml"]
+    assert workflow.proposed().count("+runs = 40") == 2
+    assert f"{TOKEN} pr create --base main --head {BRANCH} " in workflow.calls
+
+    project.land({"NEWS": "main moved on\n"})
+    workflow.run("propose", rows)
+    assert workflow.proposed("--name-only").splitlines() == ["my app/quarantine.toml", "quarantine.toml"]
+    assert workflow.calls.count("pr create") == 1
+
+
+@pytest.mark.parametrize("ledger", ["version = 1\n", entry(platforms=["sunos5"], expires=NEVER)])
+def test_nothing_to_propose(project, ledger):
+    assert Workflow(project.start(ledger)).run("replay") == ""
+
+
+def test_only_ledgers_are_committed(project):
+    workflow = Workflow(project.start(LOAN))
+    project.write({"quarantine.toml": LOAN + "# new\n", "README.md": "new\n"})
+    workflow.run("propose", base64.b64encode(gzip.compress(project.run("git", "diff").stdout.encode())).decode())
+    assert workflow.proposed("--name-only") == "quarantine.toml"
+
+
+def test_the_job_that_runs_tests_cannot_write(project):
+    replay = Workflow(project.start()).jobs["replay"]
+    assert replay["permissions"] == {"contents": "read"}
+    assert "token" not in str(replay) and replay["steps"][0]["with"] == {"persist-credentials": False}
