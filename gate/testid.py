@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 _EXTENSIONS = frozenset(
     "py pyx rst txt md ipynb yml yaml feature robot js jsx mjs cjs ts tsx mts cts vue svelte java kt kts scala groovy "
@@ -16,34 +18,85 @@ def is_source_path(text: str) -> bool:
     return bool(stem) and extension in _EXTENSIONS
 
 
-def split_id(test: str) -> tuple[str | None, tuple[str, ...], str | None]:
-    """The file, the names and the parameters. With no file, the first name is the classname."""
-    first, _, rest = test.partition("::")
+class TestId(NamedTuple):
+    """The parts of an id, as `parse_id` finds them.
+
+    `tests/test_a.py::TestB::test_c[1-2]` has the head `tests/test_a.py`, the names `TestB` and `test_c`, and the
+    parameters `1-2`. An id may also stop at a function, a class or a file, and then covers every test inside it.
+    """
+
+    head: str
+    """What comes before the first `::`: a file, or a JUnit classname such as `shop.OrdersTest`."""
+    names: tuple[str, ...] = ()
+    params: str | None = None
+
+    def __str__(self) -> str:
+        return self.function if self.params is None else f"{self.function}[{self.params}]"
+
+    @property
+    def file(self) -> str | None:
+        """None for an id that starts with a classname."""
+        return self.head if is_source_path(self.head) else None
+
+    @property
+    def function(self) -> str:
+        """The id without its parameters."""
+        return "::".join((self.head, *self.names))
+
+    @property
+    def tail(self) -> str:
+        """The id without its head: `TestB::test_c[1-2]`."""
+        return str(self)[len(self.head) + len("::") :]
+
+    @property
+    def name(self) -> str:
+        """The innermost name, without parameters. For a whole file, its path."""
+        return self.names[-1] if self.names else self.head
+
+    def covers(self, test: str) -> bool:
+        return covers(str(self), test)
+
+
+@lru_cache(maxsize=65_536)
+def parse_id(test: str) -> TestId:
+    """Any text is accepted. Parameters may hold anything, `::` and brackets too."""
+    head, _, rest = test.partition("::")
     params = None
     if rest.endswith("]") and "[" in rest[1:]:
         at = rest.index("[", 1)
         rest, params = rest[:at], rest[at + 1 : -1]
-    names = tuple(rest.split("::")) if rest else ()
-    return (first, names, params) if is_source_path(first) else (None, (first, *names), params)
+    return TestId(head, tuple(rest.split("::")) if rest else (), params)
+
+
+def file_of(test: str) -> str:
+    """What comes before the first `::`. That is the file, unless the id starts with a classname."""
+    return parse_id(test).head
+
+
+def function_of(test: str) -> str:
+    """The id without its parameters."""
+    return parse_id(test).function
+
+
+def split_id(test: str) -> tuple[str | None, tuple[str, ...], str | None]:
+    """The file, the names and the parameters. With no file, the first name is the classname."""
+    parts = parse_id(test)
+    names = parts.names if parts.file else (parts.head, *parts.names)
+    return parts.file, names, parts.params
 
 
 def is_pytests(test: str) -> bool:
-    return (split_id(test)[0] or "").endswith(".py")
+    return (parse_id(test).file or "").endswith(".py")
 
 
 def enclosing(test: str) -> Iterator[str]:
     """The id, and then each wider id that covers it: its function, its classes, its file."""
     yield test
-    path, names, params = split_id(test)
-    parts = (path, *names) if path else names
-    for length in range(len(parts) - (params is None), 0, -1):
-        yield "::".join(parts[:length])
-
-
-def function_of(test: str) -> str:
-    """The id without its parameters."""
-    params = split_id(test)[2]
-    return test if params is None else test.removesuffix(f"[{params}]")
+    head, names, params = parse_id(test)
+    if params is not None:
+        yield function_of(test)
+    for length in reversed(range(len(names))):
+        yield "::".join((head, *names[:length]))
 
 
 def covers(wide: str, narrow: str) -> bool:
