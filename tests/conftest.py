@@ -22,5 +22,13 @@ def isolated_environment(monkeypatch):
 
 
 @pytest.fixture
+def empty_repository(tmp_path, monkeypatch):
+    """Makes the current folder the top of a repository with an empty ledger, for commands that need no git."""
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "quarantine.toml").touch()
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")

@@ -6,6 +6,8 @@ from gate.junit.reader import cases_of
 from tests.project import entry
 from tests.results.support import SAMPLES, case, element, failed, listing, report, results, suite, verdict, write
 
+pytestmark = pytest.mark.usefixtures("empty_repository")
+
 REPORTS = SAMPLES / "go/reports"
 ALL, QUEUE = REPORTS / "broken/junit.xml", "example.org/shop/queue"
 

@@ -5,6 +5,8 @@ import pytest
 from tests.project import entry
 from tests.results.support import case, failed, failing, listing, report, results, suite, write
 
+pytestmark = pytest.mark.usefixtures("empty_repository")
+
 SUMS, PASSING = "shop.Props::sums", case("shop.Props", "sums")
 
 

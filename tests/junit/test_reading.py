@@ -7,6 +7,8 @@ import pytest
 from gate.junit.reader import cases_of
 from tests.results.support import SAMPLES, case, element, failed, failing, report, results, suite, verdict, write
 
+pytestmark = pytest.mark.usefixtures("empty_repository")
+
 GOOD = suite("s", case("shop.A", "a"))
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.project import BIN, NEVER, Project, day, entry
 from tests.results.support import failed, listing, results, verdict, write
 
+pytestmark = pytest.mark.usefixtures("empty_repository")
+
 ORDERS = """\
 import os
 import pytest

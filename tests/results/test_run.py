@@ -11,6 +11,8 @@ import pytest
 from tests.project import BIN, NEVER, Project
 from tests.results.support import case, element, failing, listing, report, results, write
 
+pytestmark = pytest.mark.usefixtures("empty_repository")
+
 PASSING, FLAKE = case("shop.A", "sums"), failing("shop.A", "settles")
 
 

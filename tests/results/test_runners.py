@@ -7,6 +7,8 @@ import pytest
 from tests.project import ROOT
 from tests.results.support import SAMPLES, failed, listing, results, verdict
 
+pytestmark = pytest.mark.usefixtures("empty_repository")
+
 JAVA, ORDERS = "src/test/java/shop/OrdersTest.java", "shop.OrdersTest"
 JS, MJS = "test/orders.test.js", "test/orders.test.mjs"
 NODE, JEST, JEST_FILES, VITEST = "node/junit.xml", "jest/junit.xml", "jest/files.xml", "vitest/junit.xml"

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from tests.results.support import case, failing, listing, report, results, suite, verdict
 
+pytestmark = pytest.mark.usefixtures("empty_repository")
+
 
 def at(seconds):
     return f"2031-03-10T12:{seconds // 60:02}:{seconds % 60:02}.000Z"
