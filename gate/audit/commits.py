@@ -15,7 +15,7 @@ from gate.ledger.model import MAX_BYTES, Entry, folder_of
 from gate.ledger.revisions import LedgerReader
 from gate.rules.context.merged_ledger import MergedLedger
 from gate.rules.context.rule_context import RuleContext
-from gate.rules.relaxing import ledger_relaxed
+from gate.rules.ledger_relaxed import ledger_relaxed
 from gate.rules.verdict import RULES, findings_of
 from gate.vcs.log import Commit
 from gate.vcs.repo import Repo

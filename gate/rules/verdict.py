@@ -7,22 +7,35 @@ from dataclasses import replace
 
 from gate.findings import Finding
 from gate.ledger.model import folder_of
-from gate.rules import backing, borrowing, freezing, guarding, relaxing, standing
+from gate.rules import (
+    expired,
+    guard_touched,
+    invalid_entry,
+    ledger_relaxed,
+    long_loan,
+    mixed_freeze,
+    over_budget,
+    protected_test,
+    stale_entry,
+    unbacked_extension,
+    unlisted_freeze,
+    weak_substitute,
+)
 from gate.rules.context.rule_context import RuleContext
 
 RULES: Sequence[Callable[[RuleContext], Iterable[Finding]]] = (
-    standing.invalid_entry,
-    guarding.guard_touched,
-    standing.expiry,
-    backing.weak_substitute,
-    backing.stale_entry,
-    borrowing.long_loan,
-    borrowing.unbacked_extension,
-    borrowing.over_budget,
-    standing.protected_test,
-    freezing.unlisted_freeze,
-    freezing.mixed_freeze,
-    relaxing.ledger_relaxed,
+    invalid_entry.invalid_entry,
+    guard_touched.guard_touched,
+    expired.expiry,
+    weak_substitute.weak_substitute,
+    stale_entry.stale_entry,
+    long_loan.long_loan,
+    unbacked_extension.unbacked_extension,
+    over_budget.over_budget,
+    protected_test.protected_test,
+    unlisted_freeze.unlisted_freeze,
+    mixed_freeze.mixed_freeze,
+    ledger_relaxed.ledger_relaxed,
 )
 
 

@@ -1,7 +1,14 @@
 """The gate in this process, which is several times quicker than its command."""
 
 import gate
-from tests.project import TODAY
+from tests.project import SUBSTITUTE, TEST, TODAY
+
+SHELF_ENTRY = {
+    "test": "tests/test_fees.py::test_shelf",
+    "obligation": "A shelf is a capital.",
+    "substitute": "a.Shelf::b",
+}
+FROM_SVC = {"test": f"../{TEST}", "substitute": f"../{SUBSTITUTE}", "guards": ["../library/fees.py"]}
 
 
 def verdict(project, **options):
@@ -20,3 +27,7 @@ def said(project, rule):
 
 def replay(date, runs=40):
     return f"[[quarantine.replay]]\ndate = {date}\ncommit = 'abc1234'\nruns = {runs}\nfailures = 1\n"
+
+
+def ledger(text):
+    return {"quarantine.toml": text}

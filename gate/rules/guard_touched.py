@@ -1,4 +1,4 @@
-"""The main rule: no patch ships behind a sleeping test."""
+"""The rule `guard-touched`."""
 
 from __future__ import annotations
 
