@@ -2,12 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint demo bench install
+# The tests that need no package index, no browser and no lab, and that mostly run in the test's own process.
+QUICK := tests/junit tests/ledger tests/rules tests/source tests/results/test_runners.py tests/test_testid.py
+
+.PHONY: test quick lint demo bench install
 
 test: $(INSTALLED)
 # The tests start `gate` hundreds of times, so it must not be compiled anew where Python is told to cache nothing.
 	$(BIN)/python -m compileall -q gate
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup
+
+# It installs nothing, even after a change to pyproject.toml, so that it works offline.
+quick:
+	@test -x $(BIN)/python || { echo 'error: run `make install` first' >&2; exit 2; }
+	$(BIN)/python -m pytest -q -n auto $(QUICK)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -19,7 +19,7 @@ from gate.vcs.change import Range, read_change
 from gate.vcs.ranges import local_range
 from gate.vcs.repo import Repo
 
-# A second look at a case's findings, which `--wake` takes.
+# A second look at a change's findings, which `--wake` takes.
 Review = Callable[[RuleContext, list[Finding]], list[Finding]]
 
 
@@ -56,8 +56,8 @@ def judge(
     judged = []
     for each in ranges:
         change = read_change(repo, each)
-        terms = MergedLedger(reader.sides(change, reader.paths(change)))
-        context = RuleContext(change, terms, today or utc_today(), reader.is_ledger, cache)
+        ledger = MergedLedger(reader.sides(change, reader.paths(change)))
+        context = RuleContext(change, ledger, today or utc_today(), reader.is_ledger, cache)
         findings = findings_of(context)
         if review:
             findings = review(context, findings)
@@ -66,7 +66,7 @@ def judge(
 
 
 def _summary(context: RuleContext) -> str:
-    judged, entries = context.change.range, count(len(context.terms.entries), "entry", "entries")
+    judged, entries = context.change.range, count(len(context.ledger.entries), "entry", "entries")
     if not context.ranged:
         return f"Judged only the ledger's own rules, on {entries}: {judged.label}."
     files = count(len(context.change.paths), "changed file")

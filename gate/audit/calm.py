@@ -25,9 +25,9 @@ class Calm:
     def __init__(self, repo: Repo, context: RuleContext, cost: Cost, *, faulty: bool) -> None:
         self._repo, self._cost, self._faulty = repo, cost, faulty
         self._settings = context.sources.merged.settings
-        entries = context.terms.entries
+        entries = context.ledger.entries
         named = [(test, entry.folder) for entry in entries for test in (entry.test, *entry.substitute)]
-        named += [(each.after.test, each.after.folder) for each in context.terms.exemptions if each.after]
+        named += [(each.after.test, each.after.folder) for each in context.ledger.exemptions if each.after]
         self._named = {context.sources.after(*each).path or split_id(each[0])[0] for each in named}
         # Other runners' ids are searched for, and a negation hides files that keep a guard from being stale.
         self._any_file_counts = (
@@ -35,7 +35,7 @@ class Calm:
             or any(not test.partition("::")[0].endswith(".py") for test, _ in named)
             or any(guard.negated for entry in entries for guard in entry.guards)
         )
-        self._any_test_counts = faulty or any(policy.never for policy in context.terms.policies.values())
+        self._any_test_counts = faulty or any(policy.never for policy in context.ledger.policies.values())
 
     def survives(self, commit: Commit) -> bool:
         """Whether the commit surely freezes nothing, and leaves the ledger's own rules with the same answer."""

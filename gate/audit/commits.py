@@ -13,10 +13,10 @@ from gate.audit.standins import StandIns
 from gate.errors import GateError
 from gate.ledger.model import MAX_BYTES, Entry, folder_of
 from gate.ledger.revisions import LedgerReader
+from gate.rules.catalog import RULES
 from gate.rules.context.merged_ledger import MergedLedger
 from gate.rules.context.rule_context import RuleContext
-from gate.rules.ledger_relaxed import ledger_relaxed
-from gate.rules.verdict import RULES, findings_of
+from gate.rules.verdict import findings_of
 from gate.vcs.log import Commit
 from gate.vcs.repo import Repo
 from gate.vcs.tree import TooLarge, Tree, tree_at
@@ -162,7 +162,7 @@ class _Walk:
         context = self._case(commit._replace(parent=None), tree, tree, datetime.date.min)
         if context is None:
             return None
-        entries = context.terms.entries
+        entries = context.ledger.entries
         self._standing = _errors(context)
         self._expiries = [(e.expires, e, context.policy(e).expired_blocks == "all") for e in entries if e.expires]
         self._first_expiry = min((expires for expires, _, _ in self._expiries), default=datetime.date.max)
@@ -172,7 +172,7 @@ class _Walk:
 
 def _errors(context: RuleContext) -> list[Reason]:
     # That rule only ever warns, and it reads the bodies of tests to word its warning.
-    found = (finding for rule in RULES if rule is not ledger_relaxed for finding in rule(context))
+    found = (finding for rule in RULES.values() if rule.severity == "error" for finding in rule.check(context))
     if all(finding.severity != "error" for finding in found):
         return []
     return [Reason(each.rule, each.ledger, each.test) for each in findings_of(context) if each.severity == "error"]

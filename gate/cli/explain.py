@@ -4,23 +4,23 @@ import textwrap
 
 import click
 
-from gate.rules.catalog import CATALOG
+from gate.rules.catalog import RULES
 
 
 @click.command()
-@click.argument("rule", type=click.Choice(list(CATALOG), case_sensitive=False), required=False, metavar="[RULE]")
+@click.argument("rule", type=click.Choice(list(RULES), case_sensitive=False), required=False, metavar="[RULE]")
 def explain(rule: str | None) -> None:
     """Say why a rule exists and how to satisfy it.
 
     With no RULE, lists them all.
     """
     if rule is None:
-        for name, about in CATALOG.items():
-            click.echo(_wrapped(f"{name:<19} {about.level:<8}", about.fires.partition(". ")[0].rstrip(".") + "."))
+        for name, about in RULES.items():
+            click.echo(_wrapped(f"{name:<19} {about.severity:<8}", about.when.partition(". ")[0].rstrip(".") + "."))
         return
-    about = CATALOG[rule]
-    click.echo(f"{rule} ({about.level})")
-    for label, text in (("When", about.fires), ("Why", about.why), ("What to do", about.remedy)):
+    about = RULES[rule]
+    click.echo(f"{rule} ({about.severity})")
+    for label, text in (("When", about.when), ("Why", about.why), ("What to do", about.remedy)):
         click.echo("\n" + _wrapped(f"{label:<11}", text))
 
 

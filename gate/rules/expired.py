@@ -1,27 +1,32 @@
-"""The rule `expired`."""
+"""The rule `expired`: every loan ends."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from gate.findings import Finding
-from gate.ledger.model import NOTICE_DAYS, USUAL_DAYS
 from gate.rules import remedies
 from gate.rules.context.rule_context import RuleContext
-from gate.text import time_left
+from gate.rules.rule import Rule
 
 
-def expiry(context: RuleContext) -> Iterator[Finding]:
-    for loan in context.terms.loans:
+def check(context: RuleContext) -> Iterator[Finding]:
+    for loan in context.ledger.loans:
         entry = loan.after
-        if entry is None or (left := entry.days_left(context.today)) is None or left > NOTICE_DAYS:
-            continue
-        policy = context.policy(entry)
-        remedy = f"{remedies.release(entry)}, or {remedies.extend(entry, min(policy.max_days, USUAL_DAYS))}"
-        if left >= 0:
-            message = f"the loan holds through {entry.expires} ({time_left(left)})"
-            yield context.finding("expiring", "warning", entry, message, remedy, key="expires")
-        else:
+        if entry and entry.expires and entry.expires < context.today:
+            policy = context.policy(entry)
             concerned = policy.expired_blocks == "all" or not context.ranged or loan in context.touches or loan.edited
             level = context.level(loan.edited) if concerned else "warning"
-            yield context.finding("expired", level, entry, f"the loan ended on {entry.expires}", remedy, key="expires")
+            message, remedy = f"the loan ended on {entry.expires}", remedies.release_or_extend(entry, policy)
+            yield context.finding(RULE.id, level, entry, message, remedy, key="expires")
+
+
+RULE = Rule(
+    id="expired",
+    severity="error",
+    check=check,
+    when="Today, in UTC, is past the entry's `expires`.",
+    why="A quarantine with no end is a deleted test that still looks like coverage.",
+    remedy="Fix the test and run `gate release TEST`. If it needs longer, run `gate replay TEST` and then `gate"
+    " extend TEST --days 14`.",
+)

@@ -1,4 +1,4 @@
-"""The rule `guard-touched`."""
+"""The rule `guard-touched`: no patch ships behind a quarantined test."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from gate.findings import Finding
 from gate.rules import remedies
 from gate.rules.context.rule_context import RuleContext
+from gate.rules.rule import Rule
 
-# Finding the changed line reads both versions of a file, and nobody follows more links than this.
-_LOCATED = 100
+# Finding the changed line means reading both versions of a file, so the findings past this many files have no line.
+_MAX_FILES_WITH_LINES = 100
 
 
-def guard_touched(context: RuleContext) -> Iterator[Finding]:
+def check(context: RuleContext) -> Iterator[Finding]:
     unplaced = (touch.path for touches in context.touches.values() for touch in touches if touch.line is None)
-    lines = context.change.first_lines(list(dict.fromkeys(unplaced))[:_LOCATED])
+    lines = context.change.first_lines(list(dict.fromkeys(unplaced))[:_MAX_FILES_WITH_LINES])
     for loan, touches in context.touches.items():
         entry = loan.latest
         if loan.after is None:
@@ -35,4 +36,16 @@ def guard_touched(context: RuleContext) -> Iterator[Finding]:
             what = f"{touch.path}::{touch.definition}" if touch.definition else touch.path
             message = f"{what} changed {state}" + (f" ({touch.reason})" if touch.reason else "")
             at = touch.path, touch.line or lines.get(touch.path)
-            yield context.finding("guard-touched", "error", entry, message, remedy, at=at)
+            yield context.finding(RULE.id, "error", entry, message, remedy, at=at)
+
+
+RULE = Rule(
+    id="guard-touched",
+    severity="error",
+    check=check,
+    when="The change edits code that an entry guards. There is one finding for each entry and file.",
+    why="The test that would catch a mistake in this code is quarantined, so a green suite says nothing about the"
+    " change.",
+    remedy="Fix the test and run `gate release TEST` in the same change, or leave the file out. Where the policy"
+    " allows it, `gate check --wake` has the quarantined test verify the change.",
+)

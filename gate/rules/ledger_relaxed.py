@@ -1,4 +1,4 @@
-"""Every way in which a change makes the ledger ask for less, put in front of its reviewer."""
+"""The rule `ledger-relaxed`: a reviewer is told whenever the ledger asks for less."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from gate.findings import Finding
+from gate.ledger.guards import Guard
 from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, Exemption
 from gate.ledger.policy import loosened
@@ -14,47 +15,50 @@ from gate.ledger.values import relative_id
 from gate.rules.context.merged_ledger import EntryChange
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.context.touched_guards import as_wide
+from gate.rules.rule import Rule
 from gate.testid import covers
 from gate.text import some
 
 _REVIEW = "point this out in review; it does not block"
+_NO_NAME = "\x01"
 
 
-def ledger_relaxed(context: RuleContext) -> Iterator[Finding]:
+def check(context: RuleContext) -> Iterator[Finding]:
     yield from _policies(context)
-    for loan in context.terms.loans:
+    for loan in context.ledger.loans:
         for key, message in _entry(context, loan):
-            yield context.finding("ledger-relaxed", "warning", loan.latest, message, _REVIEW, key=key)
-    for passage in context.terms.exemptions:
-        if text := _exemption(passage):
-            yield context.finding("ledger-relaxed", "warning", passage.latest, text, _REVIEW)
+            yield context.finding(RULE.id, "warning", loan.latest, message, _REVIEW, key=key)
+    for change in context.ledger.exemptions:
+        if text := _exemption(change):
+            yield context.finding(RULE.id, "warning", change.latest, text, _REVIEW)
 
 
 def _policies(context: RuleContext) -> Iterator[Finding]:
-    sides = context.terms.sides
-    carried_on = {loan.before.ledger for loan in context.terms.loans if loan.before and loan.after}
-    for path, proposed in context.terms.proposed.items():
+    sides = context.ledger.sides
+    carried_on = {loan.before.ledger for loan in context.ledger.loans if loan.before and loan.after}
+    for path, proposed in context.ledger.proposed.items():
         if path in sides.base and path not in sides.head:
             if path not in carried_on:
-                yield Finding("ledger-relaxed", "warning", None, path, None, "the ledger is deleted", _REVIEW, path)
+                yield Finding(RULE.id, "warning", None, path, None, "the ledger is deleted", _REVIEW, path)
             continue
-        in_force = context.terms.policies[path]
+        in_force = context.ledger.policies[path]
         for key in loosened(in_force, proposed):
             was, now = (json.dumps(getattr(policy, key), ensure_ascii=False) for policy in (in_force, proposed))
             line = sides.head[path].lines.get(key) if path in sides.head else None
             remedy = "the stricter value judges this change; land the new one in a change of its own"
             message = f"the policy is loosened: `{key}` goes from {was} to {now}"
-            yield Finding("ledger-relaxed", "warning", None, path, line, message, remedy, path)
+            yield Finding(RULE.id, "warning", None, path, line, message, remedy, path)
 
 
-def _exemption(passage: EntryChange[Exemption]) -> str | None:
-    before, after = passage.before, passage.after
+def _exemption(change: EntryChange[Exemption]) -> str | None:
+    before, after = change.before, change.after
     if after and not before:
         return f"an exemption is added for {after.spelled}" + (f": {after.reason}" if after.reason else "")
     return None
 
 
 def _entry(context: RuleContext, loan: EntryChange[Entry]) -> Iterator[tuple[str, str]]:
+    """Each way in which an entry is relaxed: the field, and a message."""
     before, after = loan.before, loan.after
     if before is None:
         return
@@ -73,7 +77,7 @@ def _entry(context: RuleContext, loan: EntryChange[Entry]) -> Iterator[tuple[str
             yield "test", f"the entry passes from {before.spelled} to another test"
     if after.guards != before.guards and (lost := _unguarded(context, before, after)):
         yield "guards", f"the guards are narrowed: they no longer cover all of {some(lost)}"
-    if after.action == "skip" != before.action:
+    if after.action == "skip" and before.action != "skip":
         yield "action", "the test is now skipped, so it yields no more evidence"
     if before.platforms and not (after.platforms and set(after.platforms) <= set(before.platforms)):
         yield "platforms", "the test is now muted on more platforms"
@@ -107,12 +111,29 @@ def _proof_outdated(context: RuleContext, before: Entry, after: Entry) -> Iterat
 
 
 def _unguarded(context: RuleContext, before: Entry, after: Entry) -> list[str]:
+    """The files that the old guards cover and the new ones do not. Failing those, the patterns that cover less."""
     was, now = context.files.guarded(before.guards), context.files.guarded(after.guards)
     remaining = [path for path in was if path in context.change.merged.files]
     if lost := sorted(path for path in remaining if not as_wide(now.get(path, ()), was[path])):
         return lost
-    # A pattern also covers the files that are not written yet.
-    patterns = {guard.text: re.sub(r"\*+", "\x01", guard.whole) for path in remaining for guard in was[path]}
-    future = {text: path.replace("\x01/", "", 1) if path[0] == "\x01" else path for text, path in patterns.items()}
-    probes = PathIndex(future.values())
-    return [text for text, path in future.items() if "\x01" in path and path not in probes.guarded(after.guards)]
+    # A pattern also covers files that are not written yet, so the new guards are tried on an invented one.
+    invented = {guard.text: _invented_path(guard) for path in remaining for guard in was[path] if "*" in guard.whole}
+    still_guarded = PathIndex(invented.values()).guarded(after.guards)
+    return [pattern for pattern, path in invented.items() if path not in still_guarded]
+
+
+def _invented_path(guard: Guard) -> str:
+    """A path that the guard matches, with a name that no real file has in place of each wildcard."""
+    path = re.sub(r"\*+", _NO_NAME, guard.whole)
+    return path.replace(f"{_NO_NAME}/", "", 1) if path.startswith(_NO_NAME) else path
+
+
+RULE = Rule(
+    id="ledger-relaxed",
+    severity="warning",
+    check=check,
+    when="The change makes the ledger ask for less. It narrows guards, widens an id, loosens the policy, adds an"
+    " exemption, releases an entry, edits a proven substitute, or mutes a test in more places.",
+    why="Loosening the ledger can be right, but it is also what a patch would do to get past the gate.",
+    remedy="Have the ledger's owner review it. The stricter terms still judge the change that loosens them.",
+)

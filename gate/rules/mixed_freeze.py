@@ -1,4 +1,4 @@
-"""The rule `mixed-freeze`."""
+"""The rule `mixed-freeze`: a quarantine lands without code."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from gate.rules.context.awake import Listing
 from gate.rules.context.merged_ledger import EntryChange
 from gate.rules.context.new_marks import only_marks_changed
 from gate.rules.context.rule_context import RuleContext
-from gate.rules.unlisted_freeze import _records
+from gate.rules.rule import Rule
 from gate.source.languages.python.params import applying
 from gate.source.model import Declared
 from gate.source.suite import is_test_file
-from gate.testid import is_pytests, split_id
+from gate.testid import TestId, is_pytests, parse_id
 from gate.text import some
 
 _PROSE = r"""(?xi) \.(?:md|mdx|markdown|rst|adoc|asciidoc)$
@@ -25,7 +25,7 @@ _PROSE = r"""(?xi) \.(?:md|mdx|markdown|rst|adoc|asciidoc)$
   | (?:^|/) (?:docs?|news|newsfragments|changelog(?:\.d)?|changes) / .* \.(?:txt|png|jpe?g|gif|svg)$"""
 
 
-class _Earlier:
+class _ListedBefore:
     """The tests that had a record before the change."""
 
     def __init__(self, context: RuleContext, records: list[Record]) -> None:
@@ -35,25 +35,24 @@ class _Earlier:
         self.declared = {(each.path, test.names) for each in found for test in each.tests}
 
 
-def mixed_freeze(context: RuleContext) -> Iterator[Finding]:
-    terms = context.terms
-    passages: list[EntryChange[Any]] = [*terms.loans, *terms.exemptions]
-    edited = [each for each in passages if each.after and each.edited and each.after.test]
+def check(context: RuleContext) -> Iterator[Finding]:
+    ledger = context.ledger
+    edited = [each for each in ledger.changes if each.after and each.edited and each.after.test]
     if not edited:
         return
-    entries: list[Record] = [loan.before for loan in terms.loans if loan.before]
-    exemptions = [each.before for each in terms.exemptions if each.before]
+    entries: list[Record] = [loan.before for loan in ledger.loans if loan.before]
+    exemptions = [each.before for each in ledger.exemptions if each.before]
     # An exemption does not stand in for an entry, but an entry does for an exemption.
-    for_entry, for_exemption = _Earlier(context, entries), _Earlier(context, [*entries, *exemptions])
+    for_entry, for_exemption = _ListedBefore(context, entries), _ListedBefore(context, [*entries, *exemptions])
     added = [
         each.latest
         for each in edited
-        if terms.forerunners[each.latest.ledger]
+        if ledger.predecessors[each.latest.ledger]
         and _was_awake(context, each, for_entry if isinstance(each.latest, Entry) else for_exemption)
     ]
     if not added:
         return
-    listed = {split_id(record.test)[0] for record in _records(context)}
+    listed = {parse_id(record.test).file for record in ledger.records}
     code = [
         path
         for path in context.change.paths
@@ -66,29 +65,29 @@ def mixed_freeze(context: RuleContext) -> Iterator[Finding]:
     for record in added:
         message = f"this change puts {record.spelled} to sleep and also edits {edits}"
         remedy = "land the freeze in a change of its own, with only the ledger, tests and prose in it"
-        yield context.finding("mixed-freeze", "error", record, message, remedy, key="test")
+        yield context.finding(RULE.id, "error", record, message, remedy, key="test")
 
 
-def _was_awake(context: RuleContext, passage: EntryChange[Any], earlier: _Earlier) -> bool:
+def _was_awake(context: RuleContext, change: EntryChange[Any], earlier: _ListedBefore) -> bool:
     """Whether a record newly covers a test that ran before the change, under this id or another."""
-    record, sources = passage.latest, context.sources
+    record, sources = change.latest, context.sources
     if earlier.listing.covering(record.test):
         return False
     before, after = sources.before(record.test, record.folder), sources.after(record.test, record.folder)
     if not before.tests and not after.tests:
         # The source does not show it, so it ran unless there is a sign that it did not.
-        return not passage.before and before.presence != "absent" and not before.freezes
+        return not change.before and before.presence != "absent" and not before.freezes
     known = {test.names for test in before.tests}
     origins = [(before.path or "", test) for test in before.tests]
     origins += sources.origins(after.path or "", [test for test in after.tests if test.names not in known]).values()
-    return any(_ran(earlier, path, test, split_id(record.test)[2]) for path, test in origins)
+    return any(_ran(earlier, path, test, parse_id(record.test).params) for path, test in origins)
 
 
-def _ran(earlier: _Earlier, path: str, test: Declared, param: str | None) -> bool:
+def _ran(earlier: _ListedBefore, path: str, test: Declared, param: str | None) -> bool:
     """Whether this parameter of a test, or any if none is given, had no freeze and no record."""
     if any(mark.freeze and (param is not None or mark.param is None) for mark in applying(test, param)):
         return False
-    spelt = "::".join((path, *test.names)) + ("" if param is None else f"[{param}]")
+    spelt = str(TestId(path, test.names, param))
     return not earlier.listing.covering(spelt) and (path, test.names) not in earlier.declared
 
 
@@ -100,3 +99,15 @@ def _holds_only_tests(context: RuleContext, path: str, *, listed: bool) -> bool:
     if target.settings.names_file(path) and not target.settings.names_every_file(path):
         return True
     return listed and only_marks_changed(context.change, context.sources, path)
+
+
+RULE = Rule(
+    id="mixed-freeze",
+    severity="error",
+    check=check,
+    when="The change quarantines or exempts a test that ran before it, and also edits code. Ledgers, test files"
+    " and prose do not count as code.",
+    why="A patch that breaks a test could call it flaky and point the guards elsewhere. A quarantine that lands"
+    " alone shows that the test flaked before the patch.",
+    remedy="Split the change, and land the entry first.",
+)

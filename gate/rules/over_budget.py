@@ -1,4 +1,4 @@
-"""The rule `over-budget`."""
+"""The rule `over-budget`: only so many tests are quarantined at once."""
 
 from __future__ import annotations
 
@@ -7,16 +7,27 @@ from collections.abc import Iterator
 
 from gate.findings import Finding
 from gate.rules.context.rule_context import RuleContext
+from gate.rules.rule import Rule
 
 
-def over_budget(context: RuleContext) -> Iterator[Finding]:
-    held = Counter(loan.after.ledger for loan in context.terms.loans if loan.after and loan.before)
-    for entry in (loan.after for loan in context.terms.loans if loan.after and not loan.before):
+def check(context: RuleContext) -> Iterator[Finding]:
+    held = Counter(loan.after.ledger for loan in context.ledger.loans if loan.after and loan.before)
+    for entry in (loan.after for loan in context.ledger.loans if loan.after and not loan.before):
         # Writing it in another ledger is no way round the budget of the one that governs its test.
-        ledgers = dict.fromkeys((entry.ledger, context.terms.home(entry)))
+        ledgers = dict.fromkeys((entry.ledger, context.ledger.home(entry)))
         held.update(list(ledgers))
-        limits = {path: context.terms.policies[path].max_entries for path in ledgers}
+        limits = {path: context.ledger.policies[path].max_entries for path in ledgers}
         if full := next((path for path in ledgers if held[path] > limits[path]), None):
             message = f"this would be entry {held[full]} of {full}, and `max_entries` is {limits[full]}"
             remedy = "release another entry first, or raise `max_entries` in a change of its own"
-            yield context.finding("over-budget", "error", entry, message, remedy)
+            yield context.finding(RULE.id, "error", entry, message, remedy)
+
+
+RULE = Rule(
+    id="over-budget",
+    severity="error",
+    check=check,
+    when="The change adds an entry to a ledger that already holds `max_entries`.",
+    why="Many flaky tests usually have one cause, and it is cheaper to fix that than to list them.",
+    remedy="Release another entry, or raise `max_entries` in a change of its own.",
+)

@@ -1,4 +1,4 @@
-"""The rule `protected-test`."""
+"""The rule `protected-test`: some tests may never be quarantined."""
 
 from __future__ import annotations
 
@@ -10,29 +10,40 @@ from gate.ledger.model import folder_of
 from gate.ledger.policy import protecting
 from gate.rules.context.merged_ledger import EntryChange
 from gate.rules.context.rule_context import RuleContext
+from gate.rules.rule import Rule
+from gate.testid import TestId
 
 
-def protected_test(context: RuleContext) -> Iterator[Finding]:
+def check(context: RuleContext) -> Iterator[Finding]:
     # Each version of a list is applied alone, so that a new `!` lifts nothing.
-    versions = dict.fromkeys((*context.terms.policies.items(), *context.terms.proposed.items()))
+    versions = dict.fromkeys((*context.ledger.policies.items(), *context.ledger.proposed.items()))
     policies = [(path, policy) for path, policy in versions if policy.never]
     if not policies:
         return
     # A new exemption would freeze the test just as well as an entry.
-    added = [passage for passage in context.terms.exemptions if passage.after and not passage.before]
-    passages: list[EntryChange[Any]] = [*context.terms.loans, *added]
-    for passage in passages:
-        record = passage.after
+    added = [change for change in context.ledger.exemptions if change.after and not change.before]
+    changes: list[EntryChange[Any]] = [*context.ledger.loans, *added]
+    for change in changes:
+        record = change.after
         if record is None or not record.test:
             continue
         found = context.sources.after(record.test, record.folder)
-        inner = ("::".join((found.path or "", *test.names)) for test in found.tests)
+        inner = (str(TestId(found.path or "", test.names)) for test in found.tests)
         for test in (record.test, *inner):
             hits = [(path, hit) for path, policy in policies if (hit := protecting(policy, folder_of(path), test))]
             if hits:
-                message = f"{test} may not be quarantined: it matches '{hits[0][1]}' under `never` in {hits[0][0]}"
+                ledger, pattern = hits[0]
+                message = f"{test} may not be quarantined: it matches '{pattern}' under `never` in {ledger}"
                 remedy = "fix the test and take it out of the ledger, or change `never` in a change of its own"
-                yield context.finding(
-                    "protected-test", context.level(passage.edited), record, message, remedy, key="test"
-                )
+                yield context.finding(RULE.id, context.level(change.edited), record, message, remedy, key="test")
                 break
+
+
+RULE = Rule(
+    id="protected-test",
+    severity="error",
+    check=check,
+    when="An entry, or a new exemption, covers a test that matches the policy's `never`.",
+    why="Some behaviour must not go unchecked even for a day.",
+    remedy="Fix the test. If it should not be protected, edit `never` in a change of its own.",
+)

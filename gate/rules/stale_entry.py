@@ -1,36 +1,36 @@
-"""The rule `stale-entry`."""
+"""The rule `stale-entry`: an entry must name a test and code that exist."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from gate.findings import Finding
 from gate.ledger.guards import Guard
 from gate.ledger.model import Entry, Record
 from gate.rules.context.rule_context import RuleContext
-from gate.rules.context.vanished import _holds, _vanished
+from gate.rules.context.vanished import mentions, vanished
+from gate.rules.rule import Rule
 
 
-def stale_entry(context: RuleContext) -> Iterator[Finding]:
-    for loan in context.terms.loans:
+def check(context: RuleContext) -> Iterator[Finding]:
+    for loan in context.ledger.loans:
         if loan.after:
             yield from _stale_test(context, loan.after, loan.edited)
             yield from _stale_guards(context, loan.after, loan.edited)
-    for passage in context.terms.exemptions:
-        if passage.after:
-            yield from _stale_test(context, passage.after, passage.edited)
+    for change in context.ledger.exemptions:
+        if change.after:
+            yield from _stale_test(context, change.after, change.edited)
 
 
 def _stale_test(context: RuleContext, record: Record, edited: bool) -> Iterator[Finding]:
     if not record.test:
         return
     absent = context.sources.after(record.test, record.folder).presence == "absent"
-    if absent or _vanished(context, record.test, record.folder):
+    if absent or vanished(context, record.test, record.folder):
         new = edited or context.sources.before(record.test, record.folder).presence != "absent"
         remedy = "if it was renamed, correct `test`; if it is gone for good, remove it from the ledger"
         message = f"the test {record.spelled} does not exist"
-        yield context.finding("stale-entry", context.level(new), record, message, remedy, key="test")
+        yield context.finding(RULE.id, context.level(new), record, message, remedy, key="test")
 
 
 def _stale_guards(context: RuleContext, entry: Entry, edited: bool) -> Iterator[Finding]:
@@ -40,10 +40,11 @@ def _stale_guards(context: RuleContext, entry: Entry, edited: bool) -> Iterator[
         problems.append("the negations take out every file that the guards match")
     for problem in problems:
         remedy = f"correct it or remove it; guards are gitignore patterns, relative to {entry.ledger}"
-        yield context.finding("stale-entry", context.level(edited), entry, problem, remedy, key="guards")
+        yield context.finding(RULE.id, context.level(edited), entry, problem, remedy, key="guards")
 
 
 def _misses(context: RuleContext, guard: Guard) -> str | None:
+    """What is wrong with a guard that guards nothing."""
     matched = False
     for path in context.files.matching(guard):
         if not context.is_ledger(path):
@@ -54,10 +55,19 @@ def _misses(context: RuleContext, guard: Guard) -> str | None:
 
 
 def _may_define(context: RuleContext, path: str, definition: str | None) -> bool:
-    """By the text alone, so that no file is parsed for it. A name that is not found there guards its whole file."""
-    if definition in (None, "*") or not path.endswith(".py"):
+    """Whether a file mentions a guarded definition, before or after the change. No file is parsed for this."""
+    if definition is None or definition == "*" or not path.endswith(".py"):
         return True
-    assert definition is not None
-    words = [re.escape(name.encode()) for name in definition.split(".") if name != "<locals>"]
+    names = [name for name in definition.split(".") if name != "<locals>"]
     trees = context.change.merged, context.change.target
-    return any(all(_holds(tree, path, word) for word in words) for tree in trees)
+    return any(all(mentions(tree, path, name) for name in names) for tree in trees)
+
+
+RULE = Rule(
+    id="stale-entry",
+    severity="error",
+    check=check,
+    when="An entry or exemption names a test, a file or a definition that does not exist.",
+    why="A guard that matches nothing lets every patch through, and an entry for a missing test mutes nothing.",
+    remedy="Correct the id or the guard in the change that renames its subject. Remove an entry whose test is gone.",
+)

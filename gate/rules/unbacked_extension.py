@@ -1,4 +1,4 @@
-"""The rule `unbacked-extension`."""
+"""The rule `unbacked-extension`: more time takes fresh evidence."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from gate.findings import Finding
 from gate.ledger.model import EVIDENCE_DAYS
 from gate.rules import remedies
 from gate.rules.context.rule_context import RuleContext
+from gate.rules.rule import Rule
 from gate.text import count
 
 
-def unbacked_extension(context: RuleContext) -> Iterator[Finding]:
-    for loan in context.terms.loans:
+def check(context: RuleContext) -> Iterator[Finding]:
+    for loan in context.ledger.loans:
         entry, was = loan.after, loan.before.expires if loan.before else None
         if entry and entry.expires and was and entry.expires > was:
             policy = context.policy(entry)
@@ -22,6 +23,15 @@ def unbacked_extension(context: RuleContext) -> Iterator[Finding]:
                     f" {count(policy.min_replay_runs, 'run')} or more in the last {EVIDENCE_DAYS} days"
                 )
                 days = max(1, min(policy.max_days, (entry.expires - context.today).days))
-                yield context.finding(
-                    "unbacked-extension", "error", entry, message, remedies.extend(entry, days), key="expires"
-                )
+                yield context.finding(RULE.id, "error", entry, message, remedies.extend(entry, days), key="expires")
+
+
+RULE = Rule(
+    id="unbacked-extension",
+    severity="error",
+    check=check,
+    when="The change moves `expires` later with no recent replay. A replay counts if it has at least"
+    " `min_replay_runs` runs and is at most fourteen days old.",
+    why="Moving the date is the cheapest way to silence the gate. A replay shows whether the test still flakes.",
+    remedy="Run `gate replay TEST` and then `gate extend TEST --days 14`.",
+)

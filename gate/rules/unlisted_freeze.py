@@ -1,4 +1,4 @@
-"""The rule `unlisted-freeze`."""
+"""The rule `unlisted-freeze`: no test is switched off outside the ledger."""
 
 from __future__ import annotations
 
@@ -11,50 +11,47 @@ from gate.ledger.values import relative_id
 from gate.rules.context.awake import Listing
 from gate.rules.context.new_marks import Marking, new_marks
 from gate.rules.context.rule_context import RuleContext
-from gate.testid import covers, enclosing, is_pytests, split_id
+from gate.rules.rule import Rule
+from gate.testid import TestId, covers, enclosing, is_pytests, parse_id
 from gate.text import command
 
 
-def unlisted_freeze(context: RuleContext) -> Iterator[Finding]:
+def check(context: RuleContext) -> Iterator[Finding]:
     markings = list(new_marks(context.change, context.sources))
     if not markings:
         return
-    ledgers = by_folder(context.terms.policies)
-    listed = Listing(_records(context))
-    leads = _leads(context)
+    ledgers = by_folder(context.ledger.policies)
+    listed = Listing(context.ledger.records)
+    candidates = _candidates(context)
     for marking in markings:
         ledger = next((ledgers[folder][0] for folder in folders_above(marking.path) if folder in ledgers), None)
         if ledger and not listed.covering(marking.test):
             keys = (marking.function, marking.path, marking.declared.names[-1])
-            if not any(_stands_for(context, record, marking) for key in keys for record in leads.get(key, ())):
+            if not any(_stands_for(context, record, marking) for key in keys for record in candidates.get(key, ())):
                 yield _unlisted(marking, ledger)
 
 
-def _leads(context: RuleContext) -> dict[str, list[Record]]:
-    """The records worth trying for a marked test: by its id or, for those that lead to no test, its file or name."""
-    leads = defaultdict(list)
-    for record in _records(context):
+def _candidates(context: RuleContext) -> dict[str, list[Record]]:
+    """The records that might name a marked test, by its id. Those whose test is not found go by file or name."""
+    candidates = defaultdict(list)
+    for record in context.ledger.records:
         found = context.sources.after(record.test, record.folder)
-        keys = {"::".join((found.path or "", *test.names)) for test in found.tests}
+        keys = {str(TestId(found.path or "", test.names)) for test in found.tests}
         if is_pytests(record.test):
-            path, names, _ = split_id(record.test)
+            path, names, _ = parse_id(record.test)
             keys.update(wider for wider in enclosing(record.test) if wider != path)
             if not found.tests:
                 keys.update(names[-1:])
         elif not found.tests:
             keys.add(found.path or "")
         for key in keys:
-            leads[key].append(record)
-    return leads
-
-
-def _records(context: RuleContext) -> list[Record]:
-    return [*context.terms.entries, *(each.after for each in context.terms.exemptions if each.after)]
+            candidates[key].append(record)
+    return candidates
 
 
 def _stands_for(context: RuleContext, record: Record, marking: Marking) -> bool:
     """Whether an id that is spelt otherwise names the marked test, as only the source can tell."""
-    path, names, _ = split_id(record.test)
+    path, names, _ = parse_id(record.test)
     declared = marking.declared.names
     if not is_pytests(record.test):
         found = context.sources.after(record.test, record.folder)
@@ -86,6 +83,15 @@ def _unlisted(marking: Marking, ledger: str) -> Finding:
     else:
         message = f"{mark.text} now skips {test} under some conditions"
     blocking = mark.freeze and not marking.new_test and not marking.replaces
-    return Finding(
-        "unlisted-freeze", "error" if blocking else "warning", test, marking.path, mark.line, message, remedy, ledger
-    )
+    return Finding(RULE.id, "error" if blocking else "warning", test, marking.path, mark.line, message, remedy, ledger)
+
+
+RULE = Rule(
+    id="unlisted-freeze",
+    severity="error",
+    check=check,
+    when="The change freezes an existing test that has no entry or exemption. A freeze is a mark that always"
+    " skips, retries or expects failure, or that skips in CI or for flakiness.",
+    why="A plain skip mark would be a quarantine with no end, no substitute and no guards.",
+    remedy="If the test is flaky, run `gate add TEST`. If the skip is deliberate, add an `[[exempt]]` with the reason.",
+)

@@ -1,4 +1,4 @@
-"""The rule `weak-substitute`."""
+"""The rule `weak-substitute`: the substitute must be another test, and one that runs."""
 
 from __future__ import annotations
 
@@ -9,36 +9,60 @@ from gate.ledger.model import Entry
 from gate.ledger.values import relative_id, unlike_a_test
 from gate.rules.context.awake import why_asleep
 from gate.rules.context.rule_context import RuleContext
-from gate.rules.context.vanished import _vanished
-from gate.testid import overlaps, split_id
+from gate.rules.context.vanished import vanished
+from gate.rules.rule import Rule
+from gate.testid import overlaps, parse_id
 from gate.text import command
 
 
-def weak_substitute(context: RuleContext) -> Iterator[Finding]:
-    for loan in context.terms.loans:
-        entry = loan.after
-        for test in entry.substitute if entry else ():
-            assert entry is not None
-            new = loan.edited
-            why = unlike_a_test(test) or ("is the quarantined test itself" if _is_own(context, test, entry) else None)
-            if not why and (why := why_asleep(test, context.sources.after(test, entry.folder), context.listed)):
-                # A change that takes a substitute away is no repair of that entry.
-                new = new or not why_asleep(test, context.sources.before(test, entry.folder), context.listed_before)
-            if not why and _vanished(context, test, entry.folder):
-                why, new = "is no longer in its file", True
+def check(context: RuleContext) -> Iterator[Finding]:
+    for loan in context.ledger.loans:
+        if not (entry := loan.after):
+            continue
+        for test in entry.substitute:
+            why, caused = _weakness(context, test, entry)
             if why:
                 message = f"the substitute {relative_id(test, entry.folder)} {why}"
                 suggest = command("gate", "suggest", entry.test)
                 remedy = f"name a test that runs and checks the same behaviour; {suggest} lists candidates"
-                yield context.finding("weak-substitute", context.level(new), entry, message, remedy, key="substitute")
+                level = context.level(loan.edited or caused)
+                yield context.finding(RULE.id, level, entry, message, remedy, key="substitute")
 
 
-def _is_own(context: RuleContext, test: str, entry: Entry) -> bool:
-    """One test has two spellings: by its path, and by its classname."""
+def _weakness(context: RuleContext, test: str, entry: Entry) -> tuple[str | None, bool]:
+    """Why a test cannot stand in, if it cannot, and whether this change is what put it out of action."""
+    if why := unlike_a_test(test):
+        return why, False
+    if _is_own_test(context, test, entry):
+        return "is the quarantined test itself", False
+    if why := why_asleep(test, context.sources.after(test, entry.folder), context.listed):
+        return why, not why_asleep(test, context.sources.before(test, entry.folder), context.listed_before)
+    if vanished(context, test, entry.folder):
+        return "is no longer in its file", True
+    return None, False
+
+
+def _is_own_test(context: RuleContext, test: str, entry: Entry) -> bool:
+    """Whether a substitute is the entry's test, even where one id gives its file and the other its classname."""
     if overlaps(test, entry.test):
         return True
-    if (split_id(test)[0] is None) == (split_id(entry.test)[0] is None):
+    substitute, own = parse_id(test), parse_id(entry.test)
+    if (substitute.file is None) == (own.file is None):
+        return False
+    if None not in (substitute.params, own.params) and substitute.params != own.params:
         return False
     one, other = (context.sources.after(each, entry.folder) for each in (test, entry.test))
-    params = {split_id(each)[2] for each in (test, entry.test)} - {None}
-    return one.path == other.path and len(params) < 2 and any(each in other.tests for each in one.tests)
+    return one.path == other.path and any(each in other.tests for each in one.tests)
+
+
+RULE = Rule(
+    id="weak-substitute",
+    severity="error",
+    check=check,
+    when="A substitute is not a test that runs. It is a link, a ticket or a promise, it is the quarantined test"
+    " itself, or it is missing, frozen or quarantined.",
+    why="While a test is quarantined, its substitute is all that checks the behaviour, so it has to be a test"
+    " that runs.",
+    remedy="Name a stable test of the same behaviour. `gate suggest TEST` lists candidates, and `gate prove TEST`"
+    " shows that the substitute can fail.",
+)

@@ -9,8 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import gate
-from gate.rules.catalog import CATALOG
-from tests.project import BIN, GUARDED, ROOT, TEST, TODAY, entry
+from tests.project import BIN, GUARDED, TEST, TODAY, entry
 
 HOSTILE = "a\n::error::x ##[group]y \x1b[2J <img src=x> [l](http://e.invalid) | @team `q` 100%"
 
@@ -117,14 +116,3 @@ def test_check_imports_nothing_that_an_isolated_install_lacks(project):
 def test_api_raises_where_the_command_cannot_tell(project):
     with pytest.raises(gate.GateError, match="not in a git repository"):
         gate.check(project.root)
-
-
-def test_every_rule_is_explained_and_documented(project):
-    source = "".join(path.read_text() for path in (ROOT / "gate/rules").glob("*.py"))
-    assert set(re.findall(r'[fF]inding\(\s*"([a-z-]+)"', source)) == set(CATALOG)
-    manual = " ".join((ROOT / "docs/rules.md").read_text().split())
-    for rule, about in CATALOG.items():
-        assert f"## {rule} " in manual and all(text in manual for text in about[1:])
-    assert "What to do" in project.gate("explain", "expired").stdout
-    assert all(rule in project.gate("explain", "nothing", code=2).stderr for rule in ("expired", "long-loan"))
-    assert len(re.findall(r"^\S", project.gate("explain").stdout, re.MULTILINE)) == len(CATALOG)

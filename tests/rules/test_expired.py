@@ -4,8 +4,8 @@ from tests.project import GUARDED, HARMLESS, day, entry
 from tests.rules.judging import judged
 
 
-@pytest.mark.parametrize(("left", "rules"), [(8, []), (7, ["expiring?"]), (0, ["expiring?"]), (-1, ["expired"])])
-def test_expiry(project, left, rules):
+@pytest.mark.parametrize(("left", "rules"), [(0, ["expiring?"]), (-1, ["expired"])])
+def test_a_loan_holds_through_its_last_day(project, left, rules):
     assert judged(project.start(entry(expires=day(left))).write(HARMLESS)) == rules
 
 

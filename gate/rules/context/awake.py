@@ -13,11 +13,12 @@ from gate.rules.context.merged_ledger import R
 from gate.source.model import Declared, Located
 from gate.source.search import Words
 from gate.source.suite import Suite
-from gate.testid import enclosing, split_id
+from gate.testid import enclosing, parse_id
 from gate.vcs.change import Change
 from gate.vcs.tree import TooLarge, Tree
 
-_ALIKE = 0.7
+# A renamed test is the same test if it keeps this share of its code.
+_MIN_SIMILARITY = 0.7
 
 Origin = tuple[str, Declared]
 
@@ -54,7 +55,7 @@ class Sources:
 
     def after(self, test: str, folder: str) -> Located:
         found = self.merged.locate(test, folder)
-        path = found.path or split_id(test)[0]
+        path = found.path or parse_id(test).file
         change = self._change
         to_merge = path in self._changed and path in change.merged.files and not change.range.merging
         if to_merge and change.base.files.get(path or "") != change.target.files.get(path or ""):
@@ -86,7 +87,7 @@ class Sources:
         return {names: origin for names, origin in found.items() if origin}
 
     def _moved(self, path: str, test: Declared) -> Origin | None:
-        """Keeping a name is enough. Otherwise most of the code has to be the same."""
+        """The vanished test that this one is a copy of: one with the same name, or else with mostly the same code."""
 
         def likeness(origin: Origin) -> tuple[float, bool, int]:
             marks = {mark.key for mark in origin[1].marks} & {mark.key for mark in test.marks}
@@ -104,7 +105,7 @@ class Sources:
         if namesakes:
             return max(namesakes, key=likeness)
         best = max((origin for origins in self._departed.values() for origin in origins), key=likeness, default=None)
-        return best if best and test.similarity(best[1]) >= _ALIKE else None
+        return best if best and test.similarity(best[1]) >= _MIN_SIMILARITY else None
 
     @cached_property
     def _departed(self) -> dict[str, list[Origin]]:
@@ -121,7 +122,10 @@ class Sources:
 
     @cached_property
     def _departed_by_code(self) -> dict[object, dict[frozenset[str], Origin]]:
-        """By code, names and file name, with or without the last two. Of those with equal marks, one is enough."""
+        """`_departed` by (code, names, file name), and again with either or both of the last two left empty.
+
+        Of the tests under one key that have the same marks, only the first is kept.
+        """
         found: dict[object, dict[frozenset[str], Origin]] = defaultdict(dict)
         for path, test in chain.from_iterable(self._departed.values()):
             marks = frozenset(mark.key for mark in test.marks)
@@ -135,7 +139,7 @@ class Sources:
         before, after = self.before(test, folder), self.after(test, folder)
         if after.presence == "absent":
             return True
-        param = split_id(test)[2]
+        param = parse_id(test).params
         if param is not None and before.presence == "present" and after.presence != "present":
             return all(each.params for each in after.tests)
         return bool({each.names for each in before.tests} - {each.names for each in after.tests})
@@ -146,7 +150,7 @@ def _state(found: Located) -> object:
 
 
 def why_asleep(test: str, found: Located, entries: Listing[Entry]) -> str | None:
-    """The end of a sentence about a test that is not awake."""
+    """Why a test is not awake, worded to follow its id: "does not exist". None if it is awake."""
     if found.presence == "absent":
         return "does not exist"
     if found.freezes:
@@ -157,7 +161,7 @@ def why_asleep(test: str, found: Located, entries: Listing[Entry]) -> str | None
 
 
 def readable(tree: Tree, path: str) -> bytes:
-    """Empty for a file that is missing or too large."""
+    """A file's content, or nothing if it is missing or too large."""
     try:
         return tree.read(path) or b""
     except TooLarge:

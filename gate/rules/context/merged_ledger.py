@@ -1,4 +1,9 @@
-"""The terms in force for a change: the ledgers that its merge would produce, under policies that it cannot loosen."""
+"""The ledgers that judge a change: those that its merge would produce, under policies that it cannot loosen.
+
+There are three versions of each ledger: the base's, where the branch began, the target's, and the head's. They are
+merged entry by entry and field by field. If the target extended a loan meanwhile, and the branch edited only that
+entry's note, the merge has the new date and the new note.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +16,16 @@ from gate.ledger.model import Entry, Exemption, Fault, Ledger, Policy, Record, b
 from gate.ledger.policy import stricter
 from gate.ledger.revisions import Sides
 from gate.rules.context.record_pairs import pair
-from gate.testid import split_id
+from gate.testid import parse_id
 
 R = TypeVar("R", bound=Record)
 
 
 class EntryChange(Generic[R]):
-    """A record on its way through a change: `before` is the target's version, and `after` is the merge's."""
+    """What a change does to one entry or exemption. `before` is the target's version, and `after` is the merge's.
+
+    `before` is None if the change adds it, and `after` is None if the change removes it.
+    """
 
     __slots__ = ("after", "before", "edited")
 
@@ -40,7 +48,11 @@ class LedgerFault(NamedTuple):
 
 
 class MergedLedger:
-    """`proposed` are the policies that the merge would hold, and `policies` are those that judge it."""
+    """The entries, exemptions and policies of every ledger in the repository, after a change.
+
+    `proposed` has each ledger's policy as the merge would hold it. `policies` has the one that judges the change:
+    the stricter of that and the target's.
+    """
 
     def __init__(self, sides: Sides) -> None:
         self.sides = sides
@@ -51,23 +63,24 @@ class MergedLedger:
         self.exemptions: Sequence[EntryChange[Exemption]] = list(
             _merge(*([exemption for ledger in side for exemption in ledger.exemptions] for side in ledgers))
         )
+        self.changes: list[EntryChange[Any]] = [*self.loans, *self.exemptions]
+        self.records: list[Record] = [each.after for each in self.changes if each.after]
         self.entries = [loan.after for loan in self.loans if loan.after]
         self._by_folder = by_folder(sides.target)
         self._added: dict[str, list[Record]] = defaultdict(list)
         self._moved_from: dict[str, list[str]] = defaultdict(list)
-        passages: list[EntryChange[Any]] = [*self.loans, *self.exemptions]
-        for each in passages:
+        for each in self.changes:
             if each.after and (not each.before or each.before.test != each.after.test):
                 self._added[each.after.ledger].append(each.after)
         for loan in self.loans:
             if loan.edited and loan.before:
                 self._moved_from[loan.latest.ledger].append(loan.before.ledger)
         self.proposed = {path: _merged_policy(sides, path) for path in sorted({*sides.target, *sides.head})}
-        self.forerunners = {path: self._forerunners(path) for path in {**sides.base, **self.proposed}}
-        self.policies = {path: self._in_force(path) for path in self.forerunners}
+        self.predecessors = {path: self._predecessors(path) for path in {**sides.base, **self.proposed}}
+        self.policies = {path: self._in_force(path) for path in self.predecessors}
         self.faults = [fault for path in self.proposed for fault in _merged_faults(sides, path)]
 
-    def _forerunners(self, path: str) -> list[Ledger]:
+    def _predecessors(self, path: str) -> list[Ledger]:
         """The target's ledgers that governed what this one does, so that a new ledger is no way round an old one."""
         target = self.sides.target
         moved, added = self._moved_from[path], self._added[path]
@@ -79,7 +92,7 @@ class MergedLedger:
 
     def home(self, record: Record) -> str:
         """The target's ledger that is nearest above a record's test. Failing that, the record's own."""
-        place = split_id(record.test)[0] or record.ledger
+        place = parse_id(record.test).file or record.ledger
         above = self._above(place)
         return max(above, key=lambda path: (len(folder_of(path)), path == record.ledger), default=record.ledger)
 
@@ -88,7 +101,7 @@ class MergedLedger:
 
     def _in_force(self, path: str) -> Policy:
         policy = self.proposed.get(path, Policy())
-        for ledger in self.forerunners[path]:
+        for ledger in self.predecessors[path]:
             # Patterns are relative to their own ledger, which goes on applying them.
             policy = stricter(policy, ledger.policy if ledger.path == path else replace(ledger.policy, never=()))
         return policy
@@ -105,20 +118,21 @@ def _merge(base: Sequence[R], target: Sequence[R], head: Sequence[R]) -> Iterato
             yield from _merge_one(record, theirs, head[to_head[at]])
         elif theirs:
             yield EntryChange(theirs, None, True)
-    landed, added = _others(target, to_target), _others(head, to_head)
+    landed, added = _unpaired(target, to_target), _unpaired(head, to_head)
     twins = pair(added, landed, by_id_only=True)
-    yield from (EntryChange(record, record, False) for record in _others(landed, twins))
+    yield from (EntryChange(record, record, False) for record in _unpaired(landed, twins))
     for at, record in enumerate(added):
         twin = landed[twins[at]] if at in twins else None
         yield EntryChange(twin, record, twin is None or _differs(twin, record))
 
 
-def _others(records: Sequence[R], pairs: Mapping[int, int]) -> list[R]:
+def _unpaired(records: Sequence[R], pairs: Mapping[int, int]) -> list[R]:
     paired = set(pairs.values())
     return [record for at, record in enumerate(records) if at not in paired]
 
 
 def _merge_one(base: R, target: R | None, head: R) -> Iterator[EntryChange[R]]:
+    """One record's three versions, merged. Each field that the head left alone comes from the target."""
     edited = _differs(base, head)
     if target is None:
         if edited:  # The target released it, so keeping it takes a new loan.
@@ -156,7 +170,7 @@ def _messages(record: Record, key: str | None = None) -> set[str]:
 
 
 def _differs(old: Record, new: Record) -> bool:
-    """Adding evidence does not edit an entry, or the scheduled replay would answer for every expiry."""
+    """Whether a record was edited. New replay rows do not count, or an expired entry would block its own replay."""
     if isinstance(old, Entry) and isinstance(new, Entry) and set(old.replay) <= set(new.replay):
         new = replace(new, replay=old.replay)
     # A duplicate's message names a line, which any edit above it moves.
@@ -169,7 +183,9 @@ def _merged_policy(sides: Sides, path: str) -> Policy:
     )
     if base and target and head:
         return replace(head, **{key: getattr(target, key) for key in _unedited(base, head)})
-    return head or (Policy() if base else target) or Policy()
+    if base and not head:  # The change deletes the ledger.
+        return Policy()
+    return head or target or Policy()
 
 
 def _merged_faults(sides: Sides, path: str) -> Iterator[LedgerFault]:

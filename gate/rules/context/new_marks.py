@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gate.rules.context.awake import Sources, readable
 from gate.source.model import Declared, Mark
 from gate.source.suite import Suite
+from gate.testid import TestId
 from gate.vcs.change import Change
 from gate.vcs.tree import Tree
 
@@ -24,6 +25,8 @@ _STRENGTH = {"sometimes": 0, "retry": 1, "always": 2}
 
 
 class Marking(NamedTuple):
+    """A mark that is new on one test, or on one of its parameters."""
+
     path: str
     declared: Declared
     mark: Mark
@@ -33,7 +36,7 @@ class Marking(NamedTuple):
 
     @property
     def function(self) -> str:
-        return "::".join((self.path, *self.declared.names))
+        return str(TestId(self.path, self.declared.names))
 
     @property
     def test(self) -> str:
@@ -58,15 +61,19 @@ def new_marks(change: Change, sources: Sources) -> Iterator[Marking]:
 
 
 def _gravest(path: str, test: Declared, earlier: list[Declared]) -> list[Marking]:
+    """`earlier` has the test as it was in the base and in the target. A freeze of the whole test is reported alone."""
     gravest: dict[str | None, Marking] = {}
     for mark in sorted(test.marks, key=lambda mark: (not mark.freeze, mark.param is not None)):
         new_test = not earlier or _is_new_param(mark, test, earlier[0])
-        if mark.flaky if new_test else not any(_had(was, test, mark) for was in earlier):
+        # A new test may have any mark that does not say that it is flaky.
+        reported = mark.flaky if new_test else not any(_had(was, test, mark) for was in earlier)
+        if reported:
             gravest.setdefault(mark.param, Marking(path, test, mark, new_test))
+    if earlier and not gravest:
+        for mark in test.freezes:
+            if mark.effect == "sometimes" and not any(_same_condition(was, mark) for was in earlier):
+                return [Marking(path, test, mark, new_test=False, replaces=True)]
     whole = gravest.get(None)
-    for mark in test.freezes if not gravest else ():
-        if mark.effect == "sometimes" and earlier and not any(_same_condition(was, mark) for was in earlier):
-            return [Marking(path, test, mark, False, replaces=True)]
     return [whole] if whole and whole.mark.freeze else list(gravest.values())
 
 
@@ -83,7 +90,7 @@ def _overridden(base: Suite, path: str, test: Declared) -> list[Declared]:
     """A method that is empty or calls `super()` is there to mark a test that its class inherits from another file."""
     if not path.endswith(".py") or len(test.names) < 2:
         return []
-    was = base.locate("::".join((path, *test.names)))
+    was = base.locate(str(TestId(path, test.names)))
     if was.presence == "unsure" and was.line and (not test.tokens() or {"super", test.names[-1]} <= set(test.tokens())):
         return [Declared(test.names, was.line, was.marks)]
     return []

@@ -17,19 +17,18 @@ def _substitutes(record: Record) -> Iterable[Hashable]:
     return record.substitute if isinstance(record, Entry) else ()
 
 
-# The surest likeness first. A new id does not make a new entry, or renaming a test would restart its clock.
-_LIKENESSES: Sequence[Callable[[Record], Iterable[Hashable]]] = (
+_BY_ID: Sequence[Callable[[Record], Iterable[Hashable]]] = (
     lambda record: [(record.ledger, record.test)],
     lambda record: [record.test] if record.test else [],
-    _obligation,
-    _substitutes,
 )
+# The surest likeness first. A new id does not make a new entry, or renaming a test would restart its clock.
+_BY_ANYTHING = (*_BY_ID, _obligation, _substitutes)
 
 
 def pair(old: Sequence[Record], new: Sequence[Record], *, by_id_only: bool = False) -> dict[int, int]:
     """Positions in `old`, each with its position in `new`. No record is paired twice."""
     pairs: dict[int, int] = {}
-    for keys in _LIKENESSES[: 2 if by_id_only else None]:
+    for keys in _BY_ID if by_id_only else _BY_ANYTHING:
         taken = set(pairs.values())
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
         for at, record in enumerate(new):

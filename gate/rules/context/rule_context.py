@@ -19,35 +19,38 @@ from gate.vcs.tree import SUBMODULE
 
 
 class RuleContext:
-    """`cache` holds what was parsed, by content, and may be shared between cases."""
+    """One change, with the ledgers that judge it and the tests on either side of it.
+
+    `cache` holds parsed files by their content, and may be shared between changes.
+    """
 
     def __init__(
         self,
         change: Change,
-        terms: MergedLedger,
+        ledger: MergedLedger,
         today: datetime.date,
         is_ledger: Callable[[str], bool],
         cache: dict[Any, Any],
     ) -> None:
         self.change = change
-        self.terms = terms
+        self.ledger = ledger
         self.today = today
         self.is_ledger = is_ledger
         self.cache = cache
         self.ranged = change.range.base is not None
         self.sources = Sources(change, cache)
-        self.listed = Listing(terms.entries)
+        self.listed = Listing(ledger.entries)
 
     def policy(self, record: Record) -> Policy:
-        return self.terms.policies[record.ledger]
+        return self.ledger.policies[record.ledger]
 
     @cached_property
     def listed_before(self) -> Listing[Entry]:
-        return Listing(loan.before for loan in self.terms.loans if loan.before)
+        return Listing(loan.before for loan in self.ledger.loans if loan.before)
 
     @cached_property
     def files(self) -> PathIndex:
-        """What exists before the change or after it."""
+        """The files that exist before the change or after it."""
         files = {**self.change.target.files, **self.change.merged.files}
         submodules = [path for path, version in files.items() if version.startswith(SUBMODULE)]
         return PathIndex(files, submodules)
@@ -56,13 +59,14 @@ class RuleContext:
     def touches(self) -> dict[EntryChange[Entry], list[Touch]]:
         """Each loan whose guards the change touches."""
         search = Touches(self.change, self.is_ledger, self.cache)
-        found = {loan: search.of(loan.before, loan.after) for loan in self.terms.loans if self.change.paths}
+        found = {loan: search.of(loan.before, loan.after) for loan in self.ledger.loans if self.change.paths}
         return {loan: touched for loan, touched in found.items() if touched and (loan.after or self.not_woken(loan))}
 
     @cached_property
     def is_repair(self) -> bool:
+        """Whether the change edits only ledgers, or releases an entry."""
         paths = self.change.paths
-        return bool(paths) and (all(map(self.is_ledger, paths)) or any(not loan.after for loan in self.terms.loans))
+        return bool(paths) and (all(map(self.is_ledger, paths)) or any(not loan.after for loan in self.ledger.loans))
 
     def not_woken(self, loan: EntryChange[Entry]) -> str | None:
         """Why the test of a removed entry is not awake after the change."""
@@ -72,7 +76,10 @@ class RuleContext:
         return why_asleep(test, self.sources.after(test, folder), self.listed)
 
     def level(self, edited: bool) -> Severity:
-        """Repairs never block each other: what a repair left alone is only a warning."""
+        """The severity of a record's fault: an error, unless the change is a repair that left that record alone.
+
+        Otherwise two expired entries would each block the change that mends the other.
+        """
         return "warning" if self.is_repair and not edited else "error"
 
     def finding(
@@ -93,14 +100,12 @@ class RuleContext:
         )
 
     def _about(self, record: Record) -> tuple[tuple[str, str], ...]:
+        """The labelled lines that are printed under a finding."""
         place = f"{record.ledger}:{record.line}"
-        rows = [("test", record.spelled and f"{record.spelled}   ({place})")]
+        if isinstance(record, Entry) and record.owner:
+            place += f", {record.owner}"
+        rows = [("test", f"{record.spelled}   ({place})")] if record.spelled else []
         if isinstance(record, Entry):
-            owner = f", {record.owner}" if record.owner else ""
-            rows = [
-                ("test", record.spelled and f"{record.spelled}   ({place}{owner})"),
-                ("obligation", record.obligation),
-                ("cause", ", ".join(filter(None, (record.attribution, time_left(record.days_left(self.today)))))),
-                ("issue", record.issue),
-            ]
-        return tuple(row for row in rows if row[1])
+            cause = ", ".join(filter(None, (record.attribution, time_left(record.days_left(self.today)))))
+            rows += [("obligation", record.obligation), ("cause", cause), ("issue", record.issue)]
+        return tuple((label, text) for label, text in rows if text)

@@ -1,0 +1,33 @@
+"""Every rule is listed, explained, documented and tested."""
+
+import re
+from importlib import import_module
+
+import pytest
+
+from gate.rules.catalog import RULES
+from tests.project import ROOT
+
+PAGE = (ROOT / "docs/rules.md").read_text("utf-8")
+
+
+def test_every_module_with_a_rule_is_listed_under_its_name():
+    modules = {path.stem: import_module(f"gate.rules.{path.stem}") for path in (ROOT / "gate/rules").glob("[a-z]*.py")}
+    defined = {name.replace("_", "-"): module.RULE for name, module in modules.items() if hasattr(module, "RULE")}
+    assert defined == RULES, "list the rule's id in gate/rules/catalog.py"
+    assert [rule.id for rule in RULES.values()] == list(RULES), "name the file after the rule's id"
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
+def test_the_manual_says_what_gate_explain_says(rule):
+    assert f"| [`{rule.id}`](#{rule.id}) | {rule.severity} |" in PAGE, "add a row to the table in docs/rules.md"
+    section = " ".join(PAGE.partition(f"\n## {rule.id}\n")[2].partition("\n## ")[0].split())
+    for text in (rule.why, f"**{rule.severity.title()}.** {rule.when}", "**Example.**", rule.remedy):
+        assert text in section
+    assert (ROOT / f"tests/rules/test_{rule.id.replace('-', '_')}.py").exists()
+
+
+def test_gate_explain(project):
+    assert "What to do" in project.gate("explain", "expired").stdout
+    assert all(rule in project.gate("explain", "nothing", code=2).stderr for rule in RULES)
+    assert re.findall(r"^\S+", project.gate("explain").stdout, re.MULTILINE) == list(RULES)
