@@ -25,8 +25,6 @@ def test_tutorial_runs_and_reads_as_written(project):
     done = project.run(sys.executable, ROOT / "examples/demo.py")
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("\n== ") == len(blocks("docs/tutorial.md", "sh")) + 1
-    stopped = blocks("README.md", "text")[0].partition("\n")[2]
-    assert all(line.removesuffix("14 days left") in done.stdout for line in stopped.splitlines())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,0 +1,130 @@
+"""The README and docs/tasks.md, followed as written in the example shop."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.project import ROOT, day
+
+PAGE = (ROOT / "docs/tasks.md").read_text("utf-8")
+README = (ROOT / "README.md").read_text("utf-8")
+EXAMPLES = ROOT / "examples"
+TEST = "tests/test_orders.py::test_settles_invoice"
+CART = {
+    "web/cart.js": "export const add = (cart, item) => [...cart, item];\n",
+    "web/cart.test.js": "".join(
+        f"it('{title}', () => {{ expect(add([], 1)).toHaveLength(1); }});\n"
+        for title in ("adds an item", "counts its items")
+    ),
+}
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+(LOAN,) = blocks(README, "toml")
+INTRODUCTION, *PARTS = re.split(r"(?m)^##+ ", PAGE)
+SECTIONS = {part.partition("\n")[0]: part for part in PARTS}
+
+
+def run(shop, script):
+    """Each command must succeed, unless it ends in `# fails`. Returns all that they printed."""
+    output = ""
+    for command in re.split(r"(?<!\\)\n", script.strip()):
+        done = shop.run("sh", "-c", blocks(INTRODUCTION, "sh")[0] + command)
+        output += done.stdout + done.stderr
+        assert done.returncode == command.endswith("# fails"), output
+    return output
+
+
+def follow(shop, *titles):
+    """Run the commands of some sections, which must print the lines that the sections show."""
+    text = "".join(SECTIONS[title] for title in titles)
+    output = run(shop, "".join(blocks(text, "sh")))
+    for line in "".join(blocks(text, "text")).splitlines():
+        assert line in output
+    return output
+
+
+def set_date(shop, date):
+    clock = f"import datetime, gate.ledger.model\ngate.ledger.model.utc_today = lambda: {date!r}\n"
+    shop.write({f"../{date}/sitecustomize.py": clock})
+    shop.env["PYTHONPATH"] = str(shop.root.parent / str(date))
+
+
+@pytest.fixture
+def shop(project):
+    """The example shop, set up as the README says, on a branch named `tidy`."""
+    shutil.copytree(EXAMPLES / "shop", project.root, dirs_exist_ok=True)
+    project.env["PYTEST_ADDOPTS"] = "-p no:randomly"
+    set_date(project, day(0))
+    project.git("init", "-q", "-b", "main")
+    project.git("init", "-q", "-b", "main", "--bare", project.origin)
+    project.git("remote", "add", "origin", project.origin)
+    project.commit(CART)
+    project.git("push", "-q", "origin", "main")
+    run(project, blocks(README, "sh")[1])
+    project.git("push", "-q", "--no-verify", "origin", "main")
+    project.git("switch", "-q", "-c", "tidy")
+    return project
+
+
+def tidy_under(shop, ledger):
+    """Land a ledger, and commit a patch to the code that it guards."""
+    shop.git("switch", "-q", "main")
+    shop.commit({"quarantine.toml": ledger})
+    shop.git("push", "-q", "--no-verify", "origin", "main")
+    shop.git("switch", "-q", "-C", "tidy")
+    shop.git("apply", EXAMPLES / "tidy.patch")
+    shop.commit()
+
+
+def test_the_readme_entry_blocks_the_readme_push(shop):
+    tidy_under(shop, LOAN)
+    command, _, shown = blocks(README, "text")[0].partition("\n")
+    assert shown in run(shop, command.removeprefix("$ ") + "  # fails")
+    assert "error[guard-touched]" in follow(shop, "My push was blocked")
+    follow(shop, "Override the gate")
+
+
+def test_fixing_the_test(shop):
+    tidy_under(shop, LOAN + "[quarantine.matrix]\nculprits = ['tests/test_cash.py::test_cash_rounds_to_five_cents']\n")
+    shutil.copy(EXAMPLES / "fixed_conftest.py", shop.root / "tests/conftest.py")
+    follow(shop, "Fix the test")
+    assert TEST not in shop.git("show", "origin/tidy:quarantine.toml")
+
+
+def test_leaving_the_file_out(shop):
+    tidy_under(shop, LOAN)
+    follow(shop, "Leave the guarded file out")
+    assert shop.git("diff", "--name-only", "origin/tidy", "after-the-loan") == "shop/orders.py"
+
+
+def test_waking_the_test(shop):
+    tidy_under(shop, "[policy]\nwake = true\n" + LOAN)
+    assert follow(shop, "Let the quarantined test verify the change").count("note[guard-touched]") == 2
+
+
+def test_a_flake_in_ci_and_then_its_expiry(shop):
+    follow(shop, "1. Record the failure", "2. Find the cause", "3. Quarantine the test")
+    assert "1 quarantined" in run(shop, "pytest")
+    shop.git("push", "-q", "--no-verify", "origin", "tidy:main")
+    shop.git("branch", "other")
+
+    set_date(shop, day(15))
+    assert "error[expired]" in run(shop, "gate check --head other  # fails")
+    follow(shop, "A loan expired")
+    shop.git("push", "-q", "--no-verify", "origin", "tidy:main")
+    run(shop, "gate check --head other")
+
+
+def test_a_flake_of_another_runner(shop):
+    follow(shop, "With another runner")
+    assert "against 1 entry" in run(shop, "gate check")
+
+
+def test_every_section_with_commands_is_followed():
+    source = (ROOT / "tests/test_tasks_page.py").read_text("utf-8")
+    assert [title for title, text in SECTIONS.items() if blocks(text, "sh") and f'"{title}"' not in source] == []
