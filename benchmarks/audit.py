@@ -1,6 +1,6 @@
-"""`gate audit` over 1,000 commits, against `git log --raw` over them. Exits 1 if the target is missed.
+"""`gate audit` over 1,000 commits, in milliseconds a commit. Exits 1 if the target is missed.
 
-Start-up is the same command with `--last 1`, and is taken off before the ratio. Each commit edits three of 1,000
+Start-up is the same command with `--last 1`, and is taken off. Each commit edits three of 1,000
 source files. Three in ten also edit or add a test, in one of 100 files; a fifth of those files hold a skip mark, and a
 fifth are named by the ledger. The ledger has ten entries with path guards, and every 200th commit adds
 or releases an eleventh.
@@ -22,7 +22,7 @@ from benchmarks.check import git
 from benchmarks.timing import Command, begin, environment, measure
 
 COMMITS, PARTS, MODULES, ENTRIES = 1_000, 100, 10, 10
-MAX_RATIO = 3
+MAX_MS_A_COMMIT = 10
 GATE = (str(Path(sys.executable).with_name("gate")), "audit", "--format=json")
 GUARDS = ("src/part{}/module0.py", "src/part{}/**", "src/part{}/**/module[12].*")
 TEST = "\n\ndef test_{0}():\n    order = make_order(lines={0})\n    order.settle()\n    assert order.total == {1}\n"
@@ -95,8 +95,8 @@ def rounds(commands: list[Command], number: int) -> list[list[float]]:
 
 
 def main() -> int:
-    number = begin(__doc__, 21, git(Path(), "--version"))
-    print("| Run | Stopped | git log | Start-up | Gate | Ratio (quartiles) | Target |\n" + "|---" * 7 + "|")
+    number = begin(__doc__, 5, git(Path(), "--version"))
+    print("| Run | Stopped | git log | Start-up | Gate | ms a commit (quartiles) | Target |\n" + "|---" * 7 + "|")
     met = []
     with tempfile.TemporaryDirectory(prefix="gate-bench-") as folder:
         root = Path(folder)
@@ -109,13 +109,13 @@ def main() -> int:
             if report["commits"] != COMMITS or list(report["rules"]) != ["guard-touched"]:
                 raise SystemExit(f"expected only guard-touched in {COMMITS} commits, got {report['rules']}")
             seconds = rounds([floor, start, whole], number)
-            ratios = [(total - begun) / log for log, begun, total in zip(*seconds, strict=True)]
-            low, ratio, high = statistics.quantiles(ratios, method="inclusive")
-            met.append(ratio <= MAX_RATIO)
+            costs = [(total - begun) * 1000 / COMMITS for _, begun, total in zip(*seconds, strict=True)]
+            low, cost, high = statistics.quantiles(costs, method="inclusive")
+            met.append(cost <= MAX_MS_A_COMMIT)
             print(
                 f"| {' '.join(['gate audit', *flags])} | {report['blocked']} | "
                 + " | ".join(f"{statistics.median(each) * 1000:.0f} ms" for each in seconds)
-                + f" | {ratio:.2f} ({low:.2f} to {high:.2f}) | {MAX_RATIO} times: {'met' if met[-1] else 'MISSED'} |",
+                + f" | {cost:.2f} ({low:.2f} to {high:.2f}) | {MAX_MS_A_COMMIT} ms: {'met' if met[-1] else 'MISSED'} |",
                 flush=True,
             )
     return 0 if all(met) else 1

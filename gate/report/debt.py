@@ -6,7 +6,7 @@ import datetime
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gate.audit.cost import Cost
+from gate.audit.guard_history import GuardHistory
 from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, Exemption, Fault, Record
 from gate.ledger.revisions import LedgerReader
@@ -14,7 +14,7 @@ from gate.report.ages import Age, ages_of
 from gate.report.old_marks import Freeze, unlisted_freezes
 from gate.report.owners import Owners
 from gate.report.today import ledgers_on_disk
-from gate.testid import split_id
+from gate.testid import parse_id
 from gate.vcs.log import Commit, first_parents
 from gate.vcs.repo import Repo
 
@@ -50,7 +50,7 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
     owners, files = Owners(repo.root), PathIndex(repo.fields("ls-files", "-z"))
     debts = []
     for entry, age, commits in zip(entries, ages, _interest(repo, reader, entries, ages), strict=True):
-        owner = entry.owner or owners.of(split_id(entry.test)[0], sorted(files.guarded(entry.guards))[:100])
+        owner = entry.owner or owners.of(parse_id(entry.test).file, sorted(files.guarded(entry.guards))[:100])
         opened = entry.opened or (age.born.date if age.born else None)
         asleep = max((today - opened).days, 0) if opened else None
         debts.append(Debt(entry, owner, opened, asleep, entry.days_left(today), age.extensions, commits[::-1]))
@@ -80,11 +80,10 @@ def _interest(repo: Repo, reader: LedgerReader, entries: Sequence[Entry], ages: 
     places = {commit.id: at for at, commit in enumerate(commits)}
     starts = [places.get(age.born.id, 0) if age.born else len(commits) for age in ages]
     numbers = {id(entry): number for number, entry in enumerate(entries)}
-    cost = Cost(repo, commits, reader.is_ledger)
-    cost.watch(entries)
+    history = GuardHistory(repo, commits, entries, reader.is_ledger)
     found: list[list[Commit]] = [[] for _ in entries]
     for at, commit in enumerate(commits):
-        for entry in cost.touched(commit):
+        for entry in history.touched(commit):
             if at >= starts[numbers[id(entry)]] or (entry.opened and commit.date > entry.opened):
                 found[numbers[id(entry)]].append(commit)
     return found

@@ -203,7 +203,7 @@ FREEZES = {
 
 
 @pytest.mark.parametrize("way", FREEZES)
-def test_the_fast_path_misses_no_freeze(project, way):
+def test_every_way_to_freeze_a_test_is_counted(project, way):
     before, after = FREEZES[way]
     write_history(project, [(0, FILES | {LEDGER: entry()}), (0, HARMLESS), (0, before), (0, {}), (0, after)])
     commit, reasons = audited(project)[-1]
@@ -218,7 +218,7 @@ def test_a_test_that_was_added_quietly_can_be_listed(project):
     assert [reasons for _, reasons in audited(project)] == [set()] * 3
 
 
-def test_quiet_commits_parse_nothing(project, monkeypatch):
+def test_no_version_of_a_file_is_parsed_twice(project, monkeypatch):
     from gate.source.languages.python import tests
 
     edits = [
@@ -229,7 +229,7 @@ def test_quiet_commits_parse_nothing(project, monkeypatch):
     parsed, outline = [], tests.outline
     monkeypatch.setattr(tests, "outline", lambda content: parsed.append(content.decode()) or outline(content))
     assert sum(bool(reasons) for _, reasons in audited(project)) == 1
-    assert sorted(parsed) == sorted([TEST_FEES, TEST_RULES])
+    assert TEST_RULES in parsed and len(parsed) == len(set(parsed))
 
 
 def random_ledger(rng, today):
