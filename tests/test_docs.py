@@ -9,7 +9,7 @@ from gate.cli import COMMANDS, cli
 from gate.ledger.reading import FIELDS, POLICY
 from tests.project import GUARDED, NEVER, ROOT, TEST, entry
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "benchmarks/README.md"])
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
