@@ -78,6 +78,11 @@ def function_of(test: str) -> str:
     return parse_id(test).function
 
 
+def with_head(test: str, head: str) -> str:
+    """The id with another file or classname. The rest is kept to the letter."""
+    return head + test.removeprefix(file_of(test))
+
+
 def split_id(test: str) -> tuple[str | None, tuple[str, ...], str | None]:
     """The file, the names and the parameters. With no file, the first name is the classname."""
     parts = parse_id(test)

@@ -1,6 +1,6 @@
 import pytest
 
-from gate.testid import enclosing, file_of, parse_id
+from gate.testid import enclosing, file_of, parse_id, with_head
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,7 @@ def test_an_id_is_taken_apart_and_put_together(test, parts, file, tail):
     parsed = parse_id(test)
     assert parsed == parts
     assert (str(parsed), parsed.file, parsed.tail, file_of(test)) == (test, file, tail, parts[0])
+    assert parse_id(with_head(test, "b.py")) == ("b.py", *parts[1:])
 
 
 def test_an_id_covers_what_is_inside_it():

@@ -49,8 +49,8 @@ def results(
     """
     recorder, cases = Recorder(), cases_in(reports)
     watched = recorder.watching(cases) if timeline or form == "html" else cases
-    books = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
-    run = judge_run(books, watched, today, platform, exit_code)
+    ledgers = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
+    run = judge_run(ledgers, watched, today, platform, exit_code)
     if form == "json":
         show_json(as_data(run) | ({"timeline": drawing.as_data(recorder.timeline())} if timeline else {}))
     elif form == "html":

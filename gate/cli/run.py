@@ -39,9 +39,9 @@ def run(
     Exits 0 if only quarantined tests failed and their substitutes passed, 1 otherwise, and 2 if the command wrote no
     report that can be read. A report that an earlier run left is never judged.
     """
-    books = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
+    ledgers = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
     finished = run_tests(command, places, keep_stdout_clear=form == "json")
-    judged = judge_run(books, cases_in(finished.reports), today, sys.platform, finished.code)
+    judged = judge_run(ledgers, cases_in(finished.reports), today, sys.platform, finished.code)
     if finished.stale:
         left_out = f"left out as stale, since this run did not write them: {some(list(map(str, finished.stale)))}"
         judged = replace(judged, warnings=[*judged.warnings, left_out])

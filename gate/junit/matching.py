@@ -14,7 +14,7 @@ from gate.junit.cases import JUnitCase
 from gate.junit.files import Files
 from gate.junit.go import GO_TEST, package_of
 from gate.ledger.matching import escaped_id
-from gate.testid import is_source_path, split_id
+from gate.testid import file_of, is_source_path, parse_id, split_id
 
 _BY_CLASS = (".py", ".java", ".kt", ".scala", ".groovy")
 _SEPARATOR = re.compile(" [>\u203a] |::")
@@ -46,7 +46,7 @@ class Matcher:
         for test in dict.fromkeys(filter(None, tests)):
             path, names, params = split_id(test)
             if path is None:
-                self._by_class[_stem(test)].append(test)
+                self._by_class[_outer_class(test)].append(test)
             else:
                 self._by_path[path][test] = names if params is None else (*names[:-1], f"{names[-1]}[{params}]")
         self.files = Files(self._by_path, root, folder)
@@ -57,14 +57,14 @@ class Matcher:
         if not case.classname and case.message == "collection skipped":  # pytest skipped a whole module
             return [Match(test, False) for test in self._in_module(case)]
         owner = "" if case.has_no_class else case.classname
-        wanted = (*self._in_classes(case), *self._in_files(owner, _file_of(case), case.suite.report))
+        wanted = (*self._in_classes(case), *self._in_files(owner, _reported_file(case), case.suite.report))
         found = [Match(each.test, each.by_title) for each in wanted if _is_titled(case, each)]
         return list(self._by_stack(case, found)) if case.frames else found
 
     def _by_stack(self, case: JUnitCase, matches: list[Match]) -> Iterator[Match]:
         """Where two files have one title and the report names neither, a failure's stack tells whose it is."""
         for match in matches:
-            path = split_id(match.test)[0]
+            path = parse_id(match.test).file
             if not path or not match.by_title:
                 yield match
                 continue
@@ -76,7 +76,7 @@ class Matcher:
 
     def _in_classes(self, case: JUnitCase) -> Iterator[_Wanted]:
         """For `classname::name` ids."""
-        for test in self._by_class.get(_stem(case.classname), ()):
+        for test in self._by_class.get(_outer_class(case.classname), ()):
             if test.startswith(f"{case.classname}::"):
                 yield _Wanted(test, test[len(case.classname) + 2 :], case.has_no_class)
             elif f"{case.classname}$".startswith(f"{test}$") and not case.by_node:
@@ -127,8 +127,8 @@ def _below(path: str, classes: tuple[str, ...], tests: dict[str, tuple[str, ...]
             yield _Wanted(test, "::".join(own[len(classes) :]))
 
 
-def _stem(classname: str) -> str:
-    return classname.partition("::")[0].partition("$")[0]
+def _outer_class(classname: str) -> str:
+    return file_of(classname).partition("$")[0]
 
 
 def _flat(title: str) -> str:
@@ -147,7 +147,7 @@ def _titles(path: str, names: tuple[str, ...]) -> set[str]:
     return {"::".join((*start, *names)) for start in ((), module, (*module, "tests"))}
 
 
-def _file_of(case: JUnitCase) -> str:
+def _reported_file(case: JUnitCase) -> str:
     """Vitest and Playwright give the file as the classname, where others may give a title such as `reads a.js`."""
     name = case.classname
     is_file = not case.file and is_source_path(name) and (name in case.suite.names or name != case.name)

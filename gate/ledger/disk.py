@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.ledger.model import MAX_BYTES, NAME, Entry, Ledger
 from gate.ledger.reading import read_ledger
-from gate.testid import is_pytests
+from gate.testid import file_of, is_pytests
 
 _COPIES = frozenset(("node_modules", "site-packages", "build", "dist", "target"))
 
@@ -66,7 +66,7 @@ def is_own_folder(parent: str, name: str) -> bool:
 
 def why_shadowed(ledger_file: LedgerFile, entry: Entry) -> str | None:
     """A test goes by its nearest ledger, so an entry in any other mutes nothing."""
-    folder = (ledger_file.root / entry.test.partition("::")[0]).parent
+    folder = (ledger_file.root / file_of(entry.test)).parent
     if is_pytests(entry.test) and (near := nearest(folder)) and near != ledger_file.file:
         return f"its test has a nearer ledger, {relative(near, ledger_file.root)}"
     return None

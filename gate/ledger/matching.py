@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from gate.ledger.guards import Guard
+from gate.testid import file_of
 
 _FEW = 16
 _NOT_PLAIN = re.compile(r"[^ -~]")
@@ -18,12 +19,13 @@ def escaped_id(test: str) -> str:
     r"""A pytest id with its parameters as pytest prints them: `test_city[Malmö]` is `test_city[Malm\xf6]`."""
     if test.isascii() and test.isprintable():
         return test
-    file, separator, rest = test.partition("::")
-    names, bracket, params = rest.partition("[")
+    file = file_of(test)
+    # An xdist group may follow the closing bracket, so everything after the opening one is escaped.
+    names, bracket, params = test.removeprefix(file).partition("[")
     params = _NOT_PLAIN.sub(
         lambda char: char[0].encode("unicode_escape").decode(), unicodedata.normalize("NFC", params)
     )
-    return file + separator + names + bracket + params
+    return file + names + bracket + params
 
 
 class PathIndex:

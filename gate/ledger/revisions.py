@@ -12,6 +12,7 @@ from gate.ledger.model import MAX_BYTES, NAME, Ledger, Policy, Record, folder_of
 from gate.ledger.policy import stricter
 from gate.ledger.reading import read_ledger
 from gate.ledger.syntax import TooNew, Unreadable, linked, too_large
+from gate.testid import parse_id
 from gate.vcs.change import Change
 from gate.vcs.tree import TooLarge, Tree
 
@@ -129,7 +130,7 @@ def _stand_in(repair: Ledger | Unreadable | None, broken: str) -> Ledger | None:
     words = set(re.findall(_WORD, broken))
 
     def was_there(record: Record) -> bool:
-        return words.issuperset(re.findall(_WORD, record.spelled.partition("[")[0].rpartition("::")[2]))
+        return words.issuperset(re.findall(_WORD, parse_id(record.spelled).name))
 
     return replace(
         repair,

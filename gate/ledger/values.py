@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from gate.testid import is_source_path
+from gate.testid import file_of, is_source_path, parse_id, with_head
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[Tt ]\s*\d.*)?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
@@ -126,16 +126,17 @@ def guard(written: str) -> str:
 
 def test_id(written: str, folder: str) -> str:
     """Only the path is normalised: a backslash in the parameters is part of pytest's id."""
-    first, separator, rest = written.partition("::")
-    first = first.strip()
+    parsed = parse_id(written)
+    first = parsed.head.strip()
     if "://" in first or not is_source_path(first):
         return written
-    return posixpath.normpath(folder + path_text(first).lstrip("/")) + separator + rest.strip()
+    path = posixpath.normpath(folder + path_text(first).lstrip("/"))
+    return f"{path}::{parsed.tail.strip()}" if parsed.names else with_head(written, path)
 
 
 def unlike_a_test(written: str) -> str | None:
     """The end of a sentence about something that was given in place of a test id."""
-    first = written.partition("::")[0]
+    first = file_of(written)
     if "://" in first or first.startswith("www."):
         return "is a link, not a test"
     if re.fullmatch(r"\w+::(#|[A-Z]+-)\d+", written):
@@ -149,7 +150,5 @@ def unlike_a_test(written: str) -> str | None:
 
 def relative_id(test: str, folder: str) -> str:
     """A root-relative id, as a ledger in that folder spells it."""
-    first, separator, rest = test.partition("::")
-    if not folder or not is_source_path(first):
-        return test
-    return posixpath.relpath("/" + first, "/" + folder) + separator + rest
+    file = parse_id(test).file
+    return with_head(test, posixpath.relpath("/" + file, "/" + folder)) if folder and file else test

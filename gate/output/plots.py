@@ -11,6 +11,7 @@ from gate.ledger.model import Replay
 from gate.output.page import escape
 from gate.output.report import urgency
 from gate.report.debt import Debt
+from gate.testid import parse_id
 from gate.text import time_left
 
 TONES = ("good", "warn", "bad")
@@ -49,7 +50,7 @@ def expiries(debts: Sequence[Debt], today: datetime.date) -> str:
     now = f'<line class="now" x1="{x(today):.2f}%" x2="{x(today):.2f}%" y1="0" y2="28"/>'
     rows = []
     for debt, start, end in dated:
-        tone, name = TONES[urgency(debt)], escape(debt.entry.spelled.rpartition("::")[2])
+        tone, name = TONES[urgency(debt)], escape(_last_part(debt.entry.spelled))
         bars = bar("spent", start, min(today, end)) + bar(tone, min(today, end), max(today, end))
         plot = f'<svg height="28" role="img"><title>From {start} through {end}</title>{bars}{now}</svg>'
         rows.append(
@@ -89,3 +90,8 @@ def failure_rate(rows: Sequence[Replay]) -> str:
     parts += [f'<text x="{x}" y="97" text-anchor="{anchor}">{day}</text>' for x, anchor, day in ends]
     plot = f'<svg height="102" role="img" aria-label="Failure rate by replay">{"".join(parts)}</svg>'
     return f'<div class="rate">{plot}</div>'
+
+
+def _last_part(test: str) -> str:
+    parsed = parse_id(test)
+    return parsed.name if parsed.params is None else f"{parsed.name}[{parsed.params}]"

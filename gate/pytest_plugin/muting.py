@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -22,10 +22,16 @@ from gate.ledger.values import relative_id
 from gate.pytest_plugin import teardown
 from gate.pytest_plugin.unmatched import Collected, why_unmatched
 from gate.source.collected import names_of
-from gate.testid import enclosing, overlaps, split_id
+from gate.testid import enclosing, file_of, overlaps, parse_id, with_head
 from gate.text import time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
+
+
+class _Loan(NamedTuple):
+    entry: Entry
+    policy: Policy
+    ledger: Path
 
 
 class Muting:
@@ -37,15 +43,15 @@ class Muting:
         self._labelling: _Labelling | None = None
         self._opened: set[Path] = set()
         # By file, and then by the id as the ledger's model has it.
-        self._listed: dict[Path, dict[str, tuple[Entry, Policy, Path]]] = defaultdict(dict)
+        self._listed: dict[Path, dict[str, _Loan]] = defaultdict(dict)
         self._standing_in: dict[Path, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
 
     def apply(self, files: Mapping[Path, Sequence[pytest.Item]]) -> None:
         ledgers = {path: self._open_nearest(path.parent) for path in files}
         for path, items in files.items():
-            listed = {test: terms for test, terms in self._listed.get(path, {}).items() if terms[2] == ledgers[path]}
+            listed = {test: loan for test, loan in self._listed.get(path, {}).items() if loan.ledger == ledgers[path]}
             standing_in = self._standing_in.get(path, {})
-            for file in {test.partition("::")[0] for test in (*listed, *standing_in)}:
+            for file in {file_of(test) for test in (*listed, *standing_in)}:
                 named = tuple(test for test in (*listed, *standing_in) if test.startswith(file))
                 for item in items:
                     if (test := escaped_id(f"{file}::{names_of(item)}")).startswith(named):
@@ -57,7 +63,7 @@ class Muting:
         self,
         item: pytest.Item,
         test: str,
-        listed: Mapping[str, tuple[Entry, Policy, Path]],
+        listed: Mapping[str, _Loan],
         standing_in: Mapping[str, list[Entry]],
     ) -> None:
         ids = list(enclosing(test))
@@ -94,7 +100,7 @@ class Muting:
             for path, tests in self._standing_in.items()
             if collector.path in (path, *path.parents)
             for test, entries in tests.items()
-            if overlaps(test.partition("::")[0] + inside, test) and self._is_selected(path, test)
+            if overlaps(file_of(test) + inside, test) and self._is_selected(path, test)
             for entry in entries
         ]
 
@@ -102,16 +108,15 @@ class Muting:
         option = self._config.option
         if option.keyword or (option.markexpr and not option.markexpr.startswith("not ")):
             return False
-        file, _, names = test.partition("::")
-        node = disk.relative(path, self._config.rootpath) + (f"::{names}" if names else "")
+        node = with_head(test, disk.relative(path, self._config.rootpath))
         if node.startswith(tuple(option.deselect or ())):
             return False
-        asked = [argument.partition("::") for argument in self._config.args]
-        places = [(Path(os.path.abspath(self._config.invocation_params.dir / given)), rest) for given, _, rest in asked]
-        reaching = [rest for place, rest in places if place in (path, *path.parents)]
+        started_in = self._config.invocation_params.dir
+        places = [(Path(os.path.abspath(started_in / file_of(given))), given) for given in self._config.args]
+        reaching = [given for place, given in places if place in (path, *path.parents)]
         if not reaching:  # Arguments that are no paths name modules, as with --pyargs.
             return not all(place.exists() for place, _ in places)
-        return any(not rest or overlaps(f"{file}::{rest}", test) for rest in reaching)
+        return any(overlaps(with_head(given, file_of(test)), test) for given in reaching)
 
     def _open_nearest(self, folder: Path) -> Path | None:
         if folder not in self._ledgers:
@@ -137,13 +142,10 @@ class Muting:
             if why := why_void(entry, ledger.policy, self._today) or disk.why_shadowed(ledger_file, entry):
                 self.notices[f"{ledger.path}:{entry.line}: the entry for {entry.spelled} mutes nothing: {why}"] = None
             elif applies_on(entry, sys.platform):
-                self._listed[ledger_file.root / entry.test.partition("::")[0]][entry.test] = (
-                    entry,
-                    ledger.policy,
-                    ledger_file.file,
-                )
+                loan = _Loan(entry, ledger.policy, ledger_file.file)
+                self._listed[ledger_file.root / file_of(entry.test)][entry.test] = loan
                 for test in entry.substitute:
-                    self._standing_in[ledger_file.root / test.partition("::")[0]][test].append(entry)
+                    self._standing_in[ledger_file.root / file_of(test)][test].append(entry)
 
     @pytest.hookimpl(tryfirst=True)  # Being registered last, it comes before any plugin that takes a test over.
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
@@ -157,12 +159,12 @@ class Muting:
 
 def _by_path(ledger_file: disk.LedgerFile, test: str) -> str:
     """A ledger may spell a pytest test as its JUnit report does, `tests.test_a::test_b`."""
-    classname, separator, name = test.partition("::")
-    parts = classname.split(".") if split_id(test)[0] is None and "/" not in classname else []
+    parsed = parse_id(test)
+    parts = parsed.head.split(".") if parsed.file is None and "/" not in parsed.head else []
     for length in range(len(parts), 0, -1):
         path = f"{folder_of(ledger_file.ledger.path)}{'/'.join(parts[:length])}.py"
         if os.path.isfile(ledger_file.root / path):
-            return "::".join((path, *parts[length:])) + separator + name
+            return with_head(test, "::".join((path, *parts[length:])))
     return test
 
 

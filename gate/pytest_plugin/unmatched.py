@@ -9,7 +9,7 @@ import pytest
 
 from gate.ledger.matching import escaped_id
 from gate.source.collected import names_of
-from gate.testid import overlaps
+from gate.testid import file_of, overlaps
 from gate.text import some
 
 Collected = tuple[pytest.Collector, Sequence[pytest.Item | pytest.Collector]]
@@ -18,7 +18,7 @@ Collected = tuple[pytest.Collector, Sequence[pytest.Item | pytest.Collector]]
 
 def why_unmatched(test: str, collected: Iterable[Collected]) -> str | None:
     """`collected` is of the test's file. A class that pytest did not look into may hold anything."""
-    file = test.partition("::")[0]
+    file = file_of(test)
     children: dict[str, list[str]] = defaultdict(list)
     for collector, nodes in collected:
         parent = file if isinstance(collector, pytest.File) else f"{file}::{names_of(collector)}"

@@ -19,7 +19,7 @@ from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
 from gate.results.census import Census, State
 from gate.results.exits import unexplained
-from gate.testid import split_id
+from gate.testid import parse_id, split_id
 from gate.text import some
 
 _LISTED = 1000
@@ -134,9 +134,9 @@ class _Watch:
 
 
 def judge_run(
-    books: Sequence[LedgerFile], cases: Iterable[JUnitCase], today: datetime.date, platform: str, exit_code: int = 0
+    ledgers: Sequence[LedgerFile], cases: Iterable[JUnitCase], today: datetime.date, platform: str, exit_code: int = 0
 ) -> Run:
-    watches = [_Watch(ledger_file, today, platform, alone=len(books) == 1) for ledger_file in books]
+    watches = [_Watch(ledger_file, today, platform, alone=len(ledgers) == 1) for ledger_file in ledgers]
     census, failures = Census(), dict[Hashable, Failure]()
     failed_cases, namesakes, any_ran = Counter[str](), Counter[int](), False
     for case in cases:
@@ -185,7 +185,7 @@ def _is_protected(case: JUnitCase, listed: str, ledger: Ledger) -> bool:
         return False
     name = re.sub(r"^(\w+)[({].*", r"\1", case.name)
     spellings = {case.id, f"{case.classname}::{name}"}
-    if path := split_id(listed)[0]:
+    if path := parse_id(listed).file:
         classes = re.split(r"[.$]", case.classname)
         for title in (name, case.title, case.title.replace(" > ", "::")):
             spellings |= {"::".join((path, *classes[start:], title)) for start in range(len(classes) + 1)}

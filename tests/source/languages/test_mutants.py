@@ -131,4 +131,4 @@ def test_every_mutant_compiles_and_keeps_its_line_numbers(constant, body, saved,
 
 
 def test_so_does_every_mutant_of_real_code():
-    assert check((ROOT / "gate/source/ids.py").read_bytes()) > 30
+    assert check((ROOT / "gate/testid.py").read_bytes()) > 30
