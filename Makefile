@@ -2,9 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-# The tests that need no package index, no browser and no lab, and that mostly run in the test's own process.
-QUICK := tests/junit tests/ledger tests/rules tests/source tests/results/test_runners.py tests/test_testid.py
-
 .PHONY: test quick lint demo bench install
 
 test: $(INSTALLED)
@@ -12,10 +9,11 @@ test: $(INSTALLED)
 	$(BIN)/python -m compileall -q gate
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup
 
+# The tests that need no package index, no browser and no lab.
 # It installs nothing, even after a change to pyproject.toml, so that it works offline.
 quick:
 	@test -x $(BIN)/python || { echo 'error: run `make install` first' >&2; exit 2; }
-	$(BIN)/python -m pytest -q -n auto $(QUICK)
+	$(BIN)/python -m pytest -q -n auto @tests/quick.txt
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -61,7 +61,7 @@ def cli() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A command keeps most of what it makes, so searching for garbage, at exit above all, only costs time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

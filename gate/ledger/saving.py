@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import codecs
 import difflib
+import hashlib
 import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from gate.errors import GateError
@@ -22,14 +23,15 @@ Edit = Callable[[str, Ledger], str]
 
 
 def edited(ledger_file: LedgerFile, edit: Edit) -> tuple[bytes, bytes]:
-    """The file as it is now, which may not be as it was when the command began, and as the edit leaves it."""
+    """The file before and after an edit. It is read again, as it may have changed since the command began."""
     path = ledger_file.ledger.path
     old = ledger_file.file.read_bytes() if ledger_file.file.exists() else b""
     try:
         new = edit(decode(old, path), read_ledger(old, path)).encode()
     except UnicodeEncodeError:
         raise GateError("a value for the ledger is not valid text", "give it in UTF-8") from None
-    new = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + new
+    if old.startswith(codecs.BOM_UTF8):
+        new = codecs.BOM_UTF8 + new
     read_ledger(new, path)  # Nothing is written that could not be read again.
     return old, new
 
@@ -42,10 +44,10 @@ def refuse_unwritable(ledger_file: LedgerFile) -> None:
 
 
 def save(ledger_file: LedgerFile, edit: Edit, *, dry_run: bool) -> list[str]:
-    """Returns the lines of the difference."""
+    """Apply an edit to the ledger on disk, and return the lines of the diff."""
     if not dry_run:
         refuse_unwritable(ledger_file)
-    with _turn(ledger_file.file.parent):
+    with nullcontext() if dry_run else _lock(ledger_file.file):
         old, new = edited(ledger_file, edit)
         if not dry_run and new != old:
             write_whole(ledger_file.file, new)
@@ -53,17 +55,13 @@ def save(ledger_file: LedgerFile, edit: Edit, *, dry_run: bool) -> list[str]:
     return list(difflib.unified_diff(was, now, ledger_file.ledger.path, ledger_file.ledger.path, n=0, lineterm=""))
 
 
-@contextmanager
-def _turn(folder: Path) -> Iterator[None]:
-    """The lock is on the folder: the file is replaced, and a lock file would be left in the user's tree."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
+def _lock(file: Path) -> AbstractContextManager[object]:
+    """Makes commands that write one ledger take turns.
 
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
+    The ledger itself cannot be locked, because it is replaced. A lock file stays after use, so it is kept out of the
+    user's tree, and is open to every user who may come next.
+    """
+    from filelock import FileLock  # It is slow to import, and most commands write nothing.
+
+    name = hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:16]
+    return FileLock(Path(tempfile.gettempdir(), f"quarantine-gate-{name}.lock"), mode=0o666)

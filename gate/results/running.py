@@ -71,7 +71,7 @@ def _wait_for(command: Sequence[str], keep_stdout_clear: bool) -> int:
             child.terminate()
         code = child.wait()
     except OSError as error:
-        remedy = "give the program and its arguments as separate words after --; for a shell line, use sh -c"
+        remedy = "give the program and its arguments as separate words after --; for a shell line, use sh -c or cmd /c"
         raise GateError(f"cannot run {command[0]}: {error.strerror}", remedy) from None
     finally:
         for number, handler in handlers.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -113,6 +112,6 @@ class Objects:
         return content
 
     def _ended(self) -> GateError:
-        reason = os.fsdecode(self._process.communicate()[1]).strip()
+        reason = str(self._process.communicate()[1], "utf-8", "surrogateescape").strip()
         self.close()
         return GateError(f"git cat-file failed: {reason}", "mend what git reports, then try again")

@@ -74,7 +74,7 @@ class Repo:
         process = self.start(*args, env=env)
         out, err = process.communicate(stdin)
         if process.returncode:
-            raise GitFailed(args[0], process.returncode, os.fsdecode(err))
+            raise GitFailed(args[0], process.returncode, str(err, "utf-8", "surrogateescape"))
         return str(out, "utf-8", "surrogateescape")
 
     def text(self, *args: str) -> str:

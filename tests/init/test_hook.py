@@ -110,6 +110,28 @@ def test_existing_hook_can_still_refuse_and_finds_its_neighbours(project):
     assert project.read(".git/hooks/log") == "once\n"
 
 
+@pytest.mark.parametrize("ln", ["exit 1", 'shift; exec cp -R "$@"'], ids=["ln fails", "ln copies"])
+def test_existing_hook_runs_where_links_cannot_be_made(project, ln):
+    script(project, "../bin/ln", f"#!/bin/sh\n{ln}\n")
+    script(project, HOOK, '#!/bin/sh\nhere=$(dirname "$0")\n. "$here/lib/shared.sh"\n')
+    writes = 'echo new >> "$here/near"; echo new >> .git/hooks/far\n'
+    project.write({".git/hooks/lib/shared.sh": writes, ".git/hooks/near": "old\n", ".git/hooks/far": "old\n"})
+    project.gate("init", "--hook")
+    project.commit(HARMLESS)
+    push(project, lands=True, env={"PATH": f"{project.root.with_name('bin')}:{project.env['PATH']}"})
+    assert project.read(".git/hooks/near") == project.read(".git/hooks/far") == "old\nnew\n"
+
+
+def test_a_hook_with_the_first_line_of_the_first_release_is_still_ours(project):
+    project.gate("init", "--hook")
+    first, _, rest = project.read(HOOK).partition("\n")
+    assert first == "#!/usr/bin/env sh"
+    script(project, HOOK, "#!/bin/sh\n" + rest)
+    assert "the hook is installed already" in project.gate("init", "--hook").stdout
+    assert not (project.root / f"{HOOK}.kept").exists()
+    does_the_main_job(project)
+
+
 def test_hook_that_was_switched_off_stays_off(project):
     project.write({HOOK: "#!/bin/sh\nexit 1\n"})
     assert "is not executable, so it still does not run" in project.gate("init", "--hook").stdout

@@ -12,17 +12,17 @@ from gate.ledger import disk
 from gate.ledger.saving import save
 from tests.project import entry
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs flock and resource limits")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits, owners or links")
 
 WRITER = """\
-import datetime, pathlib, resource, signal, sys
+import datetime, pathlib, signal, sys
 from gate.ledger import disk, editing, saving
 
-book = disk.load(pathlib.Path(sys.argv[1]))
+ledger_file = disk.load(pathlib.Path(sys.argv[1]))
 {before}
 for runs in range({rows}):
     row = dict(date=datetime.date(2031, 1, 1), commit=sys.argv[2], runs=runs, failures=0)
-    saving.save(book, lambda text, _: editing.add_replay(text, 0, row), dry_run=False)
+    saving.save(ledger_file, lambda text, _: editing.add_replay(text, 0, row), dry_run=False)
 """
 
 
@@ -50,19 +50,22 @@ def test_writers_at_once_lose_no_row(file):
     assert [each.communicate()[1] for each in running] == [""] * 4
     rows = disk.load(file).ledger.entries[0].replay
     assert sorted((row.commit, row.runs) for row in rows) == [(name, runs) for name in "abcd" for runs in range(15)]
+    assert list(file.parent.iterdir()) == [file]
 
 
-FULL = "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+FULL = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
 
 
+@posix_only
 def test_a_full_disk_leaves_the_old_file_whole(file):
     assert "cannot write" in writer(file, before=FULL).communicate()[1]
     assert file.read_text() == entry()
     assert list(file.parent.iterdir()) == [file]
 
 
+@posix_only
 def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_and_no_lock(file):
-    fatal = "resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); signal.signal(signal.SIGXFSZ, signal.SIG_DFL)"
+    fatal = "import resource as r; r.setrlimit(r.RLIMIT_CORE, (0, 0)); signal.signal(signal.SIGXFSZ, signal.SIG_DFL)"
     killed = writer(file, before=f"{fatal}; {FULL}")
     killed.communicate()
     assert killed.returncode == -signal.SIGXFSZ
@@ -72,6 +75,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_and_no_lock(file):
     assert list(file.parent.iterdir()) == [file]
 
 
+@posix_only
 def test_the_mode_and_the_owner_are_kept(file):
     file.chmod(0o640)
     owner = os.getuid() or 4321  # Root must not take the file from its owner.
@@ -80,6 +84,7 @@ def test_the_mode_and_the_owner_are_kept(file):
     assert (file.read_text(), file.stat().st_mode & 0o777, file.stat().st_uid) == (entry() + "# more\n", 0o640, owner)
 
 
+@posix_only
 def test_a_link_is_not_written_through(file):
     (link := file.with_name("link.toml")).symlink_to(file)
     with pytest.raises(GateError, match="is a link"):

@@ -31,14 +31,16 @@ def by_loader(text):
 
 def test_published_schema_is_current_and_knows_every_key(project):
     Draft7Validator.check_schema(schema())
-    assert project.gate("schema").stdout == (ROOT / "quarantine.schema.json").read_text()
+    assert project.gate("schema").stdout == (ROOT / "quarantine.schema.json").read_text("utf-8")
     top = schema()["properties"]
     assert set(top) == set(TOP)
     assert set(top["policy"]["properties"]) == set(POLICY)
     assert set(top["quarantine"]["items"]["properties"]) == set(FIELDS)
 
 
-@pytest.mark.parametrize("text", ["", entry(), entry(team="core"), (ROOT / "quarantine.example.toml").read_text()])
+@pytest.mark.parametrize(
+    "text", ["", entry(), entry(team="core"), (ROOT / "quarantine.example.toml").read_text("utf-8")]
+)
 def test_both_accept(text):
     assert by_schema(text) and by_loader(text)
 

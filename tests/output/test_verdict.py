@@ -57,6 +57,14 @@ def test_format_never_changes_the_exit_code(project, form):
     check(project, f"--format={form}", "--warn-only", "--base=nowhere", code=2)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_output_is_utf8_whatever_the_system_prefers(project, encoding):
+    obligation = "An overdue book costs 25 円 a day in Malmö."
+    project.start(entry(obligation=obligation)).write(GUARDED)
+    assert obligation in check(project, env={"PYTHONIOENCODING": encoding})
+    assert "円" in project.gate("check", "--base=円", code=2, env={"PYTHONIOENCODING": encoding}).stderr
+
+
 def test_users_text_is_no_command_and_no_markup(project, tmp_path):
     name = "library/a,b:\n::warning::\udce9.py"
     project.start(entry(obligation=HOSTILE, guards=["library/"])).write({name: "x\n"})
