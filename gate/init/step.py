@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Step:
-    """`done` is what happened, and `todo` is what is left to the user."""
+    """The outcome of one step: `done` is what happened, and `todo` is what is left to the user."""
 
     done: str
     todo: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ Outcome = Literal["passed", "skipped", "failed"]
 
 @dataclass(eq=False, slots=True)
 class Suite:
-    """`names` are those of the suites around it and then its own. The report itself is a suite with none."""
+    """A `testsuite` element. `names` has the suites around it and then its own, and is empty for the report."""
 
     report: Path
     names: tuple[str, ...] = ()

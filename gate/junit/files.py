@@ -15,7 +15,7 @@ from gate.ledger.disk import is_own_folder, relative
 
 
 class Files:
-    """`paths` are the files that will be asked about. They and `folder`, the ledger's, are relative to `root`."""
+    """Resolves reports' paths to `paths`. Those and `folder`, which is the ledger's, are relative to `root`."""
 
     def __init__(self, paths: Iterable[str], root: Path, folder: str) -> None:
         self.doubts: dict[str, list[str]] = {}

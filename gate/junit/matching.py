@@ -38,7 +38,7 @@ class _Wanted(NamedTuple):
 
 
 class Matcher:
-    """Ids are relative to `root`. `folder` is the ledger's, where a runner is likely to have been started."""
+    """Finds the ids, relative to `root`, that cover a case. The runner probably started in the ledger's `folder`."""
 
     def __init__(self, tests: Iterable[str], root: Path, folder: str) -> None:
         self._by_class: dict[str, list[str]] = defaultdict(list)
@@ -75,7 +75,7 @@ class Matcher:
                 yield Match(match.test, not own or bool(others))
 
     def _in_classes(self, case: JUnitCase) -> Iterator[_Wanted]:
-        """For `classname::name` ids."""
+        """The `classname::name` ids that may cover the case."""
         for test in self._by_class.get(_outer_class(case.classname), ()):
             if test.startswith(f"{case.classname}::"):
                 yield _Wanted(test, test[len(case.classname) + 2 :], case.has_no_class)
@@ -83,7 +83,7 @@ class Matcher:
                 yield _Wanted(test, "", case.has_no_class)
 
     def _wanted_in_files(self, classname: str, file: str, report: Path) -> list[_Wanted]:
-        """For `path::name` ids."""
+        """The `path::name` ids that may cover the cases of one class and file."""
         found: list[_Wanted] = []
         for path, tests in self._by_path.items():
             if path.endswith(_BY_CLASS):
@@ -137,7 +137,7 @@ def _flat(title: str) -> str:
 
 
 def _titles(path: str, names: tuple[str, ...]) -> set[str]:
-    """nextest names a unit test by its module: `src/orders.rs::settles` is `orders::tests::settles`."""
+    """The titles that a report may give a test. For nextest, `src/orders.rs::settles` is `orders::tests::settles`."""
     if not names:
         return set()
     if not path.endswith(".rs"):
@@ -148,7 +148,10 @@ def _titles(path: str, names: tuple[str, ...]) -> set[str]:
 
 
 def _reported_file(case: JUnitCase) -> str:
-    """Vitest and Playwright give the file as the classname, where others may give a title such as `reads a.js`."""
+    """The case's file, if the report names it.
+
+    Vitest and Playwright give the file as the classname, where others may give a title such as `reads a.js`.
+    """
     name = case.classname
     is_file = not case.file and is_source_path(name) and (name in case.suite.names or name != case.name)
     return (name if is_file else case.file).replace("\\", "/").removeprefix("./")

@@ -44,7 +44,7 @@ _WIDER_NAME = re.compile("(initializationError|executionError|classMethod)$|Test
 
 
 def reports_in(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for every XML file below it, since one that was passed over could hold a failure."""
+    """The reports at some paths. A folder stands for every XML file below it, since any could hold a failure."""
     found = []
     for path in paths:
         inside = reports_below(path)

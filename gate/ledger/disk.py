@@ -30,7 +30,7 @@ def top_of(folder: Path) -> Path | None:
 
 
 def nearest(folder: Path) -> Path | None:
-    """A ledger outside the repository is another project's."""
+    """The closest ledger at or above a folder. The search stops at the top of the repository."""
     for above in (folder, *folder.parents):
         if (above / NAME).is_file():
             return above / NAME
@@ -65,7 +65,7 @@ def is_own_folder(parent: str, name: str) -> bool:
 
 
 def why_shadowed(ledger_file: LedgerFile, entry: Entry) -> str | None:
-    """A test goes by its nearest ledger, so an entry in any other mutes nothing."""
+    """Why an entry mutes nothing, if its test has a nearer ledger than this one."""
     folder = (ledger_file.root / file_of(entry.test)).parent
     if is_pytests(entry.test) and (near := nearest(folder)) and near != ledger_file.file:
         return f"its test has a nearer ledger, {relative(near, ledger_file.root)}"

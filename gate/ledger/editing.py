@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 
 
 def add_entry(text: str, fields: Fields) -> str:
-    """A field that is a mapping becomes a table below the entry."""
+    """Append an entry. A field that is a mapping becomes a table below it."""
     match next((found for found in statements(text) if found.address == ("quarantine",)), None):
         case None:
             pass
@@ -81,12 +81,13 @@ def set_table(text: str, index: int, name: str, fields: Fields) -> str:
         elif value is not None:
             end = list(takewhile(lambda each: not each.opener, table[1:])) or table[:1]
             head, tail = text[: end[-1].end], text[end[-1].end :]
-            text = head + _ended("\n" * (not head.endswith("\n")) + f"{key} = {_value(key, value)}\n", text) + tail
+            line_end = "" if head.endswith("\n") else "\n"
+            text = head + _ended(f"{line_end}{key} = {_value(key, value)}\n", text) + tail
     return text
 
 
 def _value_end(text: str, found: Statement) -> int:
-    """Where its comment or its line end begins, spaces aside."""
+    """Where a statement's own text ends: before any spaces, comment and line end."""
     return max(token.end() for token in _TOKEN.finditer(text, found.value, found.end) if not token[1])
 
 
@@ -96,7 +97,7 @@ def _doubled(text: str, header: Statement) -> str:
 
 
 def _dropped(text: str, found: Statement) -> str:
-    """Without a key and its value. A comment after them stays."""
+    """The text without one key and its value. A comment after them stays."""
     rest = text[_value_end(text, found) : found.end]
     if rest.strip():
         return text[: found.start] + rest.lstrip() + text[found.end :]
@@ -116,7 +117,7 @@ def _own(text: str, index: int) -> list[Statement]:
 
 
 def _without(text: str, own: list[Statement]) -> str:
-    """An entry takes along the comments inside it and those right above it, unless they open the file."""
+    """Remove an entry, with the comments inside it and those right above it, unless they open the file."""
     every = list(statements(text))
     ends = {found.start: previous.end for previous, found in pairwise(every)}
     own_ends = {found.end for found in own}

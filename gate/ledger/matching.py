@@ -1,4 +1,4 @@
-"""Which of many paths a list of guards covers, without trying every guard on every path; and when two ids are one."""
+"""Matches guards to paths without trying every guard on every path, and spells ids so that they compare."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""While git is merging, the ledger in the index is the merge already. Only what neither parent has is a change."""
+"""Judges a ledger during an unfinished `git merge`.
+
+The ledger in the index is then the merge already, so only what neither parent has counts as a change.
+"""
 
 from __future__ import annotations
 

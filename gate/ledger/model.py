@@ -93,7 +93,7 @@ class Entry(Record):
     unknown: Mapping[str, object] = field(default_factory=dict)
 
     def days_left(self, today: datetime.date) -> int | None:
-        """Zero on the last day that the entry holds."""
+        """Days until the entry expires. It is zero on the last day that the entry holds."""
         return None if self.expires is None else (self.expires - today).days
 
     def has(self, key: str) -> bool:
@@ -118,7 +118,7 @@ class Entry(Record):
 
 @dataclass(frozen=True)
 class Ledger:
-    """`faults` are those outside any entry or exemption, and `lines` are those of the policy's settings."""
+    """One ledger file. `faults` are those outside any entry or exemption, and `lines` locate its policy's keys."""
 
     path: str
     policy: Policy = Policy()

@@ -17,7 +17,10 @@ def _either(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _wider(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
-    """Lists with negations cannot be joined. One is as wide as another if it only adds patterns or drops negations."""
+    """The list of patterns that covers more.
+
+    Lists with negations cannot be joined. One is as wide as another if it only adds patterns or drops negations.
+    """
     if all(item[0] == "!" for item in other) or not any(item[0] == "!" for item in one):
         return one + tuple(item for item in other if item not in one and item[0] != "!")
     kept = [item for item in one if item in other or item[0] == "!"]

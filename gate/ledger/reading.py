@@ -48,7 +48,7 @@ FIELDS = tuple(dict.fromkeys((*REQUIRED, *_PLAIN_FIELDS, "replay")))
 
 
 def read_ledger(content: bytes, path: str) -> Ledger:
-    """`path` places the ledger: ids and guards come out relative to whatever it is relative to."""
+    """Parse the ledger at `path`. Its ids and guards come out relative to the same root as `path`."""
     data, lines = parse(decode(content, path), path)
     top = Table(data, (), lines)
     _check_version(top, path)

@@ -1,4 +1,4 @@
-"""The ledgers of a repository at the three sides of a change."""
+"""Reads the ledgers at the three sides of a change: its merge base, its target branch and its head."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ class LedgerReader:
                     if self._may_concern(change, path):
                         raise target
                     continue
-                target = base if isinstance(base, Ledger) else _stand_in(head, _text(change.target, path))
+                target = base if isinstance(base, Ledger) else _before_repair(head, _text(change.target, path))
             if isinstance(head, Unreadable):
                 raise head
             if change.range.merging and isinstance(base, Ledger) and target and head and base is not target:
@@ -110,7 +110,7 @@ class LedgerReader:
 
 
 def _text(tree: Tree, path: str) -> str:
-    """Of a ledger that cannot be read. NULs are dropped so that words are seen in UTF-16 too."""
+    """The raw text of a ledger that cannot be parsed. NULs are dropped so that words are seen in UTF-16 too."""
     return (tree.read(path) or b"").replace(b"\0", b"").decode(errors="replace")
 
 
@@ -123,8 +123,11 @@ def _read(tree: Tree, path: str) -> Ledger:
         raise too_large(path) from None
 
 
-def _stand_in(repair: Ledger | Unreadable | None, broken: str) -> Ledger | None:
-    """With no earlier version to compare, a repair has left alone the records whose tests the broken text names."""
+def _before_repair(repair: Ledger | Unreadable | None, broken: str) -> Ledger | None:
+    """A guess at what a broken ledger held, for judging the change that repairs it.
+
+    It has those of the repaired ledger's records whose tests the broken text names.
+    """
     if not isinstance(repair, Ledger):
         return None
     words = set(re.findall(_WORD, broken))

@@ -66,7 +66,7 @@ def plain_key(key: str) -> str:
 
 
 def statements(text: str) -> Iterator[Statement]:
-    """Never fails: what is not TOML is passed over, and left for tomli to name."""
+    """Find the headers and keys. It never fails: what is not TOML is passed over, and left for tomli to name."""
     at, line, counted = 0, 1, 0
     table: Address = ()
     lengths: dict[Address, int] = {}

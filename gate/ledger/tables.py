@@ -21,7 +21,7 @@ class Table:
         self._lines = lines
 
     def line(self, *below: str | int) -> int:
-        """An inline table has no line for each key, so the nearest enclosing line stands in."""
+        """The line of a key. An inline table has none for each key, so the nearest enclosing line is given."""
         address = (*self._address, *below)
         while address:
             if line := self._lines.get(address) or self._lines.get((*address, 0)):
@@ -58,7 +58,7 @@ class Table:
         return tuple(found)
 
     def unknown(self, known: Collection[str], required: Collection[str] = (), *, kept: bool) -> dict[str, object]:
-        """Fault the missing and the unknown keys, as one fault where one is a misspelling of the other."""
+        """Report the missing and the unknown keys, as one fault where one is a misspelling of the other."""
         missing = [key for key in required if key not in self.data]
         others = {key: value for key, value in self.data.items() if key not in known}
         for key in others:

@@ -19,7 +19,7 @@ _PROMISES = {"todo", "tbd", "fixme", "later", "soon", "none", "pending", "test"}
 
 
 class Mistyped(Exception):
-    """`problem` continues a sentence that starts with the key."""
+    """A value that cannot be used. `problem` continues a sentence that starts with the key."""
 
     def __init__(self, problem: str, help: str) -> None:
         self.problem = problem
@@ -125,7 +125,7 @@ def guard(written: str) -> str:
 
 
 def test_id(written: str, folder: str) -> str:
-    """Only the path is normalised: a backslash in the parameters is part of pytest's id."""
+    """An id relative to the root. Only its path is normalised: a backslash in the parameters is part of the id."""
     parsed = parse_id(written)
     first = parsed.head.strip()
     if "://" in first or not is_source_path(first):
@@ -135,7 +135,7 @@ def test_id(written: str, folder: str) -> str:
 
 
 def unlike_a_test(written: str) -> str | None:
-    """The end of a sentence about something that was given in place of a test id."""
+    """Why some text is no test id, worded to follow it: "is a link, not a test". None if it may be one."""
     first = file_of(written)
     if "://" in first or first.startswith("www."):
         return "is a link, not a test"

@@ -15,7 +15,7 @@ from gate.vcs.tree import Tree, tree_at
 
 @dataclass
 class Age:
-    """`born` is the commit that added the entry, if it has been committed."""
+    """An entry's history. `born` is the commit that added it, if it has been committed."""
 
     born: Commit | None = None
     extensions: int = 0

@@ -20,7 +20,7 @@ from gate.vcs.repo import Repo
 
 
 class Debt(NamedTuple):
-    """`unverified` are the commits that touched its guards during the loan, latest first."""
+    """One entry in the report. `unverified` are the commits that touched its guards while it held, latest first."""
 
     entry: Entry
     owner: str
@@ -42,14 +42,14 @@ class Report(NamedTuple):
 
 
 def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
-    """The entry that ends first comes first."""
+    """Report on the ledgers in the working tree. Entries are in the order in which they expire."""
     ledgers = ledgers_on_disk(repo, reader)
     entries = [entry for ledger in ledgers for entry in ledger.entries]
     exemptions = [exemption for ledger in ledgers for exemption in ledger.exemptions]
     ages = ages_of(repo, reader, entries)
     owners, files = Owners(repo.root), PathIndex(repo.fields("ls-files", "-z"))
     debts = []
-    for entry, age, commits in zip(entries, ages, _interest(repo, reader, entries, ages), strict=True):
+    for entry, age, commits in zip(entries, ages, _unverified_commits(repo, reader, entries, ages), strict=True):
         owner = entry.owner or owners.of(parse_id(entry.test).file, sorted(files.guarded(entry.guards))[:100])
         opened = entry.opened or (age.born.date if age.born else None)
         asleep = max((today - opened).days, 0) if opened else None
@@ -70,8 +70,13 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
     return Report(today, [ledger.path for ledger in ledgers], debts, exemptions, freezes, faults, repo.shallow)
 
 
-def _interest(repo: Repo, reader: LedgerReader, entries: Sequence[Entry], ages: Sequence[Age]) -> list[list[Commit]]:
-    """By today's guards, from the commit that added each entry, or from the day after `opened` if that is earlier."""
+def _unverified_commits(
+    repo: Repo, reader: LedgerReader, entries: Sequence[Entry], ages: Sequence[Age]
+) -> list[list[Commit]]:
+    """For each entry, the commits that touched its present guards during the loan.
+
+    The loan starts at the commit that added the entry, or on the day after `opened` if that is earlier.
+    """
     born = {age.born.id for age in ages if age.born}
     line = repo.text("rev-list", "--first-parent", "HEAD", "--").split() if born else []
     depth = max((number for number, commit in enumerate(line, 1) if commit in born), default=0)

@@ -21,7 +21,7 @@ class Freeze(NamedTuple):
 
 
 def unlisted_freezes(repo: Repo, records: Sequence[Record]) -> Iterator[Freeze]:
-    """In the working tree, with ids relative to its top."""
+    """The unlisted freezes in the working tree, with ids relative to its top."""
     tree = read_change(repo, Range(None, None, WORKTREE, "")).head
     suite, listed = Suite(tree), Listing(records)
     # Only the source can tell which test another runner's id, or a parameter's, stands for.

@@ -11,7 +11,7 @@ _BUCKETS = 256
 
 
 class State(IntEnum):
-    """A test that is reported more than once takes the highest."""
+    """How a test ended. One that is reported more than once takes the highest of these."""
 
     PASSED = 0
     SKIPPED = 1

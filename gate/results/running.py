@@ -26,7 +26,7 @@ class Finished(NamedTuple):
 
 
 def run_tests(command: Sequence[str], places: Sequence[str], *, keep_stdout_clear: bool = False) -> Finished:
-    """Each place is a file, a folder or a glob pattern, and the command must write a report in each."""
+    """Run the command. It must write a report in each place, which is a file, a folder or a glob pattern."""
     before = {report: _stamp(report) for place in places for report in _reports_at(place)}
     code = _wait_for(command, keep_stdout_clear)
     fresh, stale = [], []
@@ -48,7 +48,10 @@ def _reports_at(place: str) -> list[Path]:
 
 
 def _stamp(report: Path) -> tuple[int, ...]:
-    """Compared with its own earlier value and not with the clock, which a container or a file server may not share."""
+    """A value that changes when the file is written.
+
+    It is compared with its earlier self and not with the clock, which a container or a file server may not share.
+    """
     status = report.stat()
     return status.st_mtime_ns, status.st_size, status.st_ino
 

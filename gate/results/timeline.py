@@ -26,7 +26,7 @@ _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(?:(Z
 class Stamp(NamedTuple):
     at: float
     whole: bool
-    """Cut to a whole second."""
+    """Whether the runner cut the time to a whole second."""
     zoned: bool
 
 
@@ -57,7 +57,7 @@ class Span:
 
     @property
     def is_parallel(self) -> bool:
-        """Its cases add up to more than its length, beyond what rounding them to milliseconds explains."""
+        """Whether its cases add up to more than its length, beyond what rounding to milliseconds explains."""
         return self.test_seconds > self.seconds + _SLACK + self.tests / 2000
 
 
@@ -80,7 +80,7 @@ class Incident(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
-    """`idle` is the part of `seconds` in which no test ran, and `overlap` the part in which several suites did."""
+    """A whole run. `idle` is the part of `seconds` with no test running, and `overlap` that with several suites."""
 
     spans: list[Span]
     seconds: float
@@ -130,7 +130,7 @@ class Recorder:
             span.last = case.id
 
     def timeline(self) -> Timeline | None:
-        """None if no suite has a timestamp."""
+        """The timeline of the cases seen so far. None if no suite has a timestamp."""
         if not self._spans:
             return None
         spans = _laid_out(self._spans.values())

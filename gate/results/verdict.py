@@ -39,7 +39,7 @@ class Sleeper(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """`failures` lists the first thousand of `failed`."""
+    """The verdict on one run. `failed` is a count, and `failures` lists the first thousand."""
 
     tests: int
     asleep: int
@@ -180,7 +180,7 @@ def judge_run(
 
 
 def _is_protected(case: JUnitCase, listed: str, ledger: Ledger) -> bool:
-    """An entry for a file or a class leaves out the tests in it that `never` names, in either style of id."""
+    """Whether `never` names this case, in either style of id. An entry for its file or class then leaves it out."""
     if not ledger.policy.never:
         return False
     name = re.sub(r"^(\w+)[({].*", r"\1", case.name)

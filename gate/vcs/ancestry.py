@@ -10,7 +10,7 @@ from gate.vcs.refs import Refs, Tip
 
 
 class Ancestry:
-    """Works with what the clone has. In CI a subclass fetches the rest."""
+    """Finds merge bases in the history that the clone has. In CI a subclass fetches the rest."""
 
     def __init__(self, refs: Refs) -> None:
         self.refs = refs

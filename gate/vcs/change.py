@@ -26,7 +26,10 @@ class Range:
 
 @dataclass(frozen=True)
 class Change:
-    """`merged` is what merging would give: the target, with the changed paths as the head has them."""
+    """The files on each side of a range, and the paths that differ.
+
+    `merged` is what merging would give: the target, with the changed paths as the head has them.
+    """
 
     range: Range
     base: Tree

@@ -36,7 +36,7 @@ class Commit(NamedTuple):
         )
 
     def bare_change(self, repo: Repo) -> Change:
-        """Its trees hold the changed paths alone."""
+        """The commit as a change whose trees hold only the changed paths, which is quick to make."""
         versions = {path: self.versions(path) for path in self.rows}
         before, after = (
             Tree(repo, {p: found for p, pair in versions.items() if (found := pair[side])}) for side in (0, 1)
@@ -45,7 +45,7 @@ class Commit(NamedTuple):
 
 
 def first_parents(repo: Repo, last: int | None, since: datetime.date | None, paths: Sequence[str] = ()) -> list[Commit]:
-    """Oldest first. A shallow clone's oldest commit is left out, because its change cannot be known."""
+    """The latest commits, oldest first. A shallow clone's oldest is left out: its change cannot be known."""
     if not repo.ask("rev-parse", "--verify", "--quiet", "HEAD"):
         return []
     limits = [f"--max-count={min(last, 2**31 - 1)}"] if last is not None else []

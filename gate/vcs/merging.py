@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 
 def merged_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """None if the edits conflict, as git says of those that overlap or adjoin."""
+    """The text with both edits applied. None if they overlap or adjoin, which git calls a conflict."""
     lines = base.splitlines()
     edits = {
         (start, end, tuple(side[first:last]))

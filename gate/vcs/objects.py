@@ -27,7 +27,7 @@ def object_id(kind: str, content: bytes, *, sha256: bool) -> str:
 
 
 class Objects:
-    """Takes full object ids only. A name that a user typed can end the process, so those go to `rev-parse`."""
+    """Reads objects by full id. A name that a user typed can end git's process, so those go to `rev-parse`."""
 
     def __init__(self, start: Callable[[], Any]) -> None:
         self._start = start

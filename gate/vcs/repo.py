@@ -113,7 +113,10 @@ def _start(runner: Any, env: Mapping[str, str], *args: str) -> Any:
 
 
 def _hook_location(folder: Path) -> dict[str, str]:
-    """Hooks in a linked worktree get GIT_DIR alone, which makes git take any current folder for the top."""
+    """The variables that keep git pointed at the right tree inside a hook.
+
+    Hooks in a linked worktree get GIT_DIR alone, which makes git take any current folder for the top.
+    """
     if "GIT_DIR" not in os.environ:
         return {}
     top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)

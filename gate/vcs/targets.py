@@ -92,7 +92,7 @@ def named_target(refs: Refs, base: str | None) -> Tip | None:
 
 
 def branch_range(ancestry: Ancestry, target: Tip, heads: Sequence[str], head: str, head_name: str) -> Range:
-    """From the merge base of the target and `heads` (commits), to `head` (a commit or the working tree)."""
+    """The range from the merge base of the target and `heads`, to `head`: a commit or the working tree."""
     base = ancestry.merge_base(target, heads)
     if base is None:
         raise GateError(
@@ -104,7 +104,7 @@ def branch_range(ancestry: Ancestry, target: Tip, heads: Sequence[str], head: st
 
 
 def direct_range(before: Tip, after: Tip) -> Range:
-    """For a commit that replaces the target's tip."""
+    """The range of a commit that replaces the target's tip."""
     return Range(before.commit, before.commit, after.commit, f"{before} to {after}")
 
 

@@ -29,7 +29,7 @@ class TooLarge(GateError):
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """`files` maps a path to "MODE OID". Paths in `on_disk` are read from the working tree, not from git."""
+    """One revision's files, as a map from path to "MODE OID". Paths in `on_disk` are read from the working tree."""
 
     repo: Repo
     files: Mapping[str, str]

@@ -94,7 +94,7 @@ def _untracked_mode(repo: Repo, path: str) -> str:
 
 
 def _submodule_commit(repo: Repo, path: str) -> str:
-    """Empty if it has no commit checked out."""
+    """The commit that a submodule has checked out, or "" if it has none."""
     git_dir = repo.root / path / ".git"
     if not git_dir.exists():
         return ""
@@ -102,7 +102,7 @@ def _submodule_commit(repo: Repo, path: str) -> str:
 
 
 def _hash_files(repo: Repo, paths: Sequence[str]) -> list[str]:
-    """Git does the hashing, because it applies the line-ending rules and filters that staging would."""
+    """The ids that files would get if staged. Git hashes them, because it applies line-ending rules and filters."""
     if not paths:
         return []
     quoted = (re.sub(rb'["\\\r\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(path)) for path in paths)
