@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gate.ledger.model import Record
-from gate.rules.context.awake import Listing, readable
-from gate.rules.context.new_marks import Marking, may_have_marks
+from gate.rules.context.awake import Listing
+from gate.rules.context.new_marks import Marking
 from gate.source.suite import Suite
 from gate.vcs.change import WORKTREE, Range, read_change
 from gate.vcs.repo import Repo
@@ -29,7 +29,7 @@ def unlisted_freezes(repo: Repo, records: Sequence[Record]) -> Iterator[Freeze]:
     known = {(found.path, test.names, mark) for found in named for test in found.tests for mark in found.marks}
     paths = sorted(filter(suite.may_hold_tests, tree.files))
     tree.prefetch(paths)
-    for path in filter(lambda path: may_have_marks(path, readable(tree, path)), paths):
+    for path in paths:
         for test in suite.markable(path):
             found = {Marking(path, test, mark, False).test: mark for mark in reversed(test.freezes)}
             for name, mark in found.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from gate.findings import Finding
@@ -10,6 +11,7 @@ from gate.ledger.model import Entry, Record
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.context.vanished import mentions, vanished
 from gate.rules.rule import Rule
+from gate.source.languages import language_of
 
 
 def check(context: RuleContext) -> Iterator[Finding]:
@@ -56,9 +58,9 @@ def _misses(context: RuleContext, guard: Guard) -> str | None:
 
 def _may_define(context: RuleContext, path: str, definition: str | None) -> bool:
     """Whether a file mentions a guarded definition, before or after the change. No file is parsed for this."""
-    if definition is None or definition == "*" or not path.endswith(".py"):
+    if definition is None or definition == "*" or not language_of(path):
         return True
-    names = [name for name in definition.split(".") if name != "<locals>"]
+    names = [name for name in re.findall(r"[^.()*`]+", definition) if name not in ("<locals>", "constructor")]
     trees = context.change.merged, context.change.target
     return any(all(mentions(tree, path, name) for name in names) for tree in trees)
 

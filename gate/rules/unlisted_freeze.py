@@ -18,6 +18,7 @@ from gate.text import command
 
 def check(context: RuleContext) -> Iterator[Finding]:
     markings = list(new_marks(context.change, context.sources))
+    yield from _unparsed(context)
     if not markings:
         return
     ledgers = by_folder(context.ledger.policies)
@@ -29,6 +30,17 @@ def check(context: RuleContext) -> Iterator[Finding]:
             keys = (marking.function, marking.path, marking.declared.names[-1])
             if not any(_stands_for(context, record, marking) for key in keys for record in candidates.get(key, ())):
                 yield _unlisted(marking, ledger)
+
+
+def _unparsed(context: RuleContext) -> Iterator[Finding]:
+    """Only a warning: the file may be a broken sample, or use syntax that is newer than the gate's parser."""
+    ledgers = by_folder(context.ledger.policies)
+    for path in context.sources.test_files:
+        ledger = next((ledgers[folder][0] for folder in folders_above(path) if folder in ledgers), None)
+        if ledger and (line := context.sources.merged.unparsed(path)):
+            message = f"{path} does not parse at line {line}, so the gate may have missed a freeze in it"
+            remedy = "correct the syntax; if it is valid, check by eye that this change switches no test off"
+            yield Finding(RULE.id, "warning", None, path, line, message, remedy, ledger)
 
 
 def _candidates(context: RuleContext) -> dict[str, list[Record]]:

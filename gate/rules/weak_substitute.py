@@ -11,6 +11,7 @@ from gate.rules.context.awake import why_asleep
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.context.vanished import vanished
 from gate.rules.rule import Rule
+from gate.source.languages import language_of
 from gate.testid import overlaps, parse_id
 from gate.text import command
 
@@ -27,6 +28,17 @@ def check(context: RuleContext) -> Iterator[Finding]:
                 remedy = f"name a test that runs and checks the same behaviour; {suggest} lists candidates"
                 level = context.level(loan.edited or caused)
                 yield context.finding(RULE.id, level, entry, message, remedy, key="substitute")
+            elif loan.edited and _is_unseen(context, test, entry):
+                message = f"the gate cannot tell whether the substitute {relative_id(test, entry.folder)} exists"
+                remedy = "its file makes tests that the source does not show; check the name against a run's report"
+                yield context.finding(RULE.id, "warning", entry, message, remedy, key="substitute")
+
+
+def _is_unseen(context: RuleContext, test: str, entry: Entry) -> bool:
+    """pytest's tests are left out: they are often inherited, and `gate add` and `gate prove` run them."""
+    found = context.sources.after(test, entry.folder)
+    path = found.path or ""
+    return not found.tests and language_of(path) is not None and not path.endswith(".py")
 
 
 def _weakness(context: RuleContext, test: str, entry: Entry) -> tuple[str | None, bool]:
@@ -37,6 +49,10 @@ def _weakness(context: RuleContext, test: str, entry: Entry) -> tuple[str | None
         return "is the quarantined test itself", False
     if why := why_asleep(test, context.sources.after(test, entry.folder), context.listed):
         return why, not why_asleep(test, context.sources.before(test, entry.folder), context.listed_before)
+    found = context.sources.after(test, entry.folder)
+    if found.unparsed and not found.tests:
+        was_found = bool(context.sources.before(test, entry.folder).tests)
+        return f"is not to be found in {found.path}, which does not parse at line {found.unparsed}", was_found
     if vanished(context, test, entry.folder):
         return "is no longer in its file", True
     return None, False

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 Effect = Literal["always", "retry", "sometimes"]
 Presence = Literal["present", "unsure", "absent"]
@@ -46,6 +46,9 @@ class Declared:
     params: tuple[str, ...] = ()  # spelt as in `Mark.param`; stacked parametrizations are listed, not multiplied
     # Its code, without name, marks, comments, docstring or layout. Most runs never ask, so it is read on demand.
     tokens: Callable[[], tuple[str, ...]] = field(default=tuple, compare=False, repr=False)
+    end_line: int | None = field(default=None, compare=False)
+    # Its tree-sitter node. Python's trees are too large to keep, so there `line` and `end_line` lead back to it.
+    node: Any = field(default=None, compare=False, repr=False)
 
     @property
     def freezes(self) -> tuple[Mark, ...]:
@@ -75,6 +78,7 @@ class Located:
     line: int | None = None
     marks: tuple[Mark, ...] = ()
     tests: tuple[Declared, ...] = ()
+    unparsed: int | None = None  # the first line of `path` that does not parse
 
     @property
     def freezes(self) -> tuple[Mark, ...]:

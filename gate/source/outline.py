@@ -1,12 +1,14 @@
 """What one file declares, in a form that is small enough to keep, and the search for a name in it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any, TypeVar
 
-from gate.source.model import Declared, Mark
+from gate.source.model import Declared, Located, Mark, Presence
 
 Names = tuple[str, ...]
+T = TypeVar("T")
 
 
 class Outline:
@@ -20,7 +22,36 @@ class Outline:
         self.open: dict[Names, tuple[Mark, ...]] = {}  # what may hold tests that do not show, with the marks on them
         self.stems: set[Names] = set()  # what a decorator may copy under longer names
         self.exact = exact  # whether a name that is not listed is known not to be there
+        self.unparsed: int | None = None  # the first line that does not parse
+        self.templates: dict[Names, tuple[str, ...]] = {}  # for names that are computed, what each may become
         self.doctests = False
+        self._indexes: dict[object, Any] = {}
+
+    def index(self, build: Callable[["Outline"], T]) -> T:
+        """A language's own table for finding names, built once."""
+        if build not in self._indexes:
+            self._indexes[build] = build(self)
+        found: T = self._indexes[build]
+        return found
+
+    def by_ending(self) -> dict[Names, list[Names]]:
+        found = defaultdict(list)
+        for names in (*self.groups, *self.tests):
+            for start in range(len(names)):
+                found[names[start:]].append(names)
+        return found
+
+    def located(self, presence: Presence, path: str, matches: list[Names]) -> Located:
+        """Some tests or groups, with everything in them."""
+        matched = {test.names: test for each in matches for test in self.tests_under(each)}
+        tests = sorted(matched.values(), key=lambda test: test.line)
+        if not tests:
+            return Located("unsure", path, None, self.open.get(matches[0], ()))
+        marks = tuple(dict.fromkeys(mark for test in tests for mark in test.marks))
+        return Located(presence, path, self.groups.get(matches[0], tests[0].line), marks, tuple(tests))
+
+    def missing(self, path: str) -> Located:
+        return Located("absent" if self.exact else "unsure", path)
 
     def under(self, names: Names) -> list[Declared]:
         """The test of this name, or the tests inside the group of this name."""

@@ -1,19 +1,19 @@
-"""Matches the ids in other runners' reports to files and to the tests in them."""
+"""Finds the files that the ids in other runners' reports may stand for."""
 
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 
-from gate.source.outline import Names, Outline
-
-_FILES_INDEXED = 256
+from gate.source.outline import Names
 
 
 class Paths:
     """The files of a revision, by their names and, for Go, by their folders' names."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes | None]) -> None:
+        self._read = read
         self._named: dict[str, list[str]] = defaultdict(list)
         self._packages: dict[str, list[str]] = defaultdict(list)
         for path in paths:
@@ -42,17 +42,30 @@ class Paths:
         for suffix in ("/".join([*package, outer]) + ".java", "/".join([*package, outer]) + ".kt", f"{outer}.kt"):
             yield self.ending(suffix, folder), (*classes.split("$"), *rest)
         if rest:
-            yield self._package(classname, folder), tuple(rest)
+            yield self.go_package(classname, folder) or self._packages.get(folder, []), tuple(rest)
             for module in reversed(names[:-1]):
                 yield self.ending(f"{module}.rs", folder) + self.ending(f"{module}/mod.rs", folder), tuple(rest)
             yield self.ending("src/lib.rs", folder) + self.ending("src/main.rs", folder), tuple(rest)
 
-    def _package(self, name: str, folder: str) -> list[str]:
-        """The test files of the Go package whose folder has the longest ending in common with its import path."""
+    def go_package(self, name: str, folder: str) -> list[str] | None:
+        """The test files of the Go package with this import path. None if no folder is known to be that package."""
+        modules = [module for module in self.go_modules if f"{name}/".startswith(f"{module}/")]
+        if module := max(modules, key=len, default=None):
+            packages = ((root + name.removeprefix(module)).strip("/") for root in self.go_modules[module])
+            return [path for package in packages for path in self._packages.get(package, ())]
         for ending in _endings(name):
-            if packages := [each for each in self._packages_by_ending.get(ending, ()) if _is_under(f"{each}/", folder)]:
-                return [path for package in packages for path in self._packages[package]]
-        return self._packages.get(folder, [])
+            if found := [each for each in self._packages_by_ending.get(ending, ()) if _is_under(f"{each}/", folder)]:
+                return [path for package in found for path in self._packages[package]]
+        return None
+
+    @cached_property
+    def go_modules(self) -> dict[str, list[str]]:
+        """The folders that hold a `go.mod`, by the module that it names."""
+        found = defaultdict(list)
+        for path in self._named.get("go.mod", ()):
+            if named := re.search(r'(?m)^\s*module\s+"?([^\s"]+)', (self._read(path) or b"").decode(errors="replace")):
+                found[named[1]].append(posixpath.dirname(path))
+        return found
 
 
 class Words:
@@ -78,60 +91,6 @@ def _endings(path: str) -> list[str]:
     """`a/b/c`, `b/c` and `c`."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def matching(path: str, outline: Outline, names: Names, param: str | None) -> tuple[list[Names], bool]:
-    """The tests or groups that a runner would report under these names, and whether that is certain."""
-    if path.endswith(".rs"):  # The id has the modules of the file too.
-        for start in range(len(names)):
-            if names[start:] in outline.groups or names[start:] in outline.tests:
-                return [names[start:]], True
-    title = _flat(names)
-    if path.endswith(".go"):
-        return _longest_start(title.replace("/", " "), _go_titles(outline))
-    whole, tails = _titles(outline)
-    for wanted in (f"{title}[{param}]" if param is not None else title, title, re.sub(r"\s*\(.*", "", title)):
-        if found := whole.get(wanted) or tails.get(wanted):
-            return found, True
-    return [each for each in outline.tests if _fills(each, title)], False
-
-
-@lru_cache(maxsize=_FILES_INDEXED)
-def _titles(outline: Outline) -> tuple[dict[str, list[Names]], dict[str, list[Names]]]:
-    """Some runners give the whole chain of describe blocks, and some only its tail. This has the tests by each."""
-    whole, tails = defaultdict(list), defaultdict(list)
-    for names in (*outline.groups, *outline.tests):
-        whole[_flat(names)].append(names)
-        for start in range(1, len(names)):
-            tails[_flat(names[start:])].append(names)
-    return whole, tails
-
-
-@lru_cache(maxsize=_FILES_INDEXED)
-def _go_titles(outline: Outline) -> dict[str, Names]:
-    declared = sorted((*outline.groups, *outline.tests), key=len)
-    return {" ".join(name.replace(" ", "_") for name in each).replace("/", " "): each for each in declared}
-
-
-def _longest_start(title: str, titles: dict[str, Names]) -> tuple[list[Names], bool]:
-    """A subtest of a table has no declaration of its own, so the test that runs it stands for it."""
-    start = title
-    while start and start not in titles:
-        start = start.rpartition(" ")[0]
-    return ([titles[start]], start == title) if start in titles else ([], False)
-
-
-def _flat(names: Names) -> str:
-    return " ".join(re.sub(" [>\u203a] ", " ", " ".join(names)).split())
-
-
-def _fills(names: Names, title: str) -> bool:
-    """Whether a title is what a template such as `adds %i and $b` may become."""
-    for start in range(len(names)):
-        first, *parts = re.split(r"%[psdifjo#]|\$\{[^}]*\}|\$[\w.]+", _flat(names[start:]))
-        if parts and "".join([first, *parts]).strip() and title.startswith(first) and title.endswith(parts[-1]):
-            return all(part in title for part in parts)
-    return False
 
 
 def _is_under(path: str, folder: str) -> bool:

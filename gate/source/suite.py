@@ -2,40 +2,37 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from gate.errors import GateError
 from gate.source import search
-from gate.source.languages.python import params
-from gate.source.languages.python import tests as python
+from gate.source.languages import go, jvm, language_of
+from gate.source.languages.javascript import language as javascript
 from gate.source.languages.python.settings import Settings
-from gate.source.model import Declared, Files, Located, Presence
+from gate.source.model import Declared, Files, Located
 from gate.source.outline import Names, Outline
 from gate.testid import split_id
 
-_TEST_FILE = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|testdata|e2e) /
-  | spec / (?! .* (?<!_spec) \.py $ ) | ^ spec /
-  | (?: test_[^/]*\.py | tests?\.(?:py|rs) | conftest\.py | [^/]*_tests?\.(?:py|go|rs)
-      | [^/]*[.-](?:test|spec|cy)\.[cm]?[jt]sx? | [^/]*[a-z\d](?:Tests?|IT)\.(?:java|kt) ) $ )"""
-_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
-_OTHER_SOURCES = (*_SCRIPTS, ".java", ".kt", ".go")
+_TEST_FOLDER = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|testdata|e2e) /
+  | spec / (?! .* (?<!_spec) \.py $ ) | ^ spec / )"""
 _DOCUMENTS = (".md", ".rst", ".txt")
-_CHECKERS = ("black", "flake8", "isort", "mypy", "pycodestyle", "pydocstyle", "pylint", "ruff")
 
 
 def is_test_file(path: str) -> bool:
     """Whether a path is, by the usual conventions, a test or something that only tests use."""
-    return bool(re.search(_TEST_FILE, path))
+    language = language_of(path)
+    if language and re.fullmatch(language.TEST_FILE, path.rpartition("/")[2], re.DOTALL):
+        return True
+    return bool(re.search(_TEST_FOLDER, path))
 
 
 def may_hold_tests(path: str) -> bool:
     """Whether a runner with the usual settings, in a language that we read, might find tests in this file."""
-    if path.endswith(".py"):
-        return ("test" in path or "spec" in path or "e2e" in path) and is_test_file(path)
-    # Rust keeps its tests beside the code.
-    return path.endswith(".rs") or (path.endswith(_OTHER_SOURCES) and is_test_file(path))
+    language = language_of(path)
+    return language is not None and (language.TESTS_BESIDE_CODE or is_test_file(path))
 
 
 def scan(path: str, content: bytes) -> tuple[Declared, ...]:
@@ -43,12 +40,9 @@ def scan(path: str, content: bytes) -> tuple[Declared, ...]:
     return tuple(_outline(path, content).tests.values())
 
 
-def _outline(path: str, content: bytes) -> Outline:
-    if path.endswith(".py"):
-        return python.outline(content)
-    from gate.source import others  # Most projects never need it.
-
-    return others.outline(path, content)
+def _outline(path: str, content: bytes | None) -> Outline:
+    language = language_of(path)
+    return language.outline(path, content) if language and content is not None else Outline(exact=False)
 
 
 class Suite:
@@ -68,7 +62,11 @@ class Suite:
         if path not in self._files.files:
             return ()
         outline = self._outline(path)
-        return (*outline.tests.values(), *self._chosen(path, outline.helpers.values()))
+        return (*outline.tests.values(), *self.settings.chosen(path, outline.helpers.values()))
+
+    def unparsed(self, path: str) -> int | None:
+        """The first line of a file that does not parse. Tests and marks near it may have been missed."""
+        return self._outline(path).unparsed if path in self._files.files else None
 
     def markable(self, path: str) -> tuple[Declared, ...]:
         """The tests, and each class that shows none but may inherit some: it stands for them."""
@@ -101,14 +99,14 @@ class Suite:
         # Other runners give paths from their own root, and a Go package may be called `nats.go`.
         short = path.removeprefix(f"{folder}/")
         if paths := self._paths.ending(short, folder):
-            return _merged([self._in_file(each, names, param) for each in paths])
+            return self._in_any(paths, names, param)
         if path.endswith(".go") and not path.endswith("_test.go"):
             return self._in_class((short, *names), param, folder)
         return Located("absent")
 
     @cached_property
     def _paths(self) -> search.Paths:
-        return search.Paths(self._files.files)
+        return search.Paths(self._files.files, self._read)
 
     def _read(self, path: str) -> bytes | None:
         try:
@@ -119,22 +117,32 @@ class Suite:
     def _outline(self, path: str) -> Outline:
         key = (self._files.files[path], posixpath.splitext(path)[1])
         if key not in self._cache:
-            content = self._read(path)
-            self._cache[key] = Outline(exact=False) if content is None else _outline(path, content)
+            self._cache[key] = _outline(path, self._read(path))
         return self._cache[key]
 
     def _in_class(self, names: Names, param: str | None, folder: str) -> Located:
+        is_import_path = "/" in names[0] or names[0] in self._paths.go_modules
+        is_go = is_import_path and names[1:] and re.match(go.TEST_NAME, names[1])
+        if is_go and (package := self._paths.go_package(names[0], folder)) is not None:
+            return self._in_any(package, names[1:], param)
         nearest = Located("unsure")
         for paths, inner in self._paths.of_class(names, folder):
             found = _merged([self._in_file(path, inner, param) for path in paths])
             if found.tests or found.marks:
                 return found
+            if paths and paths[0].endswith(jvm.EXTENSIONS) and all(self._outline(p).under(inner[:1]) for p in paths):
+                return self._in_any(paths, inner, param)
             nearest = nearest if nearest.path or len(paths) != 1 or paths[0].endswith(".rs") else found
         return nearest if nearest.path or not names[1:] else self._by_title(names, param, folder)
 
+    def _in_any(self, paths: list[str], names: Names, param: str | None) -> Located:
+        """Like `_in_file`, for a test that must be in one of these files."""
+        found = [self._in_file(path, names, param) for path in paths]
+        return Located("absent") if all(each.presence == "absent" for each in found) else _merged(found)
+
     @cached_property
     def _scripts(self) -> search.Words:
-        paths = (path for path in self._files.files if path.endswith(_SCRIPTS) and is_test_file(path))
+        paths = (path for path in self._files.files if path.endswith(javascript.EXTENSIONS) and is_test_file(path))
         return search.Words((path, self._read(path) or b"") for path in paths)
 
     def _by_title(self, names: Names, param: str | None, folder: str) -> Located:
@@ -146,55 +154,21 @@ class Suite:
         return Located("unsure")
 
     def _in_file(self, path: str, names: Names, param: str | None) -> Located:
-        outline = self._outline(path)
-        if path.endswith(".py"):
-            return self._in_python(path, outline, names, param)
-        if not names:
-            if path.endswith(_DOCUMENTS) and not re.search(rb">>>|```", self._read(path) or b">>>"):
-                return Located("absent", path)  # It holds no example that a runner could try.
-            tests = list(outline.tests.values())
-            return _found("present" if tests else "unsure", path, 1, tests)
-        matches, sure = search.matching(path, outline, names, param)
-        matched = {test.names: test for each in matches for test in outline.tests_under(each)}
-        tests = sorted(matched.values(), key=lambda test: test.line)
-        if tests:
-            return _found("present" if sure else "unsure", path, outline.groups.get(matches[0], tests[0].line), tests)
-        return Located("unsure", path, None, outline.unseen(names) or ())
-
-    def _in_python(self, path: str, outline: Outline, names: Names, param: str | None) -> Located:
-        if tests := outline.under(names):
-            doubted = all(outline.is_doubtful(test.names) for test in tests)
-            sure = outline.exact and not doubted and (param is None or param in tests[0].params)
-            line = outline.groups.get(names, tests[0].line if names else 1)
-            return _found("present" if sure else "unsure", path, line, tests, param)
-        helpers = outline.helpers_under(names)
-        # A decorator from elsewhere may make a test of any function.
-        if tests := self._chosen(path, helpers) or [each for each in helpers if each.names == names in outline.stems]:
-            return _found("unsure", path, tests[0].line, tests, param)
-        if names in outline.helpers and outline.exact and not outline.has_doctest(path, names):
-            return Located("absent", path)
-        if (stem := outline.stemmed(names)) != names and (tests := outline.under(stem)):
-            return _found("unsure", path, tests[0].line, tests)
-        if (marks := outline.unseen(names)) is not None or outline.has_doctest(path, names):
-            return Located("unsure", path, outline.groups.get(names[:-1]), marks or ())
-        # Plugins add items of their own: `::mypy`, `::flake-8`, or the functions inside a `describe_` function.
-        added = len(names) == 1 and (names[0].lower() in _CHECKERS or not re.fullmatch(r"[\w*()]+", names[0]))
-        return Located("unsure" if added or (names and names[0].startswith("describe_")) else "absent", path)
-
-    def _chosen(self, path: str, functions: Iterable[Declared]) -> list[Declared]:
-        """The functions that a `python_functions` setting makes tests of, though their names do not say so."""
-        return [function for function in functions if self.settings.names_function(path, function.names[-1])]
+        language, outline = language_of(path), self._outline(path)
+        if language is None:
+            has_examples = not path.endswith(_DOCUMENTS) or re.search(rb">>>|```", self._read(path) or b">>>")
+            return Located("unsure" if names or has_examples else "absent", path)
+        if names or path.endswith(".py"):
+            found = language.find(path, outline, names, param, self.settings)
+        else:
+            found = outline.located("present", path, [()])
+        return replace(found, unparsed=outline.unparsed) if outline.unparsed else found
 
 
 def _parents(path: str) -> Iterator[str]:
     while path:
         path = path.rpartition("/")[0]
         yield path
-
-
-def _found(presence: Presence, path: str, line: int, tests: list[Declared], param: str | None = None) -> Located:
-    marks = tuple(dict.fromkeys(mark for test in tests for mark in params.applying(test, param)))
-    return Located(presence, path, line, marks, tuple(tests))
 
 
 def _merged(found: list[Located]) -> Located:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,14 +12,6 @@ from gate.testid import TestId
 from gate.vcs.change import Change
 from gate.vcs.tree import Tree
 
-# Every spelling of a mark has one of these in it, so a file without any needs no parsing.
-SIGNS = re.compile(
-    rb"skip|xfail|fail(?:s|ing|ure)\b|\.fail\b|tofail|flak|retr[yi]|rerun|abled|ignore|assum|abort|fixme|todo|only"
-    rb"|runif|repeatedif|\b[xf](?:it|test|describe|context|specify)\b|\bci\b|github_actions"
-)
-PYTHON_SIGNS = re.compile(
-    rb"skip|xfail|expected_?failure|flak|retr[yi]|rerun|\bci\b|_ci\b|github_actions|['\"],\s*(?:\[\s*\]|\(\s*\))"
-)
 _STRENGTH = {"sometimes": 0, "retry": 1, "always": 2}
 
 
@@ -49,8 +40,6 @@ def new_marks(change: Change, sources: Sources) -> Iterator[Marking]:
     paths = [path for path in sources.test_files if path in change.head.files]
     change.head.prefetch(paths)
     for path in paths:
-        if not may_have_marks(path, readable(change.head, path)):
-            continue
         marked = [test for test in sources.merged.markable(path) if test.marks]
         origins = sources.origins(path, marked)
         landed = {test.names: test for test in sources.target.markable(path)} if marked else {}
@@ -94,10 +83,6 @@ def _overridden(base: Suite, path: str, test: Declared) -> list[Declared]:
     if was.presence == "unsure" and was.line and (not test.tokens() or {"super", test.names[-1]} <= set(test.tokens())):
         return [Declared(test.names, was.line, was.marks)]
     return []
-
-
-def may_have_marks(path: str, content: bytes) -> bool:
-    return bool((PYTHON_SIGNS if path.endswith(".py") else SIGNS).search(content.lower()))
 
 
 def _is_new_param(mark: Mark, test: Declared, was: Declared) -> bool:

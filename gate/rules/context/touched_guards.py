@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from gate.ledger.guards import Guard
 from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry
+from gate.source.language import Module
+from gate.source.languages import language_of
 from gate.vcs.change import Change
 from gate.vcs.tree import SUBMODULE, TooLarge, Tree
 
@@ -72,19 +74,17 @@ class Touches:
 
     def _touch(self, path: str, guards: Sequence[Guard]) -> Touch | None:
         names = [guard.definition for guard in guards if guard.definition]
-        if len(names) < len(guards) or not path.endswith((".py", ".pyi")):
+        if len(names) < len(guards):
             return Touch(path)
-        from gate.source.definitions.python import first_change  # Most changes need nothing parsed.
-
         change = self._change
         old, new = self._module(change.base, path), self._module(change.head, path)
         if old is None or new is None:
             return Touch(path)
-        changes = {name: first_change(old, new, name) for name in dict.fromkeys(names)}
+        changes = {name: new.change_since(old, name) for name in dict.fromkeys(names)}
         if change.target.files.get(path) != change.base.files[path] and (pair := self._landing(path)):
             for name, own in changes.items():
                 # The merge decides. Its lines are not those of the author's file.
-                landed = first_change(*pair, name)
+                landed = pair[1].change_since(pair[0], name)
                 changes[name] = (
                     (landed and own) if change.range.merging else landed and landed._replace(line=own and own.line)
                 )
@@ -94,34 +94,34 @@ class Touches:
         name, (line, reason) = min(found, key=lambda each: each[1].line or 0)
         return Touch(path, "" if name == "*" else name, line, reason)
 
-    def _landing(self, path: str) -> tuple[Any, Any] | None:
+    def _landing(self, path: str) -> tuple[Module, Module] | None:
         """A file that both sides edited, as the target has it and as it would be merged. None if they conflict."""
-        from gate.source.definitions.python import Module
         from gate.vcs.merging import merged_text
 
-        change = self._change
-        if (landed := self._module(change.target, path)) is None:
+        change, language = self._change, language_of(path)
+        landed, head = self._module(change.target, path), self._module(change.head, path)
+        if language is None or landed is None or head is None:
             return None
         if change.range.merging:
-            return landed, self._module(change.head, path)
-        key = tuple(tree.files[path] for tree in (change.base, change.target, change.head))
+            return landed, head
+        key = (path, *(tree.files[path] for tree in (change.base, change.target, change.head)))
         if key not in self._cache:
             merged = merged_text(*(tree.read(path) or b"" for tree in (change.base, change.target, change.head)))
-            self._cache[key] = None if merged is None else (landed, Module(merged))
+            self._cache[key] = None if merged is None else (landed, language.module(path, merged))
         return self._cache[key]  # type: ignore[no-any-return]
 
-    def _module(self, tree: Tree, path: str) -> Any:
-        from gate.source.definitions.python import Module
-
-        version = tree.files.get(path, "")
-        if not version.startswith("100"):  # It is missing, or a link.
+    def _module(self, tree: Tree, path: str) -> Module | None:
+        """None for a file that is missing, a link, too large, or in a language that we do not read."""
+        version, language = tree.files.get(path, ""), language_of(path)
+        if language is None or not version.startswith("100"):
             return None
-        if (version, Module) not in self._cache:
+        key = (version, path, Module)
+        if key not in self._cache:
             try:
-                self._cache[version, Module] = Module(tree.read(path) or b"")
+                self._cache[key] = language.module(path, tree.read(path) or b"")
             except TooLarge:
                 return None
-        return self._cache[version, Module]
+        return self._cache[key]  # type: ignore[no-any-return]
 
 
 def as_wide(guards: Iterable[Guard], others: Iterable[Guard]) -> bool:

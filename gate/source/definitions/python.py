@@ -8,14 +8,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import zip_longest
-from typing import NamedTuple
 
 from gate.source.definitions.reach import Part, Reach
-
-
-class Difference(NamedTuple):
-    line: int | None
-    reason: str = ""
+from gate.source.language import Difference
 
 
 class Module:
@@ -31,6 +26,9 @@ class Module:
     @cached_property
     def reach(self) -> Reach:
         return Reach(self.tree)
+
+    def change_since(self, old: Module, name: str) -> Difference | None:
+        return first_change(old, self, name)
 
 
 def first_change(old: Module, new: Module, name: str) -> Difference | None:

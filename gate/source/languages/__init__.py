@@ -1,1 +1,14 @@
-"""The tests and marks in a file, for each language that the gate reads."""
+"""The languages whose tests and definitions the gate reads. A new one is a module here and a line in `LANGUAGES`."""
+
+from gate.source.language import Language
+from gate.source.languages import go, jvm, rust
+from gate.source.languages.javascript import language as javascript
+from gate.source.languages.python import language as python
+
+LANGUAGES: tuple[Language, ...] = (python, javascript, go, jvm, rust)
+
+_BY_EXTENSION = {extension: language for language in LANGUAGES for extension in language.EXTENSIONS}
+
+
+def language_of(path: str) -> Language | None:
+    return _BY_EXTENSION.get(path[path.rfind(".") :])

@@ -1,11 +1,17 @@
 """The pytest settings that make tests of files and functions with unusual names."""
 
-import re
+import ast
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
+
+from gate.source.languages.python.syntax import parse
+from gate.source.model import Declared
+
+Options = list[tuple[str, object]]
 
 _FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "conftest.py")
 
@@ -34,8 +40,16 @@ class Settings:
         """Whether tests may sit in any module here, beside the code that they test."""
         return not {"*.py", "*"}.isdisjoint(self._in(path.rpartition("/")[0]).files)
 
-    def names_function(self, path: str, name: str) -> bool:
-        return any(fnmatchcase(name, each) for each in self._in(path.rpartition("/")[0]).functions)
+    def chosen(self, path: str, functions: Iterable[Declared]) -> list[Declared]:
+        """The functions that a `python_functions` setting makes tests of, though their names do not say so."""
+        if not path.endswith(".py"):
+            return []
+        folder = path.rpartition("/")[0]
+        return [
+            function
+            for function in functions
+            if any(fnmatchcase(function.names[-1], each) for each in self._in(folder).functions)
+        ]
 
     @cached_property
     def _by_folder(self) -> dict[str, list[str]]:
@@ -49,18 +63,72 @@ class Settings:
         if folder not in self._patterns:
             found = self._in(folder.rpartition("/")[0]) if folder else Patterns()
             for path in self._by_folder.get(folder, ()):
-                text = re.sub(r"(?m)(?:^|[ \t])[#;].*", "", (self._read(path) or b"").decode(errors="replace"))
-                functions = ["*"] if "pytest_pycollect_makeitem" in text else _values("python_functions", text)
-                found = Patterns(
-                    (*found.files, *_values("python_files", text)),
-                    (*found.functions, *(f"{prefix}*" for prefix in functions)),
-                )
+                text = (self._read(path) or b"").decode("utf-8-sig", "replace")
+                own = _patterns(path, text)
+                found = Patterns((*found.files, *own.files), (*found.functions, *own.functions))
             self._patterns[folder] = found
         return self._patterns[folder]
 
 
-def _values(setting: str, text: str) -> list[str]:
-    """In INI, in TOML, after `-o` or in `addinivalue_line`: a list in brackets, or a line and those that go on."""
-    value = r"""[ \t]*\[\s*["'][\s\S]*?["'][\s,]*\]|.*(?:\n[ \t]+(?![ \t]|\w+[ \t]*=).*)*"""
-    found = re.findall(rf"{setting}\W*?[=:,]({value})", text)
-    return [word for each in found for word in re.findall(r"(?:[\w*?./-]|\[[\w!-]+\])+", each)]
+def _patterns(path: str, text: str) -> Patterns:
+    if path.endswith(".py"):
+        options = _in_conftest(text)
+    elif path.endswith(".toml"):
+        options = _in_toml(text)
+    else:
+        options = _in_ini(path, text)
+    values: dict[str, list[str]] = defaultdict(list)
+    for name, value in options:
+        values[name] += _words(value)
+    for word in values["addopts"]:  # `-o python_files=check_*.py`, in any of its spellings.
+        name, _, value = word.removeprefix("--override-ini=").removeprefix("-o").partition("=")
+        values[name] = [*values[name], *value.split()]
+    return Patterns(tuple(values["python_files"]), tuple(f"{prefix}*" for prefix in values["python_functions"]))
+
+
+def _words(value: object) -> list[str]:
+    if isinstance(value, list):
+        return [str(each) for each in value]
+    try:
+        return shlex.split(str(value))
+    except ValueError:  # A quote is left open.
+        return str(value).split()
+
+
+def _in_ini(path: str, text: str) -> Options:
+    """pytest refuses to start on a file that does not parse, so such a file selects nothing."""
+    import iniconfig
+
+    try:
+        sections = iniconfig.IniConfig(path, text).sections
+    except iniconfig.ParseError:
+        return []
+    return [option for name in ("pytest", "tool:pytest") for option in sections.get(name, {}).items()]
+
+
+def _in_toml(text: str) -> Options:
+    import tomli
+
+    try:
+        document = tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError):
+        return []
+    options: Options = []
+    for keys in (("pytest",), ("tool", "pytest"), ("tool", "pytest", "ini_options")):
+        table: object = document
+        for key in keys:
+            table = table.get(key) if isinstance(table, dict) else None
+        options += table.items() if isinstance(table, dict) else ()
+    return options
+
+
+def _in_conftest(text: str) -> Options:
+    options: Options = []
+    if "addinivalue_line" in text or "pytest_pycollect_makeitem" in text:  # Spares most projects the parse.
+        for node in ast.walk(parse(text.encode())[0]):
+            match node:
+                case ast.Call(ast.Attribute(attr="addinivalue_line"), [ast.Constant(str(name)), ast.Constant(value)]):
+                    options.append((name, value))
+                case ast.FunctionDef(name="pytest_pycollect_makeitem"):
+                    options.append(("python_functions", "*"))
+    return options

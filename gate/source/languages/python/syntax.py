@@ -19,6 +19,17 @@ def parse(content: bytes) -> tuple[ast.Module, bool]:
         return _salvage(re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "replace"))), False
 
 
+def error_line(content: bytes) -> int:
+    """Where a file that `parse` had to salvage first goes wrong."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(content)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return getattr(error, "lineno", None) or 1
+    return 1
+
+
 def _attempt(source: str | bytes) -> ast.Module | None:
     try:
         return ast.parse(source)

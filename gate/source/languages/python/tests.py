@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from gate.source.languages.python import classes, fixtures, marks, params, tokens
 from gate.source.languages.python.scope import Binding, Function, Scope
-from gate.source.languages.python.syntax import parse
+from gate.source.languages.python.syntax import error_line, parse
 from gate.source.model import Declared, Mark
 from gate.source.outline import Names, Outline
 
@@ -21,7 +21,7 @@ def outline(content: bytes) -> Outline:
     reader = _Reader(content, lambda names: again().get(names, ()))
     reader.outline.doctests = b">>>" in content
     if re.fullmatch(rb"\S+\.py", content):  # It is a link, and this is where it points.
-        reader.outline.exact = False
+        reader.outline.exact, reader.outline.unparsed = False, None
     return reader.outline
 
 
@@ -46,12 +46,13 @@ class _Reader:
         self.may_skip = bool(re.search(rb"[sS]kip|xfail|marker", content))
         try:
             tree, self.outline.exact = parse(content)
+            self.outline.unparsed = None if self.outline.exact else error_line(content)
             module = Scope(tree)
             self.generates = classes.generates_tests(module, content)
             if not classes.is_hidden([module], ()):
                 self._group((), [[module]], list(marks.in_body(module)) if self.may_skip else [], bool(self.generates))
         except (RecursionError, ValueError):
-            self.outline.exact = False
+            self.outline.exact, self.outline.unparsed = False, 1
         # A mixin's tests are listed under the classes that inherit them.
         for mixin in (self.mixins[node] for node in self.inherited if node in self.mixins):
             self.outline.open[mixin] = ()
@@ -145,7 +146,8 @@ class _Reader:
         if names in into:  # Defined in two branches: either may be the one that runs.
             found += into[names].marks
         known = tuple(dict.fromkeys(param for param, _ in listed))
-        into[names] = Declared(names, node.lineno, tuple(dict.fromkeys(found)), known, partial(self.tokens_of, names))
+        code = partial(self.tokens_of, names)
+        into[names] = Declared(names, node.lineno, tuple(dict.fromkeys(found)), known, code, node.end_lineno)
         self.functions[names] = node, scope
 
 
