@@ -120,7 +120,7 @@ def test_files_that_no_rule_needs_are_not_parsed(judge, monkeypatch):
     monkeypatch.setattr(ast, "parse", lambda source, **options: parsed.append(source) or parse(source, **options))
     after = {"library/skip.py": "skip = 1\n", FILE: RENAMED, "qa/check_fees.py": fees()[FILE]}
     assert judge("unlisted-freeze", UNUSUAL, after)
-    assert set(parsed) == {TEST_FEES.encode(), fees()[FILE].encode()}
+    assert set(parsed) == {TEST_FEES.encode(), RENAMED.encode(), fees()[FILE].encode()}
 
 
 def test_an_entry_that_landed_after_the_branch_began_lists_the_freeze(project):
