@@ -6,6 +6,7 @@ import codecs
 import difflib
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -59,9 +60,10 @@ def _lock(file: Path) -> AbstractContextManager[object]:
     """Makes commands that write one ledger take turns.
 
     The ledger itself cannot be locked, because it is replaced. A lock file stays after use, so it is kept out of the
-    user's tree, and is open to every user who may come next.
+    user's tree. Each user has their own, because filelock refuses one that someone else left behind.
     """
     from filelock import FileLock  # It is slow to import, and most commands write nothing.
 
+    user = "user" if sys.platform == "win32" else os.getuid()  # Windows gives each user a temporary folder.
     name = hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:16]
-    return FileLock(Path(tempfile.gettempdir(), f"quarantine-gate-{name}.lock"), mode=0o666)
+    return FileLock(Path(tempfile.gettempdir(), f"quarantine-gate-{user}-{name}.lock"))

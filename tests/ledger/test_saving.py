@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -82,6 +83,20 @@ def test_the_mode_and_the_owner_are_kept(file):
     os.chown(file, owner, -1)
     save(disk.load(file), remark, dry_run=False)
     assert (file.read_text(), file.stat().st_mode & 0o777, file.stat().st_uid) == (entry() + "# more\n", 0o640, owner)
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.getuid() != 0, reason="only root can act as another user")
+def test_a_lock_that_another_user_left_is_no_obstacle(file, tmp_path_factory, monkeypatch):
+    temporary = tmp_path_factory.mktemp("temporary")
+    temporary.chmod(0o1777)
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    with monkeypatch.context() as other:
+        other.setattr(os, "getuid", lambda: 4321)
+        save(disk.load(file), remark, dry_run=False)
+    for lock in temporary.iterdir():
+        os.chown(lock, 4321, 4321)
+    save(disk.load(file), remark, dry_run=False)
+    assert file.read_text() == entry() + "# more\n" * 2
 
 
 @posix_only

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.project import FEES, GUARDED, HARMLESS, TEST, TEST_FEES, entry, marked
@@ -22,6 +24,7 @@ def test_one_finding_for_each_entry_and_path(project):
     assert judged(project) == ["guard-touched"] * 3
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no executable bit")
 def test_mode_and_deletion_count(project):
     project.start()
     (project.root / "library/fees.py").chmod(0o755)
