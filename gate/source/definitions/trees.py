@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # Formatters add and remove these. The shape of the tree still shows what they grouped.
 _WRAPPERS = ("parenthesized_expression", "formal_parameters", "required_parameter")
 _SEMICOLON_MATTERS = ("for_statement", "for_clause", "token_tree", "array_expression", "array_type")
+_STATEMENT_LISTS = ("program", "statement_block", "switch_case", "switch_default", "block")
 _ASSIGNMENTS = ("assignment", "assignment_expression", "augmented_assignment_expression", "assignment_statement")
 _UPDATES = ("update_expression", "inc_statement", "dec_statement", "call_expression", "method_invocation")
 _ARGUMENTS = ("arguments", "argument_list", "value_argument")
@@ -191,10 +192,12 @@ def _stream(definitions: Sequence[Definition]) -> Iterator[tuple[object, int]]:
             node = pending.pop()
             if node is None:
                 yield None, 0  # The end of a node.
-            elif not node.child_count or nodes.is_string(node):
+            elif not node.child_count or (nodes.is_string(node) and node.type != "template_string"):
                 yield _spelling(node), nodes.line(node)
             elif node.type in _WRAPPERS:
                 pending += (child for child in reversed(_meaningful(node)) if child.type not in ("(", ")"))
+            elif node.type == "union_type" and len(nodes.parts(node)) == 1:  # The `|` before the first of a list.
+                pending += nodes.parts(node)
             else:
                 yield (node.type, _between_children(node)), 0
                 pending += (None, *(child for child in reversed(_meaningful(node)) if child not in members))
@@ -221,7 +224,14 @@ def _meaningful(node: Node) -> list[Node]:
         del children[-2]
     if node.type in _SEMICOLON_MATTERS:
         return children
-    return [child for child in children if child.type != ";" and nodes.text(child).strip()]
+    # An empty statement matters as the body of an `if`, and not in a list of statements.
+    idle = (";", "empty_statement") if node.type in _STATEMENT_LISTS else (";",)
+    return [child for child in children if child.type not in idle and _is_visible(child)]
+
+
+def _is_visible(node: Node) -> bool:
+    """False for the line breaks that Go takes for semicolons, and for those between JSX elements."""
+    return bool(_spelling(node)) if node.type == "jsx_text" else node.type != "\n"
 
 
 def is_directive(node: Node) -> bool:

@@ -34,6 +34,7 @@ class _Reader(Reader):
     def __init__(self, root: Node) -> None:
         super().__init__(root)
         self._handles = {"t", "tt", "tb", "c"}  # The names that stand for a running test.
+        self._in_test = False  # A benchmark has `Run` too, and a helper's subtests belong to whatever calls it.
 
     def block(self, node: Node) -> Block | None:
         if node.type == "parameter_declaration" and re.search(r"\btesting\.[TBF]+$", text(node)):
@@ -43,12 +44,13 @@ class _Reader(Reader):
             is_test = bool(re.fullmatch(TEST_NAME, name)) and name != "TestMain"
             if name.startswith("Example"):  # One with no expected output is compiled, but never run.
                 is_test = is_test and bool(re.search(r"(?i)(?://|/\*)\s*(?:unordered )?output:", text(node)))
+            self._in_test = is_test
             # A fuzz test has a subtest for each seed.
             return Block(node, "test" if is_test else "helper", name, parts(node, "block"), open=name[:4] == "Fuzz")
         receiver, method, arguments = _call(node)
         if method == "Run" and len(arguments) == 2 and (receiver in self._handles or receiver in ("s", "suite")):
             title = nodes.string(arguments[0])
-            if title:
+            if title and self._in_test:
                 return Block(node, "test", title, arguments[1:], open=arguments[1].type != "func_literal")
         return None
 

@@ -64,8 +64,7 @@ class _Reader(Reader):
             makes_tests = any(re.fullmatch(r"Test|RunWith|DisplayName\w+", each) for each in names)
             return Block(node, "group", name, (), signs, open=makes_tests or bool(parts(node, *_SUPERTYPES)))
         role: Role = "helper"
-        is_junit3 = name.startswith("test") and parts(node, "void_type") and not parts(field(node, "parameters"))
-        if is_junit3 or any(re.fullmatch(_TEST, each) for each in names):
+        if _is_junit3(node, name) or any(re.fullmatch(_TEST, each) for each in names):
             role = "test"
         elif name == "setUp" or any(each.startswith("Before") for each in names):
             role = "set-up"
@@ -94,6 +93,14 @@ class _Reader(Reader):
     def callee(self, node: Node) -> str | None:
         receiver, name, _ = _call(node)
         return name if receiver in ("", "this") else None
+
+
+def _is_junit3(method: Node, name: str) -> bool:
+    """JUnit 3 runs the methods named `test...` of a class that extends its `TestCase`, perhaps through others."""
+    owner = method.parent.parent if method.parent else None
+    is_private = "private" in nodes.tokens(parts(method, "modifiers"))
+    takes_arguments = parts(field(method, "parameters")) or any(map(parts, parts(method, "function_value_parameters")))
+    return name.startswith("test") and bool(parts(owner, *_SUPERTYPES)) and not is_private and not takes_arguments
 
 
 def _annotations(declaration: Node) -> Iterator[tuple[str, Node, list[Node]]]:

@@ -182,6 +182,26 @@ def test_untouched(extension, name, old, new):
     assert change(extension, name, old, new) is None
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("type A = 'a' | 'b'", "type A =\n | 'a'\n | 'b'", True),
+        ("{ [a].push(1); }", "{ ;[a].push(1) }", True),
+        ('x = `${f("a")}`', "x = `${ f('a') }`", True),
+        ("x = <p><b/></p>", "x = (\n<p>\n  <b/>\n</p>\n)", True),
+        ("x = <p>a<b/></p>", "x = <p>a <b/></p>", False),
+        ("x = `${a} ${b}`", "x = `${a}${b}`", False),
+        ("x = `${a}\n`", "x = `${a}`", False),
+        ("if (a) go()", "if (a); go()", False),
+        ("x = [a, , b]", "x = [a, b]", False),
+    ],
+)
+def test_what_a_formatter_may_do(old, new, same):
+    before, after = (language_of("a.tsx").module("a.tsx", text.encode()) for text in (old, new))
+    assert not before.root.has_error
+    assert (after.change_since(before, "*") is None) == same
+
+
 @pytest.mark.parametrize("extension", SOURCES)
 def test_a_comment_after_any_line_touches_nothing(extension):
     for line in filter(None, SOURCES[extension].splitlines()):

@@ -159,6 +159,7 @@ PROJECT = {
 func TestPlain(t *testing.T) { t.Run("one row", func(t *testing.T) { require.True(t, ok) }) }
 func TestTable(t *testing.T) { for _, c := range rows { t.Run(c.name, func(t *testing.T) {}) } }
 func ExampleSilent() {}
+func BenchmarkSum(b *testing.B) { b.Run("small", func(b *testing.B) {}) }
 func Testify(t *testing.T) {}
 """,
     "cmd/shop/main_test.go": "package main\nfunc TestCommand(t *testing.T) {}",
@@ -173,8 +174,8 @@ describe('pay', () => {
 })
 describe('shared', () => { behavesLikeATill() })
 """,
-    "src/test/java/shop/CartTest.java": "class CartTest { @Test void adds() {} void help() {} @Slow void own() {} }",
-    "src/test/java/shop/HeirTest.java": "class HeirTest extends Base { @Test void adds() {} }",
+    "test/shop/CartTest.java": "class CartTest { @Test void adds() {} void testHelp() {} @Slow void own() {} }",
+    "src/test/java/shop/HeirTest.java": "class HeirTest extends Base { public void testOld() {} }",
     "src/test/kotlin/TillTest.kt": "class TillTest {\n@Nested inner class Open {\n@Test fun `rings up`() {}\n}\n}",
     "src/cart.rs": "mod tests { #[test] fn adds() {} #[rstest] fn rows() {} fn help() {} } mod made { cases!(a); }",
 }
@@ -191,6 +192,9 @@ describe('shared', () => { behavesLikeATill() })
         ("till_test.go::TestInvented", "absent"),
         ("till_test.go::ExampleSilent", "absent"),
         ("till_test.go::Testify", "absent"),
+        ("till_test.go::small", "absent"),
+        ("shop.CartTest::testHelp", "absent"),
+        ("shop.HeirTest::testOld", "present"),
         ("example.test/shop::TestCommand", "absent"),
         ("example.test/shop/nowhere::TestPlain", "absent"),
         ("example.test/elsewhere::TestInvented", "unsure"),
@@ -204,8 +208,7 @@ describe('shared', () => { behavesLikeATill() })
         ("pay.test.ts::invented", "absent"),
         ("shop.CartTest::adds(int)[1]", "present"),
         ("shop.CartTest::own", "unsure"),
-        ("shop.CartTest::help", "absent"),
-        ("src/test/java/shop/CartTest.java::invented", "absent"),
+        ("test/shop/CartTest.java::invented", "absent"),
         ("shop.HeirTest::inherited", "unsure"),
         ("shop.TillTest$Open::rings up()", "present"),
         ("shop.TillTest$Open::invented", "absent"),
