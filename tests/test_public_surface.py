@@ -23,6 +23,7 @@ FLAGS = {
     "gate audit": "--last --since --what-if --ledger --format --help",
     "gate results": "--platform --timeline --ledger --today --format --help --exit-code",
     "gate matrix": "--scope --runs --from --budget --timeout --seed --jobs --no-fork --share --format --help",
+    "gate diagnose": "--scope --runs --from --debug --format --help",
     "gate guards": """
         --files --traces --service --ledger --budget --timeout --seed --jobs --no-fork --share --format --help
     """,

@@ -13,9 +13,9 @@ import click
 from gate.errors import GateError, Refusal
 from gate.text import printable
 
-COMMANDS = (
-    "check init explain audit run results matrix guards suggest prove add replay extend release report schema".split()
-)
+COMMANDS = """
+    check init explain audit run results matrix diagnose guards suggest prove add replay extend release report schema
+""".split()
 
 
 class _Commands(click.Group):

@@ -19,7 +19,7 @@ from gate.lab.session import Settings
 from gate.lab.substitutes.suggest import Ranking
 from gate.ledger.disk import LedgerFile
 from gate.ledger.model import USUAL_DAYS, folder_of
-from gate.loans import add as adding
+from gate.loans.add import Loan, Request, take_loan
 from gate.loans.extend import ending
 from gate.loans.lookup import id_in, ledger_file_for
 from gate.output.loans import diff_text, price_text, proof_summary, ranking_text
@@ -77,7 +77,7 @@ def add(
     elif not (given["obligation"] and given["substitute"]):
         hint = f" {command('gate', 'suggest', test)} lists candidates." if is_pytests(test) else ""
         raise click.UsageError(f"Give --obligation and --substitute.{printable(hint)}")
-    request = adding.Request(
+    request = Request(
         test=test,
         obligation=given["obligation"],
         expires=expires,
@@ -92,7 +92,7 @@ def add(
         recorded=given["record"] and read_record(given["record"], test),
     )
     choose = functools.partial(_choose, ledger_file, cwd, settings)
-    loan = adding.add(ledger_file, request, settings, cwd, today, choose, dry_run=dry_run)
+    loan = take_loan(ledger_file, request, settings, cwd, today, choose, dry_run=dry_run)
     settings.progress("", 0, None)
     if form == "json":
         entry = {key: value for key, value in loan.fields.items() if value is not None}
@@ -136,9 +136,9 @@ def _choose(
     return numbered.get(answer) or id_in(ledger_file, answer, cwd)
 
 
-def _as_text(loan: adding.Loan, ledger: str, dry_run: bool) -> list[str]:
+def _as_text(loan: Loan, ledger: str, dry_run: bool) -> list[str]:
     found = loan.diagnosis
-    lines = [printable(f"{found.cause.attribution}: {found.cause.summary}")] if found else []
+    lines = [printable(f"{found.attribution}: {found.explanation.summary}")] if found else []
     lines += [*price_text(loan.price), *([proof_summary(loan.proof)] if loan.proof else [])]
     done = f"Dry run: {ledger} is unchanged." if dry_run else f"Added it to {ledger}. Land this in a change of its own."
     first_move = [f"First move: {found.first_move}"] if found else []

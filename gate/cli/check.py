@@ -6,11 +6,12 @@ import datetime
 import os
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
-from gate.cli.options import format_option, ledgers_option, show, today_option
+from gate.cli.options import debug_option, format_option, ledgers_option, show, today_option
 from gate.errors import GateError
 from gate.findings import Finding, Verdict
 from gate.judge import judge, reader_of
@@ -30,6 +31,7 @@ from gate.vcs.repo import Repo
 @ledgers_option
 @click.option("--warn-only", is_flag=True, help="Report errors, and exit 0.")
 @click.option("--wake", is_flag=True, help="Run each sleeping test whose guards are touched, if the policy allows it.")
+@debug_option
 @today_option
 @format_option("markdown", "github")
 @click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write the JSON to this file.")
@@ -42,6 +44,7 @@ def check(
     ledgers: tuple[Path, ...],
     warn_only: bool,
     wake: bool,
+    debug: bool,
     today: datetime.date,
     form: str,
     report: Path | None,
@@ -62,7 +65,7 @@ def check(
         repo = Repo(Path.cwd())
         reader = reader_of(repo, ledgers)
         ranges = _pushed(repo, reader, base, remote) if pre_push else _ranges(repo, reader, base, head, staged)
-        verdict = judge(repo, reader, ranges, today, _wake if wake else None)
+        verdict = judge(repo, reader, ranges, today, partial(_wake, debug) if wake else None)
     except GateError as error:
         if form == "github":
             from gate.output.github import annotation
@@ -79,15 +82,16 @@ def check(
     sys.exit(verdict.blocked * 1)
 
 
-def _wake(context: RuleContext, findings: list[Finding]) -> list[Finding]:
+def _wake(debug: bool, context: RuleContext, findings: list[Finding]) -> list[Finding]:
     if not context.touches:
         return findings
     from gate.lab.session import Settings
     from gate.loans.wake import wake
+    from gate.output.debug import debug_log
     from gate.output.progress import progress, warn
 
-    with progress() as update:
-        return wake(Settings(budget=900, timeout=120, progress=update, warn=warn), context, findings)
+    with progress() as update, debug_log(debug) as log:
+        return wake(Settings(budget=900, timeout=120, progress=update, warn=warn, log=log), context, findings)
 
 
 def _pushed(repo: Repo, reader: LedgerReader, base: str | None, remote: tuple[str, ...]) -> list[Range]:

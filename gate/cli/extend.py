@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
-from gate.loans import extend as extending
 from gate.loans.evidence import Count
+from gate.loans.extend import extend_entry
 from gate.loans.lookup import entries_for, ledger_file_for
 from gate.output.loans import written
 from gate.text import count, printable
@@ -29,7 +29,7 @@ def extend(test: str, days: int, dry_run: bool, ledger: Path | None, today: date
     """
     ledger_file = ledger_file_for(test, Path.cwd(), ledger)
     (entry,) = entries_for(ledger_file, test, Path.cwd())
-    expires, row, diff = extending.extend(ledger_file, entry, days, today, dry_run=dry_run)
+    expires, row, diff = extend_entry(ledger_file, entry, days, today, dry_run=dry_run)
     if form == "json":
         show_json({"test": entry.spelled, "written": not dry_run, "expires": expires, "evidence": row._asdict()})
         return

@@ -14,8 +14,8 @@ from gate.lab.coverage import services
 from gate.lab.coverage.lines import definitions_in, executed_by, nothing_executed
 from gate.lab.project import resolve
 from gate.lab.session import Session, Settings
-from gate.loans import guards as guarding
 from gate.loans import recorded
+from gate.loans.guards import files_of, guard_patterns, parse_guards, price_of
 from gate.loans.lookup import entry_or_blank, id_in, ledger_file_for, project_for
 from gate.otel import FOLDER_VARIABLE
 from gate.output.loans import price_text
@@ -64,18 +64,18 @@ def guards(
         found = executed_by(session, recorded.reliable(session, entry))
         definitions = definitions_in(session, found.lines)
         remote = (
-            services.reported(inbox, expected, ledger_file.root, set(guarding.files_of(ledger_file)))
+            services.reported(inbox, expected, ledger_file.root, set(files_of(ledger_file)))
             if inbox
             else services.Reported({}, [], [], [])
         )
     for path, names in remote.definitions.items():
         definitions[path] = list(dict.fromkeys((*definitions.get(path, ()), *names)))
-    patterns = guarding.patterns(ledger_file, definitions, whole_files=files)
+    patterns = guard_patterns(ledger_file, definitions, whole_files=files)
     notes = [f"The test failed, so it may have stopped early: {found.failure.message}"] if found.failure else []
     notes += [f"The service {name} reported nothing, so what it executes is unknown." for name in remote.silent]
     notes += remote.notes
     if patterns:
-        price = guarding.price(ledger_file, guarding.parsed(ledger_file, patterns))
+        price = price_of(ledger_file, parse_guards(ledger_file, patterns))
         settings.progress("", 0, None)
         if form == "json":
             heard = {"reported": remote.heard, "silent": remote.silent}

@@ -11,10 +11,12 @@ from typing import Any
 
 import click
 
+from gate.cli.options import debug_option
 from gate.errors import GateError
 from gate.lab.project import Project
 from gate.lab.session import Settings
 from gate.ledger.disk import relative
+from gate.output.debug import debug_log
 from gate.output.progress import progress, warn
 
 Command = Callable[..., None]
@@ -52,6 +54,7 @@ def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable
             help="Trials at once. Not for tests that share a port or a database.",
         ),
         click.option("--no-fork", is_flag=True, help="Start a new pytest for each trial."),
+        debug_option,
         click.option(
             "--share",
             multiple=True,
@@ -69,12 +72,13 @@ def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable
             jobs: int,
             no_fork: bool,
             share: tuple[str, ...],
+            debug: bool,
             **rest: Any,
         ) -> None:
             shared = tuple(Path(os.path.abspath(path)) for path in share)
             seed = int.from_bytes(os.urandom(3), "big") if seed is None else seed
-            with progress() as update:
-                settings = Settings(budget or math.inf, timeout, jobs, seed, not no_fork, shared, update, warn)
+            with progress() as update, debug_log(debug) as log:
+                settings = Settings(budget or math.inf, timeout, jobs, seed, not no_fork, shared, update, warn, log)
                 command(settings=settings, **rest)
 
         return functools.reduce(lambda decorated, option: option(decorated), reversed(options), run)  # type: ignore[arg-type,unused-ignore]

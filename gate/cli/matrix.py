@@ -9,7 +9,8 @@ import click
 from gate.cli.lab import lab_options, scope_in, scope_option
 from gate.cli.options import format_option, show, show_json
 from gate.lab.diagnose.record import read_record
-from gate.lab.diagnose.search import RUNS, diagnose, with_command
+from gate.lab.diagnose.reproduce import with_command
+from gate.lab.diagnose.search import RUNS, diagnose
 from gate.lab.project import locate
 from gate.lab.session import Session, Settings
 from gate.output.matrix import as_data, as_text

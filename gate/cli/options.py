@@ -59,6 +59,11 @@ def listed_tests(ctx: click.Context, param: click.Parameter, typed: str) -> list
     return [entry.spelled for entry in entries if entry.spelled.startswith(typed) and entry.spelled.isprintable()]
 
 
+def debug_option(command: F) -> F:
+    help = "Log each trial, its conditions and its output to a file, for a bug report."
+    return click.option("--debug", is_flag=True, help=help)(command)
+
+
 def dry_run_option(command: F) -> F:
     return click.option("--dry-run", is_flag=True, help="Show the change to the ledger, and do not make it.")(command)
 

@@ -14,9 +14,9 @@ from gate.cli.options import dry_run_option, format_option, ledger_option, liste
 from gate.errors import GateError
 from gate.lab.session import Settings
 from gate.lab.substitutes.prove import MUTANTS
-from gate.loans import guards as guarding
-from gate.loans import prove as proving
+from gate.loans.guards import parse_guards
 from gate.loans.lookup import entries_for, entry_or_blank, id_in, ledger_file_for
+from gate.loans.prove import attempt_proof, write_proof
 from gate.output.loans import proof_data, proof_text, written
 from gate.text import printable
 
@@ -65,9 +65,9 @@ def prove(
         entry = replace(
             entry, substitute=tuple(id_in(ledger_file, each, cwd) for each in substitute) or entry.substitute
         )
-        entry = replace(entry, guards=guarding.parsed(ledger_file, guard) or entry.guards)
+        entry = replace(entry, guards=parse_guards(ledger_file, guard) or entry.guards)
         try:
-            proof = proving.attempt(ledger_file, entry, settings, cwd, mutants)
+            proof = attempt_proof(ledger_file, entry, settings, cwd, mutants)
         except GateError as error:
             if test:
                 raise
@@ -77,9 +77,7 @@ def prove(
         lines += proof_text(proof, entry.folder)
         data.append(proof_data(proof, entry.folder))
         if write and not proof.refusal:
-            lines += written(
-                ledger_file.ledger.path, proving.write(ledger_file, proof, today, dry_run=dry_run), dry_run
-            )
+            lines += written(ledger_file.ledger.path, write_proof(ledger_file, proof, today, dry_run=dry_run), dry_run)
     settings.progress("", 0, None)
     refused = any(not each["ok"] for each in data)
     if form == "json":

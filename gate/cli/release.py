@@ -18,8 +18,8 @@ from gate.cli.options import (
     split_reports,
 )
 from gate.lab.session import Settings
-from gate.loans import release as releasing
 from gate.loans.lookup import entries_for, ledger_file_for
+from gate.loans.release import release_entry
 from gate.output.loans import written
 from gate.text import printable
 
@@ -54,7 +54,7 @@ def release(
         raise click.UsageError("--deleted and --from exclude each other.")
     ledger_file = ledger_file_for(test, cwd, ledger)
     (entry,) = entries_for(ledger_file, test, cwd)
-    runs, summary, diff = releasing.release(ledger_file, entry, files, settings, cwd, deleted=deleted, dry_run=dry_run)
+    runs, summary, diff = release_entry(ledger_file, entry, files, settings, cwd, deleted=deleted, dry_run=dry_run)
     settings.progress("", 0, None)
     if form == "json":
         show_json({"test": entry.spelled, "written": not dry_run, "runs": runs, "summary": summary})

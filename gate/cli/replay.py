@@ -22,9 +22,9 @@ from gate.cli.options import (
 )
 from gate.errors import Refusal
 from gate.lab.session import Settings
-from gate.loans import replay as replaying
 from gate.loans.evidence import why_not_here
 from gate.loans.lookup import entries_for, ledger_file_for
+from gate.loans.replay import RUNS, Replayed, replay_entries
 from gate.output.loans import written
 from gate.output.tables import columns
 from gate.text import command, printable
@@ -37,7 +37,7 @@ from gate.text import command, printable
     "--runs",
     type=click.IntRange(1, 1_000_000),
     metavar="N",
-    help=f"For each entry. By default {replaying.RUNS}, or `min_replay_runs` if that is more.",
+    help=f"For each entry. By default {RUNS}, or `min_replay_runs` if that is more.",
 )
 @dry_run_option
 @ledger_option
@@ -65,7 +65,7 @@ def replay(
         raise click.UsageError("--runs and --from exclude each other.")
     ledger_file = ledger_file_for(test, cwd, ledger)
     done = list(
-        replaying.replay(
+        replay_entries(
             ledger_file, entries_for(ledger_file, test, cwd), files, runs, settings, cwd, today, dry_run=dry_run
         )
     )
@@ -89,7 +89,7 @@ def replay(
         sys.exit(1)
 
 
-def _as_data(done: replaying.Replayed) -> dict[str, object]:
+def _as_data(done: Replayed) -> dict[str, object]:
     return {
         "test": done.entry.spelled,
         "runs": done.seen.runs,
@@ -99,7 +99,7 @@ def _as_data(done: replaying.Replayed) -> dict[str, object]:
     }
 
 
-def _as_text(done: list[replaying.Replayed], least: int) -> list[str]:
+def _as_text(done: list[Replayed], least: int) -> list[str]:
     if not done:
         return ["The ledger has no entries."]
     rows = [

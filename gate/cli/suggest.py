@@ -61,6 +61,7 @@ def suggest(
         question = ""
         if print_prompt or model_command:
             failure = own.failure.detail if own.failure else _a_failure(session, entry, others)
+            session = session.renewed()
             question = model_prompt.prompt(ledger_file.root, entry.test, entry.obligation, failure, code)
         if print_prompt:
             settings.progress("", 0, None)
@@ -101,8 +102,7 @@ def suggest(
 
 def _a_failure(session: Session, entry: Entry, scope: tuple[str, ...]) -> str:
     found = diagnose(session, entry.test, scope=scope, runs=20)
-    session.renew_budget()
-    return found.detail and f"{found.cause.summary}\n{found.detail}"
+    return f"{found.explanation.summary}\n{found.failure.detail}" if found.failure else ""
 
 
 def _as_text(text: str, margin: str) -> str:

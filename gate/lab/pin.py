@@ -6,31 +6,45 @@ Load it with `-p gate.lab.pin`. The tests run in the order of the command line, 
 from __future__ import annotations
 
 from collections.abc import Generator
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+from gate.lab.causes.catalog import CONDITIONS, conditions_in
+from gate.lab.conditions.condition import Conditions, flag_of, type_of
+from gate.lab.conditions.seeds import RandomSeed
 from gate.lab.runners.pytest.child.controls import Controls, id_of
-from gate.lab.trial import Pins
-from gate.testid import covers
+from gate.testid import covers, parse_id
+
+# A condition that has variables is set by those.
+_FLAGGED = [kind for kind in CONDITIONS if "variables" not in vars(kind)]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("pin", "quarantine-gate's pinned conditions")
-    group.addoption("--pin-random", type=int, default=1, metavar="SEED", help="Seed `random` and numpy.")
-    group.addoption("--pin-clock", metavar="INSTANT", help="Freeze the clock at this ISO instant.")
-    group.addoption("--pin-ticking", action="store_true", help="Let the clock run on from there.")
+    for kind in _FLAGGED:
+        for field in fields(kind):
+            how: dict[Any, Any] = {bool: {"action": "store_true"}, tuple: {"action": "append"}}
+            options = how.get(type_of(field), {"type": type_of(field)})
+            help = (kind.__doc__ or "").partition("\n")[0].replace("%", "%%")
+            group.addoption(flag_of(field), dest=f"pin_{field.name}", default=None, help=help, **options)
     group.addoption("--pin-times", type=int, default=1, metavar="N", help="Run the last test N times in this process.")
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, None, None]:
-    given = early_config.known_args_namespace
+    given, root = early_config.known_args_namespace, early_config.invocation_params.dir
     named = [argument.removeprefix("./") for argument in given.file_or_dir]
-    pins = Pins(random_seed=given.pin_random, clock=given.pin_clock, ticking=given.pin_ticking)
-    controls = Controls(early_config.invocation_params.dir, named[-1:], pins)
+    table = {field.name: getattr(given, f"pin_{field.name}") for kind in _FLAGGED for field in fields(kind)}
+    try:
+        conditions = conditions_in({key: value for key, value in table.items() if value is not None})
+    except ValueError as error:
+        raise pytest.UsageError(f"gate.lab.pin: {error}") from None
+    controls = Controls(root, named[-1:], Conditions((RandomSeed(1), *conditions)))
     early_config.pluginmanager.register(controls)
-    early_config.pluginmanager.register(_InOrder(controls, named, early_config.invocation_params.dir))
+    early_config.pluginmanager.register(_InOrder(controls, named, root))
     yield
 
 
@@ -44,7 +58,8 @@ class _InOrder:
         items = self._controls.items | {id_of(item, self._root): item for item in session.items}
         *earlier, last = self._named or [""]
         # A function stands for all its parameters.
-        before = [item for wide in earlier if "::" in wide for test, item in items.items() if covers(wide, test)]
+        wanted = [wide for wide in earlier if parse_id(wide).names]
+        before = [item for wide in wanted for test, item in items.items() if covers(wide, test)]
         subjects = [item for test, item in items.items() if covers(last, test)]
         order = [*before, *subjects * session.config.option.pin_times]
         session.testscollected = len(order)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.ledger import disk
 from gate.ledger.values import relative_id
+from gate.testid import file_of
 
 _SETTINGS = (
     "pytest.ini",
@@ -36,14 +37,14 @@ class Project(NamedTuple):
 
 
 def require_lab(*modules: str) -> None:
-    if missing := [name for name in ("pytest", "psutil", *modules) if find_spec(name) is None]:
+    if missing := [name for name in modules if find_spec(name) is None]:
         raise GateError(
             f"this command runs your tests, and {missing[0]} is not installed beside the gate",
             "in your test environment, run `pip install 'PATH_OR_GIT_URL[lab]'`: the gate with its extra [lab]",
         )
 
 
-def file_of(typed: str, cwd: Path, *more: Path) -> Path | None:
+def typed_file(typed: str, cwd: Path, *more: Path) -> Path | None:
     """The file of a typed id. Its path may be from here, from `more`, from the ledger or from the repository's top."""
     first = _path_in(typed)
     ledger = disk.nearest(cwd)
@@ -52,13 +53,13 @@ def file_of(typed: str, cwd: Path, *more: Path) -> Path | None:
 
 
 def _path_in(typed: str) -> str:
-    return typed.strip().partition("::")[0].replace("\\", "/")
+    return file_of(typed.strip()).replace("\\", "/")
 
 
 def resolve(typed: str, cwd: Path) -> tuple[Path, str]:
     """A test's file and the rest of its id."""
-    if file := file_of(typed, cwd):
-        return file, "".join(typed.strip().partition("::")[1:])
+    if file := typed_file(typed, cwd):
+        return file, typed.strip().removeprefix(file_of(typed.strip()))
     raise GateError(
         f"unknown test {typed}: there is no file {_path_in(typed)}",
         "name it as pytest does: path/to/test_file.py::test_name",

@@ -1,31 +1,27 @@
-"""The trial engine: it runs trials in copies of the working tree, by forking where that gives the same answer."""
+"""A lab session: it runs trials of one project's tests, in copies of the working tree and within a budget."""
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
-import os
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.lab.processes import Interrupts
+from gate.lab.budget import Budget, OutOfTime, Pace
+from gate.lab.conditions.condition import Condition
+from gate.lab.debug import described
 from gate.lab.project import Project, require_lab
-from gate.lab.runners.pytest.process import Limits, OutOfTime, PytestProcess
-from gate.lab.runners.pytest.runner import Station, Step
-from gate.lab.trial import Collection, Pins, Result, Trial
-from gate.lab.workspace.copy import Workspace, remove_tree
-from gate.lab.workspace.layout import survey, with_edits
-from gate.lab.workspace.outside import Outside
-from gate.testid import covers, function_of
+from gate.lab.runners.catalog import runner_for
+from gate.lab.runners.runner import CannotRun, Runner, Step
+from gate.lab.trial import Collection, Result, Trial
+from gate.lab.workspace.pool import Edits, Workspaces
+from gate.testid import covers, file_of, function_of
 from gate.text import some
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
 
 # Told the stage, the steps done in it, and how many there may be.
 Progress = Callable[[str, int, "int | None"], None]
@@ -41,48 +37,43 @@ class Settings(NamedTuple):
     share: tuple[Path, ...] = ()
     progress: Progress = lambda stage, done, total: None
     warn: Callable[[str], None] = lambda sentence: None
+    log: Callable[[str], None] | None = None
+    """With `--debug`, it is given the text of each trial."""
 
 
 class Session:
-    """Use it in a `with` block. `lift` are the tests whose freezes are lifted, and `edits` alter every copy."""
+    """Use it in a `with` block. `tests` are those under study, whose freezes are lifted.
+
+    `within` and `under` give a view with another budget or other usual conditions. Views share everything else.
+    """
 
     def __init__(
         self,
         project: Project,
         settings: Settings,
-        lift: Sequence[str] = (),
-        edits: Mapping[str, tuple[str, bytes] | None] | None = None,
+        tests: Sequence[str] = (),
+        edits: Edits | None = None,
+        runner: Runner | None = None,
     ) -> None:
-        require_lab()
-        self.project, self.settings = project, settings
-        given = os.environ.get("PYTHONHASHSEED", "")
-        self.fixed_hash_seed = int(given) if given.isdecimal() else None
-        """Where the environment sets one, real runs have no other."""
-        seed = settings.seed % 2**32
-        self.pins = Pins(seed if self.fixed_hash_seed is None else self.fixed_hash_seed, seed)
-        self.outside = Outside()
-        self._interrupts = Interrupts()
-        self._unstable: set[str] = set()
-        self._has_hung: set[tuple[str, ...]] = set()
-        self.deadline = time.monotonic() + settings.budget
+        require_lab("psutil")
+        self._workspaces, self._edits = Workspaces(project), edits or {}
+        self.project, self.settings, self.outside = project, settings, self._workspaces.outside
+        self.runner = runner or runner_for(self._workspaces, tests)
+        self.runner.forks &= settings.fork
+        self.budget = Budget.of(settings.budget)
+        self.usual = self.runner.usual(settings.seed)
         self.dropped: dict[str, str] = {}
         """Tests that hung or crashed, and are left out of later trials."""
-        self._lift, self._edits = tuple(lift), edits or {}
-        self._stations: dict[object, Station] = {}
-        self._numbers = itertools.count()
-        self._slowest: dict[tuple[str, ...], float] = {}
+        self._interrupts = self._workspaces.interrupts
+        self._pace = Pace(settings.timeout, settings.budget)
+        self._unstable: set[str] = set()
         self._collections: dict[tuple[str, ...], Collection] = {}
-        self._observed = 0.0
-        self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Session:
         with ExitStack() as stack:
             stack.enter_context(self._interrupts.caught())
-            self._home = Path(tempfile.mkdtemp(prefix="gate-")).resolve()
             stack.callback(self._close)
-            self._layout = survey(self.project.root, self.settings.share, self._home)
-            if self._edits:
-                self._layout = with_edits(self._layout, self.project.root, self._edits, self._home / "edits")
+            self._workspaces.open(self.settings.share, self._edits, self.settings.warn)
             self._stack = stack.pop_all()
         return self
 
@@ -91,51 +82,50 @@ class Session:
 
     def _close(self) -> None:
         with self._interrupts.held():
-            if self._pool:
-                self._pool.shutdown()
-            for station in self._stations.values():
-                station.end_input()
-            for station in self._stations.values():
-                station.close(self._limits(()))
+            self.runner.close(self._pace.limits(Budget()))
             for sentence in self.outside.news(self.project.shown):
                 self.settings.warn(sentence)
-            remove_tree(self._home)
+            self._workspaces.close()
 
-    def renew_budget(self) -> None:
-        """For a command of several steps, of which the first may use all that it is given."""
-        self.deadline = time.monotonic() + self.settings.budget
+    def within(self, budget: Budget) -> Session:
+        view = copy.copy(self)
+        view.budget = budget
+        return view
+
+    def renewed(self) -> Session:
+        """With a whole budget again, for a command of several steps."""
+        return self.within(Budget.of(self.settings.budget))
+
+    def under(self, *conditions: Condition) -> Session:
+        view = copy.copy(self)
+        view.usual = self.usual.plus(*conditions)
+        return view
 
     def stop_forking(self) -> None:
         """From now on each trial collects for itself."""
-        self.settings = self.settings._replace(fork=False)
+        self.runner.forks = False
 
     def stable(self, test: str) -> str:
         """An id that means the same in every process."""
         return function_of(test) if test in self._unstable else test
 
-    def alone(self, test: str, pins: Pins | None = None) -> Trial:
-        return Trial((test,), (test.partition("::")[0],), pins=pins or self.pins)
+    def alone(self, *tests: str) -> Trial:
+        """The trial of these tests and no others, under the usual conditions."""
+        return Trial(tests, tuple(dict.fromkeys(map(file_of, tests))), conditions=self.usual)
 
-    def prepare(self, collect: tuple[str, ...]) -> None:
-        """Have pytest imported in the background. Two collections never overlap, as no two real runs would."""
-        self._server(collect, 0).warm()
+    def prepare(self, paths: tuple[str, ...] | None = None) -> None:
+        """Get ready, in the background, to collect these paths; or with None, for trials in new processes."""
+        self.runner.prepare(paths, self.usual)
 
-    def warm(self) -> None:
-        """Get ready, in the background, for trials that need a new pytest."""
-        self._station(0).warm()
-
-    def collection(self, collect: tuple[str, ...]) -> Collection:
-        if collect not in self._collections:
+    def collection(self, paths: tuple[str, ...]) -> Collection:
+        if paths not in self._collections:
             with self._interrupts.held():
-                self._collections[collect] = self._server(collect, 0).collection(collect, self._limits(()))
-        return self._collections[collect]
+                self._collections[paths] = self.runner.collect(paths, self.usual, self._pace.limits(self.budget))
+        return self._collections[paths]
 
     def require(self, test: str) -> list[str]:
         """The collected tests that an id stands for. Says why if there is none."""
-        file, shown = test.partition("::")[0], self.project.shown(test)
-        with self._interrupts.held():
-            found = self._server((file,), 0).collection((file,), self._limits(())._replace(deadline=math.inf))
-        self._collections[file,] = found
+        found, shown = self.within(Budget()).collection((file_of(test),)), self.project.shown(test)
         known = [*found.tests, *found.unselected]
         if tests := [each for each in known if covers(test, each)]:
             return tests
@@ -146,36 +136,12 @@ class Session:
         from difflib import get_close_matches
 
         likely = [self.project.shown(each) for each in get_close_matches(test, known, 3, 0.8)]
-        raise GateError(
-            f"unknown test {shown}", f"did you mean {some(likely)}?" if likely else "pytest finds no such test there"
-        )
+        remedy = f"did you mean {some(likely)}?" if likely else f"{self.runner.name} finds no such test there"
+        raise GateError(f"unknown test {shown}", remedy)
 
     def run(self, trial: Trial) -> Result:
         with self._interrupts.held():
             return self._run(trial, 0)
-
-    def _run(self, trial: Trial, lane: int) -> Result:
-        while True:
-            if time.monotonic() >= self.deadline or self._interrupts.asked:
-                raise OutOfTime
-            if self.dropped:
-                trial = trial._replace(before=tuple(test for test in trial.before if test not in self.dropped))
-            started = time.monotonic()
-            result = self._attempt(trial, lane)
-            self._unstable.update(result.seen.unstable)
-            if result.seen.displaced:
-                self.stop_forking()
-            if result.failure and result.failure.outcome == "hang":
-                self._has_hung.add(trial.subjects)
-            if trial.observe:
-                self._observed = time.monotonic() - started
-            if result.failed is False:
-                self._slowest[trial.subjects] = max(result.seconds, self._slowest.get(trial.subjects, 0))
-            # A test that waits for a stifled thread is not at fault.
-            lost = [test for test in trial.before if result.lost_to and covers(test, result.lost_to.test)]
-            if result.lost_to is None or not lost or trial.stifle:
-                return result
-            self.dropped[lost[0]] = result.lost_to.message
 
     def each(self, trials: Iterable[Trial]) -> Iterator[tuple[Trial, Result]]:
         """Run trials `jobs` at a time, for as long as the caller keeps asking."""
@@ -186,55 +152,48 @@ class Session:
                 continue
             from concurrent.futures import ThreadPoolExecutor, wait
 
-            self._pool = self._pool or ThreadPoolExecutor(self.settings.jobs)
-            with self._interrupts.held():
-                running = [self._pool.submit(self._run, trial, lane) for lane, trial in enumerate(batch)]
-                while wait(running, 0.1).not_done:
+            with self._interrupts.held(), ThreadPoolExecutor(len(batch)) as pool:
+                running = [pool.submit(self._run, trial, lane) for lane, trial in enumerate(batch)]
+                while wait(running, 0.1).not_done:  # Windows delivers no Ctrl-C during a wait without end.
                     pass
             yield from zip(batch, (each.result() for each in running), strict=True)
 
-    def command(self, steps: Sequence[Step], tries: int, subjects: tuple[str, ...]) -> Result:
+    def run_command(self, steps: Sequence[Step], tries: int, trial: Trial) -> Result:
         """An answer that was found must be confirmed, so this may run a little past the budget."""
-        limits = self._limits(subjects)
-        deadline = max(limits.deadline, time.monotonic() + 2 * limits.test + 5)
+        limits, started = self._pace.limits(self.budget, trial), time.monotonic()
         try:
             with self._interrupts.held():
-                return self._station(0).command(steps, tries, subjects, limits._replace(deadline=deadline))
+                extended = limits._replace(budget=self.budget.at_least(2 * limits.test + 5))
+                result = self.runner.run_command(steps, tries, trial.subjects, extended)
         except OutOfTime:
             return Result()
+        if self.settings.log:
+            text = described(trial, result, time.monotonic() - started)
+            self.settings.log(f"{text}\n  as the command: {[list(step.argv) for step in steps]}")
+        return result
 
-    def _attempt(self, trial: Trial, lane: int) -> Result:
-        expects_hang = bool(trial.mutant or trial.stifle or (trial.pins.clock and not trial.pins.ticking))
-        limits = self._limits(trial.subjects, expects_hang, slowed=trial.cover or trial.observe)
-        if trial.stifle:
-            limits = limits._replace(test=min(limits.test, 2 + 5 * self._observed))
-        needs_own = trial.fresh or trial.isolate or trial.cover or trial.pins.hash_seed != self.pins.hash_seed
-        if self.settings.fork and not needs_own:
-            station = self._server(trial.collect, lane)
-            station.collection(trial.collect, limits)
-            if station.forks:
-                return station.fork(trial, limits)
-        return self._station(lane).fresh(trial, limits)
-
-    def _limits(self, subjects: tuple[str, ...], expects_hang: bool = False, *, slowed: bool = False) -> Limits:
-        """It takes the user's whole timeout to show that a test hangs. After that, its usual time shows it sooner."""
-        timeout = subject = self.settings.timeout
-        if subjects in self._slowest and not slowed and (expects_hang or subjects in self._has_hung):
-            subject = min(timeout, 5 + 20 * self._slowest[subjects])
-        other = min(timeout, max(self.settings.budget / 4, 1))
-        return Limits(6 * timeout + 30, other, subject, timeout, self.deadline)
-
-    def _server(self, collect: tuple[str, ...], lane: int) -> Station:
-        return self._station((collect, lane, self.pins.hash_seed))
-
-    def _station(self, key: object) -> Station:
-        if key not in self._stations:
-            workspace = Workspace(self._home / str(next(self._numbers)), self.project.root, self._layout)
-            self._stations[key] = Station(workspace, self._start, self._lift, self.pins, self.settings.fork)
-        return self._stations[key]
-
-    def _start(self, workspace: Workspace, env: Mapping[str, str], argv: Sequence[str]) -> PytestProcess:
-        return PytestProcess(self.project, workspace, self.outside, self._interrupts, env, argv)
+    def _run(self, trial: Trial, lane: int) -> Result:
+        if why := self.runner.why_not(trial):
+            raise CannotRun(why)
+        while True:
+            if self.budget.is_spent or self._interrupts.asked:
+                raise OutOfTime
+            if self.dropped:
+                trial = trial._replace(before=tuple(test for test in trial.before if test not in self.dropped))
+            started = time.monotonic()
+            result = self.runner.run(trial, self.usual, lane, self._pace.limits(self.budget, trial))
+            seconds = time.monotonic() - started
+            self._pace.learn(trial, result, seconds)
+            self._unstable.update(result.seen.unstable)
+            if self.settings.log:
+                self.settings.log(described(trial, result, seconds))
+            if result.seen.displaced:
+                self.stop_forking()
+            lost = [test for test in trial.before if result.lost_to and covers(test, result.lost_to.test)]
+            # A test that waits for a stifled thread is not at fault.
+            if result.lost_to is None or not lost or trial.stifle:
+                return result
+            self.dropped[lost[0]] = result.lost_to.message
 
 
 def skipped_here(test: str, reason: str) -> GateError:

@@ -5,19 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-
-class Pins(NamedTuple):
-    """The inputs that a trial holds still. `clock` is an ISO instant; without one the clock is real."""
-
-    hash_seed: int = 1
-    random_seed: int = 1
-    clock: str | None = None
-    zone: str | None = None
-    ticking: bool = False
+from gate.lab.conditions.condition import Condition, Conditions
+from gate.testid import file_of, parse_id
 
 
 class Trial(NamedTuple):
-    """pytest collects `collect` (everything, if that is empty), then runs `before` and then `subjects`.
+    """The runner collects `collect` (everything, if that is empty), then runs `before` and then `subjects`.
 
     Only the subjects' outcomes count, and a subject may be a whole function, class or file.
     """
@@ -25,9 +18,10 @@ class Trial(NamedTuple):
     subjects: tuple[str, ...]
     collect: tuple[str, ...]
     before: tuple[str, ...] = ()
-    pins: Pins = Pins()
+    conditions: Conditions = Conditions()
     times: int = 1
     fresh: bool = False
+    """It collects for itself, in a new process, and is no fork of an earlier collection."""
     isolate: bool = False
     """`before` runs in a process of its own."""
     observe: bool = False
@@ -40,6 +34,14 @@ class Trial(NamedTuple):
     halt: bool = False
     """The threads that `before` leaves are stopped where they are."""
 
+    def under(self, *conditions: Condition | None) -> Trial:
+        return self._replace(conditions=self.conditions.plus(*conditions))
+
+    def after(self, culprits: tuple[str, ...]) -> Trial:
+        """A culprit that is a whole file is only collected."""
+        files = sorted({file_of(each) for each in (*culprits, *self.subjects)})
+        return self._replace(collect=tuple(files), before=tuple(each for each in culprits if parse_id(each).names))
+
 
 class Run(NamedTuple):
     """`outcome` is passed, skipped, or one of FAILURES. An assertion is a check in the test, not in the code."""
@@ -48,6 +50,7 @@ class Run(NamedTuple):
     outcome: str
     message: str = ""
     detail: str = ""
+    output: str = ""
 
 
 FAILURES = ("assertion", "error", "crash", "hang")
@@ -87,6 +90,8 @@ class Result(NamedTuple):
     """The earlier test that hung or crashed, so that no subject ran."""
     seconds: float = 0
     seen: Seen = Seen()
+    output: str = ""
+    """What the runner's process printed."""
 
     @property
     def failure(self) -> Run | None:

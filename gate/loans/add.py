@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gate.errors import GateError, Refusal
+from gate.lab.causes.unexplained import Broken
 from gate.lab.coverage.lines import Executed, executed_by
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.record import Recorded
@@ -22,9 +23,7 @@ from gate.ledger.editing import add_entry
 from gate.ledger.model import UNPROVEN, Ledger
 from gate.ledger.saving import save
 from gate.ledger.values import relative_id
-from gate.loans import guards as guarding
-from gate.loans import prove as proving
-from gate.loans import recorded as conditions
+from gate.loans import guards, prove, recorded
 from gate.loans.lookup import entry_or_blank
 from gate.loans.validation import Sleepers, vet
 from gate.testid import covers, is_pytests
@@ -53,7 +52,7 @@ class Request:
 class Loan:
     fields: dict[str, object]
     diagnosis: Diagnosis | None = None
-    price: guarding.Price | None = None
+    price: guards.Price | None = None
     proof: Proof | None = None
     notes: list[str] = field(default_factory=list)
     diff: Sequence[str] = ()
@@ -63,7 +62,7 @@ class Loan:
 Choose = Callable[[Ranking | None, str | None], str]
 
 
-def add(
+def take_loan(
     ledger_file: LedgerFile,
     request: Request,
     settings: Settings,
@@ -109,7 +108,7 @@ class _Draft:
         )
         self._stack = stack
         self._entry = entry_or_blank(ledger_file, request.test)
-        self._sleepers = Sleepers(ledger_file, guarding.files_of(ledger_file))
+        self._sleepers = Sleepers(ledger_file, guards.files_of(ledger_file))
         self._own: Executed | None = None
         self._fields: dict[str, object] = {
             "test": self._entry.spelled,
@@ -129,7 +128,7 @@ class _Draft:
     @cached_property
     def _session(self) -> Session:
         """Opened by the first step that runs a test. An entry for another runner may need none."""
-        return self._stack.enter_context(proving.session_for(self._ledger_file, self._entry, self._settings, self._cwd))
+        return self._stack.enter_context(prove.session_for(self._ledger_file, self._entry, self._settings, self._cwd))
 
     def _name_substitute(self, tests: Sequence[str]) -> None:
         self._entry = replace(self._entry, substitute=tuple(tests))
@@ -154,26 +153,28 @@ class _Draft:
         found = self._loan.diagnosis = diagnose(
             self._session, request.test, scope=request.scope, runs=request.runs, recorded=request.recorded
         )
-        if found.cause.attribution == "broken":
-            raise Refusal(f"{self._entry.spelled} is broken. {found.cause.summary}\n{found.failure}", found.first_move)
-        table = conditions.recorded(found, self._entry.folder, self._today)
-        self._fields |= {"attribution": found.cause.attribution, "matrix": table}
-        self._entry = replace(self._entry, attribution=found.cause.attribution, matrix=table)
-        self._session.renew_budget()
+        if isinstance(found.explanation.cause, Broken):
+            raise Refusal(
+                f"{self._entry.spelled} is broken. {found.explanation.summary}\n{found.message}", found.first_move
+            )
+        table = recorded.matrix_table(found, self._entry.folder, self._today)
+        self._fields |= {"attribution": found.attribution, "matrix": table}
+        self._entry = replace(self._entry, attribution=found.attribution, matrix=table)
+        self._session = self._session.renewed()
 
     def find_guards(self) -> None:
         texts = list(self._request.guards)
         if not texts:
-            own = self._own = executed_by(self._session, conditions.reliable(self._session, self._entry))
-            texts = guarding.proposed(self._session, self._ledger_file, own, whole_files=self._request.whole_files)
+            own = self._own = executed_by(self._session, recorded.reliable(self._session, self._entry))
+            texts = guards.proposed(self._session, self._ledger_file, own, whole_files=self._request.whole_files)
             if own.failure:
                 self._loan.notes.append(f"The test failed, so its guards may be too few: {own.failure.message}")
         self._fields["guards"] = texts
-        self._entry = replace(self._entry, guards=guarding.parsed(self._ledger_file, texts))
-        self._loan.price = guarding.price(self._ledger_file, self._entry.guards)
+        self._entry = replace(self._entry, guards=guards.parse_guards(self._ledger_file, texts))
+        self._loan.price = guards.price_of(self._ledger_file, self._entry.guards)
 
     def _traced(self) -> Executed | None:
-        self._own = self._own or proving.traced(self._session, self._entry)
+        self._own = self._own or prove.traced(self._session, self._entry)
         return self._own
 
     def ask(self, choose: Choose) -> None:
@@ -181,7 +182,7 @@ class _Draft:
         ranking, refusal = None, None
         if is_pytests(self._entry.test) and (own := self._traced()):
             reach = survey(self._session, self._entry.test, self._request.scope)
-            guarded = guarding.guarded_code(self._ledger_file, self._entry.guards)
+            guarded = guards.guarded_code(self._ledger_file, self._entry.guards)
             ranking = rank(self._session, reach, own.lines, guarded, self._sleepers.is_awake)
         while True:
             self._name_substitute([choose(ranking, refusal)])
@@ -194,15 +195,15 @@ class _Draft:
     def prove(self) -> None:
         if not self._request.prove:
             return
-        if why := proving.why_unprovable(self._ledger_file, self._entry):
+        if why := prove.why_unprovable(self._ledger_file, self._entry):
             self._fields["proof"] = _unproven(why)
             return
-        self._session.renew_budget()
-        proof = self._loan.proof = proving.proof_of(self._session, self._ledger_file, self._entry, self._traced())
+        self._session = self._session.renewed()
+        proof = self._loan.proof = prove.proof_of(self._session, self._ledger_file, self._entry, self._traced())
         if proof.refusal:
             suggest = f"{command('gate', 'suggest', self._entry.test)} lists better candidates"
             raise Refusal(proof.refusal, suggest if is_pytests(self._entry.test) else "name another substitute")
-        self._fields["proof"] = proving.recorded(proof, self._today)
+        self._fields["proof"] = prove.proof_table(proof, self._today)
 
     def save(self, *, dry_run: bool) -> Loan:
         def vetted(text: str, ledger: Ledger) -> str:

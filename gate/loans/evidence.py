@@ -14,9 +14,12 @@ from typing import NamedTuple
 from gate.errors import GateError, Refusal
 from gate.junit.matching import Matcher
 from gate.junit.reader import JUnitCase, Suite, cases_in, reports_in
+from gate.lab.budget import OutOfTime
+from gate.lab.causes.catalog import CAUSES, cause_named
+from gate.lab.causes.seeds import reseeded
+from gate.lab.conditions.clock import Clock
+from gate.lab.conditions.seeds import HashSeed, RandomSeed
 from gate.lab.diagnose.diagnosis import Diagnosis
-from gate.lab.project import require_lab
-from gate.lab.runners.pytest.process import OutOfTime
 from gate.lab.session import Session, Settings, skipped_here
 from gate.lab.trial import Trial
 from gate.ledger.disk import LedgerFile
@@ -24,7 +27,7 @@ from gate.ledger.effect import applies_on
 from gate.ledger.model import Entry, folder_of
 from gate.loans import recorded
 from gate.loans.lookup import project_for
-from gate.testid import is_pytests
+from gate.testid import file_of, is_pytests, parse_id
 
 # A new process is dear, so only the first rounds get one: for a new hash seed, or for what is settled at import.
 _NEW_PROCESSES = 3
@@ -59,14 +62,10 @@ def session_for(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: 
     """Refuses an entry for which local runs would say nothing."""
     if why := why_not_here(entry):
         raise Refusal(f"{entry.spelled} {why}", "take the counts from CI's reports with --from")
-    pins = recorded.pins_of(entry)
-    if entry.attribution == "clock" or (pins and pins.clock):
-        require_lab("time_machine")
-    if not (ledger_file.root / entry.test.partition("::")[0]).is_file():
+    if not (ledger_file.root / file_of(entry.test)).is_file():
         raise GateError(f"the file of {entry.spelled} does not exist", "if it has moved, correct the entry")
     with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test]) as session:
-        if pins:  # Only trials under the bench's own hash seed can fork.
-            session.pins = session.pins._replace(hash_seed=pins.hash_seed)
+        session = session.under(*recorded.conditions_of(entry).at_start)  # So that trials under them can fork.
         if entry.matrix.get("fork") is False:
             session.stop_forking()
         session.require(entry.test)
@@ -79,11 +78,9 @@ def mixture(session: Session, entry: Entry, cause: Trial | None) -> Iterator[Tri
     for number in itertools.count():
         early = number < _NEW_PROCESSES
         if cause:
-            yield cause._replace(fresh=cause.fresh and (early or bool(cause.pins.clock)))
-        pins = clear.pins._replace(random_seed=chance.randrange(2**32))
-        if (early and session.fixed_hash_seed is None) or entry.attribution == "hash-seed":
-            pins = pins._replace(hash_seed=chance.randrange(2**32))
-        yield clear._replace(pins=pins)
+            yield cause._replace(fresh=cause.fresh and (early or bool(cause.conditions.get(Clock))))
+        hashing = early or HashSeed in cause_named(entry.attribution).conditions
+        yield reseeded(clear, chance.randrange(1, 2**31), hashing=hashing)
 
 
 def tally(session: Session, entry: Entry, trials: Iterable[Trial], runs: int, *, until_failure: bool = False) -> Count:
@@ -100,10 +97,10 @@ def tally(session: Session, entry: Entry, trials: Iterable[Trial], runs: int, *,
             if result.failed is None and result.runs:
                 raise skipped_here(entry.spelled, result.runs[0].message)
             if result.failed is None:
-                raise GateError(f"{entry.spelled} could not be run", "make `python -m pytest` run it here first")
+                raise GateError(f"{entry.spelled} could not be run", f"make {session.runner.name} run it here first")
             message = count.message or (result.failure.message if result.failure else "")
             count = Count(count.runs + 1, count.failures + result.failed, message)
-            session.settings.progress(entry.spelled.rpartition("::")[2], count.runs, runs)
+            session.settings.progress(parse_id(entry.spelled).name, count.runs, runs)
             if count.failures and until_failure:
                 break
     except OutOfTime:
@@ -113,9 +110,10 @@ def tally(session: Session, entry: Entry, trials: Iterable[Trial], runs: int, *,
 
 
 def total_of(found: Diagnosis) -> Count:
-    """Every run of a matrix. Freezing the clock can break a test by itself, and then that cell is untested."""
-    cells = [cell for name, cell in found.cells.items() if name != "clock" or cell.status != "untested"]
-    return Count(sum(cell.runs for cell in cells), sum(cell.failures for cell in cells), found.failure)
+    """Every run of a matrix. A condition can break a test by itself, as a frozen clock does: that cell is untested."""
+    forced = {cause.cell for cause in CAUSES if not set(cause.conditions) <= {HashSeed, RandomSeed}}
+    cells = [cell for name, cell in found.cells.items() if name not in forced or cell.status != "untested"]
+    return Count(sum(cell.runs for cell in cells), sum(cell.failures for cell in cells), found.message)
 
 
 def from_reports(ledger_file: LedgerFile, entries: Sequence[Entry], paths: Sequence[Path]) -> dict[str, Count]:

@@ -29,7 +29,7 @@ def ending(ledger: Ledger, today: datetime.date, days: int) -> datetime.date:
     return datetime.date.fromordinal(min(today.toordinal() + days, datetime.date.max.toordinal()))
 
 
-def extend(ledger_file: LedgerFile, entry: Entry, days: int, today: datetime.date, *, dry_run: bool) -> Extension:
+def extend_entry(ledger_file: LedgerFile, entry: Entry, days: int, today: datetime.date, *, dry_run: bool) -> Extension:
     policy, expires = ledger_file.ledger.policy, ending(ledger_file.ledger, today, days)
     evidence = entry.fresh_replay(policy, today)
     if evidence is None:

@@ -36,7 +36,9 @@ def files_of(ledger_file: LedgerFile) -> list[str]:
     ]
 
 
-def patterns(ledger_file: LedgerFile, definitions: Mapping[str, Sequence[str]], *, whole_files: bool) -> list[str]:
+def guard_patterns(
+    ledger_file: LedgerFile, definitions: Mapping[str, Sequence[str]], *, whole_files: bool
+) -> list[str]:
     """As the ledger spells them. A file that git ignores can be in no patch, and is left out."""
     files, found = files_of(ledger_file), []
     namesakes, known = Counter(path.rpartition("/")[2] for path in files), set(files)
@@ -53,12 +55,12 @@ def patterns(ledger_file: LedgerFile, definitions: Mapping[str, Sequence[str]], 
 
 
 def proposed(session: Session, ledger_file: LedgerFile, found: Executed, *, whole_files: bool = False) -> list[str]:
-    if texts := patterns(ledger_file, definitions_in(session, found.lines), whole_files=whole_files):
+    if texts := guard_patterns(ledger_file, definitions_in(session, found.lines), whole_files=whole_files):
         return texts
     raise nothing_executed(session.project.shown(found.trial.subjects[0]), found)
 
 
-def parsed(ledger_file: LedgerFile, texts: Sequence[str]) -> tuple[Guard, ...]:
+def parse_guards(ledger_file: LedgerFile, texts: Sequence[str]) -> tuple[Guard, ...]:
     try:
         return tuple(make_guard(values.guard(text.strip()), folder_of(ledger_file.ledger.path)) for text in texts)
     except values.Mistyped as error:
@@ -70,7 +72,7 @@ def guarded_code(ledger_file: LedgerFile, guards: Sequence[Guard]) -> dict[str, 
     return {path: [guard.definition or "*" for guard in found] for path, found in sorted(covered.items())}
 
 
-def price(ledger_file: LedgerFile, guards: Sequence[Guard]) -> Price | None:
+def price_of(ledger_file: LedgerFile, guards: Sequence[Guard]) -> Price | None:
     """What the guards would have stopped lately. None where there is no history."""
     if not top_of(ledger_file.root):
         return None

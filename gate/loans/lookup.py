@@ -5,16 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 
 from gate.errors import GateError
-from gate.lab.project import Project, file_of, project_of
+from gate.lab.project import Project, project_of, typed_file
 from gate.ledger import disk, values
 from gate.ledger.disk import LedgerFile
 from gate.ledger.model import NAME, Entry, Ledger, folder_of
+from gate.testid import file_of
 from gate.text import some
 
 
 def ledger_file_for(typed: str | None, cwd: Path, named: Path | None, *, may_be_new: bool = False) -> LedgerFile:
     """The ledger nearest to the test, or to this folder for a test that names no file."""
-    file = file_of(typed, cwd) if typed else None
+    file = typed_file(typed, cwd) if typed else None
     folder = file.parent if file else cwd
     if may_be_new and not named and not disk.nearest(folder):
         root = disk.top_of(folder) or (project_of(file, cwd).root if file else cwd)
@@ -25,8 +26,8 @@ def ledger_file_for(typed: str | None, cwd: Path, named: Path | None, *, may_be_
 def id_in(ledger_file: LedgerFile, typed: str, cwd: Path) -> str:
     """An id relative to the root. Its path may be from here, from the ledger or from the root."""
     folder = folder_of(ledger_file.ledger.path)
-    if file := file_of(typed, cwd, ledger_file.file.parent):
-        return disk.relative(file, ledger_file.root) + "".join(typed.strip().partition("::")[1:])
+    if file := typed_file(typed, cwd, ledger_file.file.parent):
+        return disk.relative(file, ledger_file.root) + typed.strip().removeprefix(file_of(typed.strip()))
     try:
         return values.test_id(typed.strip(), "" if typed.startswith(folder) else folder)
     except values.Mistyped as error:
@@ -61,7 +62,7 @@ def index_of(ledger: Ledger, test: str) -> int:
 
 
 def project_for(ledger_file: LedgerFile, test: str, cwd: Path) -> Project:
-    found = project_of(ledger_file.root / test.partition("::")[0], cwd)
+    found = project_of(ledger_file.root / file_of(test), cwd)
     start = found.root / found.folder
     inside = start != ledger_file.root and start.is_relative_to(ledger_file.root)
     return Project(ledger_file.root, disk.relative(start, ledger_file.root) + "/" if inside else "")

@@ -7,17 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from gate.errors import GateError
+from gate.lab.budget import OutOfTime
+from gate.lab.causes.catalog import cause_named
+from gate.lab.causes.order import Brittle
 from gate.lab.coverage.lines import Executed, executed_by
-from gate.lab.runners.pytest.process import OutOfTime
 from gate.lab.session import Session, Settings
-from gate.lab.substitutes.prove import MUTANTS, Proof, prove, together
+from gate.lab.substitutes.prove import MUTANTS, Proof, prove
 from gate.ledger.disk import LedgerFile
 from gate.ledger.editing import set_table
 from gate.ledger.model import Entry
 from gate.ledger.saving import save
 from gate.ledger.values import relative_id, unlike_a_test
-from gate.loans import recorded as conditions
-from gate.loans.guards import files_of, guarded_code, parsed, proposed
+from gate.loans import recorded
+from gate.loans.guards import files_of, guarded_code, parse_guards, proposed
 from gate.loans.lookup import index_of, project_for
 from gate.loans.validation import Sleepers
 from gate.testid import is_pytests, overlaps
@@ -29,7 +31,7 @@ def why_unprovable(ledger_file: LedgerFile, entry: Entry) -> str | None:
     return "the guards cover no Python file" if entry.guards and not guarded_code(ledger_file, entry.guards) else None
 
 
-def attempt(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path, most: int) -> Proof:
+def attempt_proof(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path, most: int) -> Proof:
     """An entry with no guards yet is given those that its test executes."""
     if refused := plainly_weak(ledger_file, entry):
         return refused
@@ -38,14 +40,14 @@ def attempt(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path
     if not entry.guards and not is_pytests(entry.test):
         raise GateError(f"the gate cannot run {entry.spelled}, which is not a pytest test", "give --guard")
     with session_for(ledger_file, entry, settings, cwd) as session:
-        session.prepare(together(session, entry.substitute).collect)
+        session.prepare(session.alone(*entry.substitute).collect)
         if entry.guards:
             return proof_of(session, ledger_file, entry, traced(session, entry), most)
         own = executed_by(session, session.alone(entry.test))
         return proof_of(
             session,
             ledger_file,
-            replace(entry, guards=parsed(ledger_file, proposed(session, ledger_file, own))),
+            replace(entry, guards=parse_guards(ledger_file, proposed(session, ledger_file, own))),
             own,
             most,
         )
@@ -59,15 +61,15 @@ def session_for(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: 
 def traced(session: Session, entry: Entry) -> Executed | None:
     """None if the quarantined test cannot run here. The substitute can be proven without it."""
     try:
-        return executed_by(session, conditions.reliable(session, entry)) if is_pytests(entry.test) else None
+        return executed_by(session, recorded.reliable(session, entry)) if is_pytests(entry.test) else None
     except OutOfTime:
         raise
     except GateError:
         return None
 
 
-def write(ledger_file: LedgerFile, proof: Proof, today: datetime.date, *, dry_run: bool) -> list[str]:
-    table = recorded(proof, today)
+def write_proof(ledger_file: LedgerFile, proof: Proof, today: datetime.date, *, dry_run: bool) -> list[str]:
+    table = proof_table(proof, today)
     return save(
         ledger_file, lambda text, ledger: set_table(text, index_of(ledger, proof.test), "proof", table), dry_run=dry_run
     )
@@ -83,11 +85,11 @@ def proof_of(
 
 def _shared_cause(session: Session, entry: Entry) -> str | None:
     """A substitute that fails wherever the quarantined test does is the same flake."""
-    if not is_pytests(entry.test) or entry.attribution == "brittle":
+    if not is_pytests(entry.test) or isinstance(cause_named(entry.attribution), Brittle):
         return None
-    if (failing := conditions.failing(session, entry)) is None:
+    if (failing := recorded.failing(session, entry)) is None or session.runner.why_not(failing):
         return None
-    standing = together(session, entry.substitute)
+    standing = session.alone(*entry.substitute)
     trial = failing._replace(
         subjects=standing.subjects,
         collect=tuple(sorted({*failing.collect, *standing.collect})),
@@ -99,7 +101,7 @@ def _shared_cause(session: Session, entry: Entry) -> str | None:
     return f"the substitute {shown} shares the cause of the flake ({entry.attribution}): {failure.message}"
 
 
-def recorded(proof: Proof, today: datetime.date) -> dict[str, object]:
+def proof_table(proof: Proof, today: datetime.date) -> dict[str, object]:
     return {"status": "proven", "date": today, "mutants": len(proof.fates), "caught": proof.caught, "reason": None}
 
 

@@ -3,33 +3,56 @@
 from __future__ import annotations
 
 import datetime
-import itertools
+from dataclasses import fields
 
 from gate import stats
 from gate.errors import GateError
-from gate.lab.causes.moments import moments
+from gate.lab.causes.catalog import CONDITIONS, cause_named, conditions_in
+from gate.lab.conditions.condition import Conditions
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.session import Session
-from gate.lab.trial import Pins, Trial
+from gate.lab.trial import Trial
 from gate.ledger import values
-from gate.ledger.model import Entry, utc_today
-from gate.testid import covers
+from gate.ledger.model import Entry
+from gate.testid import file_of, parse_id
+from gate.text import some
 
-WITH_CULPRITS = ("order", "external-state", "background-writer", "brittle")
+_KNOWN_KEYS = {
+    *"date runs failures culprits upper_bound fork cells status reason".split(),
+    *(field.name for kind in CONDITIONS for field in fields(kind)),
+}
 
 
-def recorded(found: Diagnosis, folder: str, today: datetime.date) -> dict[str, object]:
-    trial, cause = found.cause.trial, found.cause
+class UnknownCondition(GateError):
+    pass
+
+
+def matrix_table(found: Diagnosis, folder: str, today: datetime.date) -> dict[str, object]:
+    trial, culprits = found.explanation.trial, found.explanation.culprits
     table: dict[str, object] = {"date": today, "runs": found.runs, "failures": found.failures}
-    if cause.culprits:
-        table["culprits"] = [values.relative_id(each, folder) for each in cause.culprits]
+    if culprits:
+        table["culprits"] = [values.relative_id(each, folder) for each in culprits]
     if trial is None:
         table["upper_bound"] = round(stats.upper_bound(found.runs) + 0.00005, 4)
     else:
-        table |= {key: value for key, value in trial.pins._asdict().items() if value is not None and value is not False}
+        table |= trial.conditions.as_table()
     if not found.forked:
         table["fork"] = False
     return table | {"cells": {name: cell.status for name, cell in found.cells.items()}}
+
+
+def conditions_of(entry: Entry) -> Conditions:
+    """Raises GateError if the entry records one that cannot be repeated: without it, a flake would look fixed."""
+    where = f"`[quarantine.matrix]` of {entry.spelled}"
+    if unknown := [f"`{key}`" for key in entry.matrix if key not in _KNOWN_KEYS]:
+        raise UnknownCondition(
+            f"{where} records {some(unknown)}, which this gate does not know",
+            "upgrade the gate, or correct the key if it is misspelt",
+        )
+    try:
+        return conditions_in(entry.matrix)
+    except ValueError as error:
+        raise UnknownCondition(f"{where} cannot be repeated: {error}", "correct that value") from None
 
 
 def culprits_of(entry: Entry) -> tuple[str, ...]:
@@ -41,40 +64,17 @@ def culprits_of(entry: Entry) -> tuple[str, ...]:
 
 def failing(session: Session, entry: Entry) -> Trial | None:
     """The trial in which the test failed. None if none is recorded, or if a culprit is gone."""
-    cause, pins, culprits = entry.attribution, pins_of(entry), culprits_of(entry)
-    if pins is None or (cause in WITH_CULPRITS and not culprits) or not _exist(session, culprits):
+    cause, conditions, culprits = cause_named(entry.attribution), conditions_of(entry), culprits_of(entry)
+    if not conditions or (cause.needs_culprits and not culprits) or not _exist(session, culprits):
         return None
-    alone = session.alone(entry.test, pins)
-    if cause == "brittle":
-        return alone
-    return _after(alone, culprits)._replace(
-        times=2 if cause == "self-polluting" else 1, fresh=cause in ("clock", "random")
-    )
-
-
-def akin(session: Session, entry: Entry, cause: Trial) -> list[Trial]:
-    """Other trials of the cause's kind. The matrix stops at the first polluter or moment, and there may be more."""
-    if entry.attribution == "clock":
-        return [
-            cause._replace(
-                pins=cause.pins._replace(
-                    clock=each.instant, zone=each.zone, ticking=cause.pins.ticking or each.crossing
-                )
-            )
-            for each in moments(utc_today())
-        ]
-    if entry.attribution not in WITH_CULPRITS or entry.attribution == "brittle":
-        return []
-    declared = session.collection(()).tests
-    others = tuple(test for test in declared if not covers(entry.test, test))
-    earlier = tuple(itertools.takewhile(lambda test: not covers(entry.test, test), declared))
-    return [cause._replace(collect=(), before=order) for order in dict.fromkeys((earlier, others))]
+    return cause.failing(session.alone(entry.test).under(*conditions), culprits)
 
 
 def reliable(session: Session, entry: Entry) -> Trial:
     """The trial that keeps clear of the cause: alone, or for a brittle test after what it needs."""
-    culprits = culprits_of(entry) if entry.attribution == "brittle" else ()
-    return _after(session.alone(entry.test), culprits if _exist(session, culprits) else ())
+    alone, cause, culprits = session.alone(entry.test), cause_named(entry.attribution), culprits_of(entry)
+    clear = cause.clear(alone, culprits)
+    return clear if clear == alone or _exist(session, culprits) else cause.clear(alone, ())
 
 
 def failure_rate(entry: Entry) -> tuple[int, int] | None:
@@ -91,28 +91,11 @@ def failure_rate(entry: Entry) -> tuple[int, int] | None:
     return min(rates, key=lambda rate: rate[0] / rate[1], default=None)
 
 
-def _after(alone: Trial, culprits: tuple[str, ...]) -> Trial:
-    files = dict.fromkeys(each.partition("::")[0] for each in (*culprits, *alone.subjects))
-    return alone._replace(collect=tuple(sorted(files)), before=tuple(each for each in culprits if "::" in each))
-
-
 def _exist(session: Session, culprits: tuple[str, ...]) -> bool:
     try:
         return all(
-            (session.project.root / each.partition("::")[0]).is_file() and ("::" not in each or session.require(each))
+            (session.project.root / file_of(each)).is_file() and (not parse_id(each).names or session.require(each))
             for each in culprits
         )
     except GateError:
         return False
-
-
-def pins_of(entry: Entry) -> Pins | None:
-    match table := entry.matrix:
-        case {"hash_seed": int(hashing), "random_seed": int(drawing)}:
-            clock, zone = table.get("clock"), table.get("zone")
-            try:
-                instant = datetime.datetime.fromisoformat(str(clock)).isoformat() if clock else None
-            except ValueError:
-                return None
-            return Pins(hashing % 2**32, drawing, instant, str(zone) if zone else None, table.get("ticking") is True)
-    return None

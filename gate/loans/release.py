@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gate import stats
 from gate.errors import GateError, Refusal
+from gate.lab.budget import BUDGET_RAN_OUT
+from gate.lab.causes.catalog import cause_named
 from gate.lab.diagnose.diagnosis import Diagnosis
-from gate.lab.diagnose.search import RUNS, diagnose, with_command
+from gate.lab.diagnose.reproduce import with_command
+from gate.lab.diagnose.search import RUNS, diagnose
 from gate.lab.session import Session, Settings
 from gate.lab.trial import Trial
 from gate.ledger.disk import LedgerFile
@@ -24,10 +26,7 @@ from gate.loans.lookup import index_of
 from gate.loans.validation import Sleepers
 from gate.text import command, count
 
-_LEAST_RUNS = 20
-_KIN_SECONDS = 300
-# One seed that passes says little: the fix may only have changed which seeds fail.
-_LEAST_BY_CAUSE = {"random": 100, "nondeterministic": 60}
+_SIMILAR_SECONDS = 300
 
 
 class Release(NamedTuple):
@@ -36,7 +35,7 @@ class Release(NamedTuple):
     diff: Sequence[str]
 
 
-def release(
+def release_entry(
     ledger_file: LedgerFile,
     entry: Entry,
     reports: Sequence[Path],
@@ -91,7 +90,7 @@ def _require_clean(entry: Entry, seen: Count, needed: int, if_failing: str, if_s
 def _reported(ledger_file: LedgerFile, entry: Entry, reports: Sequence[Path]) -> tuple[int, str]:
     seen, rate = from_reports(ledger_file, [entry], reports)[entry.test], recorded.failure_rate(entry)
     # A rate that was measured here was measured with the cause forced, which CI's runs do not do.
-    is_cis_rate = rate and rate[0] < rate[1] and why_not_here(entry) and not recorded.pins_of(entry)
+    is_cis_rate = rate and rate[0] < rate[1] and why_not_here(entry) and not recorded.conditions_of(entry)
     needed = _needed(entry, 1 if is_cis_rate else ledger_file.ledger.policy.min_replay_runs)
     after = "reports from after the fix"
     _require_clean(entry, seen, needed, f"fix it, and give only {after}", f"give more {after}, in which it ran")
@@ -99,7 +98,7 @@ def _reported(ledger_file: LedgerFile, entry: Entry, reports: Sequence[Path]) ->
 
 
 def _tried(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path) -> tuple[int, str]:
-    needed = _needed(entry, _LEAST_BY_CAUSE.get(entry.attribution, _LEAST_RUNS))
+    needed = _needed(entry, cause_named(entry.attribution).runs_to_release)
     with session_for(ledger_file, entry, settings, cwd) as session:
         if cause := recorded.failing(session, entry):
             return _under_cause(session, entry, cause, needed)
@@ -111,16 +110,16 @@ def _under_cause(session: Session, entry: Entry, cause: Trial, needed: int) -> t
     seen = tally(session, entry, mixture(session, entry, cause), 2 * needed, until_failure=True)
     _require_clean(entry, seen, 2 * needed, f"{command('gate', 'matrix', entry.test)} shows why", "raise --budget")
     how = f"{count(needed, 'run')} under its recorded cause ({entry.attribution}), and {needed:,} under new seeds"
-    return seen.runs, f"It passed {how}. {_confidence(entry, seen.runs)}{_under_kin(session, entry, cause)}"
+    return seen.runs, f"It passed {how}. {_confidence(entry, seen.runs)}{_under_similar(session, entry, cause)}"
 
 
-def _under_kin(session: Session, entry: Entry, cause: Trial) -> str:
+def _under_similar(session: Session, entry: Entry, cause: Trial) -> str:
     """The end of the summary. A suite that is too slow or cannot run here does not hold the release up."""
-    kind = "at other moments" if entry.attribution == "clock" else "after the rest of the suite"
-    session.deadline = min(session.deadline, time.monotonic() + _KIN_SECONDS)
+    kind = cause_named(entry.attribution).similar_trials
+    session = session.within(session.budget.at_most(_SIMILAR_SECONDS))
     session.settings.progress(kind, 0, None)
     try:
-        trials = recorded.akin(session, entry, cause)
+        trials = cause_named(entry.attribution).similar(session, cause)
         failure = next((result.failure for _, result in session.each(trials) if result.failure), None)
     except GateError as error:
         return f" It was not tried {kind}: {str(error).splitlines()[0].rstrip(':')}."
@@ -132,16 +131,16 @@ def _under_kin(session: Session, entry: Entry, cause: Trial) -> str:
 
 def _under_matrix(entry: Entry, found: Diagnosis, needed: int) -> tuple[int, str]:
     seen = total_of(found)
-    if found.cause.trial or seen.failures:
+    if found.explanation.trial or seen.failures:
         remedy = found.first_move + (f" To see it fail, run `{found.reproduce}`" if found.reproduce else "")
-        raise Refusal(f"{entry.spelled} still fails ({found.cause.attribution}). {found.cause.summary}", remedy)
+        raise Refusal(f"{entry.spelled} still fails ({found.attribution}). {found.explanation.summary}", remedy)
     untested = {name: cell.reason for name, cell in found.cells.items() if cell.status == "untested"}
-    if cut := [name for name, reason in untested.items() if "budget" in reason]:
+    if cut := [name for name, reason in untested.items() if reason == BUDGET_RAN_OUT]:
         raise Refusal(f"the budget ran out before the matrix had tried {', '.join(cut)}", "raise --budget")
     _require_clean(entry, Count(found.runs), needed, "", "raise --budget")
     why = (
         "a recorded culprit is gone"
-        if recorded.culprits_of(entry) and recorded.pins_of(entry)
+        if recorded.culprits_of(entry) and recorded.conditions_of(entry)
         else "no cause is recorded"
     )
     gaps = "".join(f" Its `{name}` cell is untested: {reason}." for name, reason in untested.items())

@@ -15,7 +15,7 @@ from gate.ledger.disk import LedgerFile, top_of
 from gate.ledger.editing import add_replay
 from gate.ledger.model import Entry
 from gate.ledger.saving import save
-from gate.loans import recorded as conditions
+from gate.loans import recorded
 from gate.loans.evidence import Count, from_reports, mixture, session_for, tally, total_of
 from gate.loans.lookup import index_of
 from gate.vcs.repo import Repo
@@ -32,7 +32,7 @@ class Replayed(NamedTuple):
     error: GateError | None = None
 
 
-def replay(
+def replay_entries(
     ledger_file: LedgerFile,
     entries: Sequence[Entry],
     reports: Sequence[Path],
@@ -68,15 +68,19 @@ def _append(ledger_file: LedgerFile, entry: Entry, row: dict[str, object], dry_r
 
 
 def _here(ledger_file: LedgerFile, entry: Entry, runs: int, settings: Settings, cwd: Path) -> Count:
+    try:
+        recorded.conditions_of(entry)
+    except recorded.UnknownCondition:  # A replay only gathers evidence, so it looks for the cause anew.
+        entry = replace(entry, matrix={})
     with session_for(ledger_file, entry, settings, cwd) as session:
-        if cause := conditions.failing(session, entry):
+        if cause := recorded.failing(session, entry):
             return tally(session, entry, mixture(session, entry, cause), runs)
         # Runs alone would call every victim of pollution fixed.
         found = diagnose(session, entry.test, runs=min(runs, RUNS))
-        table = conditions.recorded(found, entry.folder, datetime.date.min)
-        entry = replace(entry, attribution=found.cause.attribution, matrix=table)
-        session.renew_budget()
-        seen = tally(session, entry, mixture(session, entry, found.cause.trial), runs)
+        table = recorded.matrix_table(found, entry.folder, datetime.date.min)
+        entry = replace(entry, attribution=found.attribution, matrix=table)
+        session = session.renewed()
+        seen = tally(session, entry, mixture(session, entry, found.explanation.trial), runs)
     # A rare flake may have shown only in the matrix, and a test that was seen to fail does not look fixed.
     if not seen.failures and (searched := total_of(found)).failures:
         return searched._replace(runs=seen.runs + searched.runs)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gate.errors import GateError
 from gate.findings import Finding
-from gate.lab.causes.moments import moments
-from gate.lab.project import require_lab
-from gate.lab.runners.pytest.process import OutOfTime
+from gate.lab.budget import OutOfTime
+from gate.lab.causes.catalog import cause_named
+from gate.lab.causes.order import Brittle
 from gate.lab.session import Session, Settings
 from gate.lab.substitutes.prove import steadiness
 from gate.lab.trial import Trial
@@ -21,7 +20,6 @@ from gate.rules.context.rule_context import RuleContext
 from gate.testid import is_pytests
 
 RUNS = 10
-_SEEDS = 12
 _VERIFIED = "the change is verified; the pre-push hook wakes tests too once you run `git config gate.wake true`"
 _TRIPWIRE = "100644", b"raise RuntimeError('gate check --wake is making sure that this file is loaded')\n"
 
@@ -65,7 +63,7 @@ def _require_wakeable(context: RuleContext, before: Entry, now: Entry) -> None:
         raise GateError("it is not a pytest test")
     if now.test != before.test:  # The old test would vouch for code whose failing test is put to sleep.
         raise GateError("the change gives the entry another test", "land the ledger's edit in a change of its own")
-    require_lab(*["time_machine"] * (before.attribution == "clock"))
+    recorded.conditions_of(before)
 
 
 def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Sequence[str]) -> None:
@@ -76,15 +74,15 @@ def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Seq
         wake_tree.judged_tree(change, entry.test, touched),
     )
     trial = None
-    if entry.attribution in ("hash-seed", "random", "clock"):
+    if any(cause_named(entry.attribution).passing(Trial((entry.test,), ()))):
         with Session(project, settings, [entry.test], wake_tree.edits_for(change, change.target, touched)) as session:
-            trial = _calibrated(session, entry, context.today)
+            trial = _calibrated(session, entry)
     edits = wake_tree.edits_for(change, judged, touched)
     with Session(project, settings, [entry.test], edits) as session:
         session.require(entry.test)
         trial = trial or recorded.reliable(session, entry)
         if unsteady := steadiness(session, trial, RUNS, 0, vary=False)[1]:
-            if entry.attribution == "brittle" and not trial.before:
+            if isinstance(cause_named(entry.attribution), Brittle) and not trial.before:
                 raise GateError(unsteady, "name the test that it needs under `culprits` in `[quarantine.matrix]`")
             raise GateError(unsteady, "make the change pass that test")
         # A subprocess with an environment of its own finds an editable install in the working tree, not in our copy.
@@ -110,25 +108,11 @@ def _passes(session: Session, trial: Trial) -> bool:
         return False
 
 
-def _calibrated(session: Session, entry: Entry, today: datetime.date) -> Trial:
+def _calibrated(session: Session, entry: Entry) -> Trial:
     """Conditions under which the test passes on the target's code. Picked on the change, they would prove nothing."""
     session.require(entry.test)
     why = None
-    for trial in _candidates(session.alone(entry.test), entry.attribution, today):
+    for trial in cause_named(entry.attribution).passing(session.alone(entry.test)):
         if not (why := steadiness(session, trial, 2, 0, vary=False)[1]):
             return trial
     raise GateError(f"it passes under none of the seeds or clocks tried, even without the change: {why}")
-
-
-def _candidates(alone: Trial, attribution: str, today: datetime.date) -> Iterator[Trial]:
-    """A module may read the clock or draw numbers as it is imported, so other pins take a new process."""
-    pins = alone.pins
-    if attribution == "clock":
-        others = [pins._replace(clock=moment.instant, zone=moment.zone) for moment in moments(today)]
-    else:
-        yield alone
-        seeds = range(pins.random_seed + 1, pins.random_seed + _SEEDS)
-        others = [
-            pins._replace(random_seed=n) if attribution == "random" else pins._replace(hash_seed=n) for n in seeds
-        ]
-    yield from (alone._replace(pins=each, fresh=True) for each in others)

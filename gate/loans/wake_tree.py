@@ -12,6 +12,7 @@ from gate.errors import GateError
 from gate.lab.project import Project, project_of
 from gate.ledger.model import folder_of
 from gate.source.suite import is_test_file
+from gate.testid import file_of
 from gate.vcs.change import WORKTREE, Change
 from gate.vcs.tree import SUBMODULE, Tree
 from gate.vcs.worktree import working_tree
@@ -36,7 +37,7 @@ _BUILT = re.compile(
 
 def judged_tree(change: Change, test: str, touched: Sequence[str]) -> Tree:
     """The change chooses neither the test nor the settings and fixtures that run it."""
-    own = test.partition("::")[0]
+    own = file_of(test)
     folder, beside = _TEST_FOLDER.match(own), folder_of(own)
     if any(path.startswith(beside) for path in touched):  # The test sits among the code.
         beside = ""
@@ -60,7 +61,7 @@ def judged_tree(change: Change, test: str, touched: Sequence[str]) -> Tree:
 
 def project_in(tree: Tree, test: str) -> Project:
     """Where pytest would start if that tree were checked out. Only the names of the files above the test decide."""
-    file = PurePosixPath(test.partition("::")[0])
+    file = PurePosixPath(file_of(test))
     if str(file) not in tree.files:
         raise GateError(f"the target has no file {file}")
     above = {str(folder) for folder in file.parents}

@@ -12,14 +12,14 @@ from gate.text import printable
 
 
 def as_data(found: Diagnosis, project: Project) -> dict[str, object]:
-    cause = found.cause
+    cause = found.explanation
     return {
         "test": project.shown(found.test),
-        "attribution": cause.attribution,
+        "attribution": found.attribution,
         "summary": cause.summary,
         "culprits": [project.shown(each) for each in cause.culprits],
         "changes": cause.changes,
-        "failure": found.failure or None,
+        "failure": found.message or None,
         "upper_bound": stats.upper_bound(found.runs) if cause.trial is None else None,
         "reproduce": found.reproduce,
         "first_move": found.first_move,
@@ -32,18 +32,18 @@ def as_data(found: Diagnosis, project: Project) -> dict[str, object]:
 
 
 def as_text(found: Diagnosis, project: Project) -> str:
-    cause = found.cause
+    cause = found.explanation
     rows = [
         (name, cell.status, f"{cell.runs:,}", f"{cell.failures:,}", cell.reason) for name, cell in found.cells.items()
     ]
     facts = [
         *(("culprit", project.shown(each)) for each in cause.culprits),
         *(("changed", each) for each in cause.changes),
-        ("failure", found.failure),
+        ("failure", found.message),
         *(("note", each) for each in found.notes),
         ("first move", found.first_move),
         ("reproduce", found.reproduce or ""),
     ]
-    verdict = click.style(f"{cause.attribution}:", fg="yellow", bold=True) + " " + printable(cause.summary)
+    verdict = click.style(f"{found.attribution}:", fg="yellow", bold=True) + " " + printable(cause.summary)
     table = columns(("Cell", "Status", "Runs", "Failures", ""), rows)
     return "\n".join([f"Matrix of {printable(project.shown(found.test))}", "", *table, "", verdict, *labelled(facts)])

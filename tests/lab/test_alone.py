@@ -2,7 +2,8 @@
 
 import pytest
 
-from gate.lab.causes.order import Ordering
+from gate.lab.causes.catalog import CELLS
+from gate.lab.causes.order import Order
 from gate.lab.diagnose.experiment import Experiment
 from gate.lab.project import Project
 from gate.lab.session import Session, Settings
@@ -169,7 +170,7 @@ def test_a_suspect_that_changes_nothing_is_checked_against_new_processes(zoo):
         PID = os.getpid()
     """
     with Session(Project(zoo.plant(source, test_a="def test_other(): pass").root), Settings(), [VICTIM]) as session:
-        experiment = Experiment(session, VICTIM, 5)
+        experiment = Experiment(session, VICTIM, CELLS, 5)
         assert experiment.run(experiment.usual) is False
-        assert Ordering(experiment, (), ()).order() is None
-        assert not experiment.is_steady and not session.settings.fork
+        assert Order().search(experiment) is None
+        assert not experiment.is_steady and not session.runner.forks

@@ -19,9 +19,9 @@ Cell     Status    Runs  Failures
 solo     pass      15    0
 order    mixed     6     5
 isolate  pass      1     0
-clock    untested  0     0         the verdict was settled without it
 repeat   untested  0     0         the verdict was settled without it
 seed     untested  0     0         the verdict was settled without it
+clock    untested  0     0         the verdict was settled without it
 
 order: It passes alone, and fails after {GUILTY}.
    culprit     {GUILTY}

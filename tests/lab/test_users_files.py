@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from gate.lab.budget import Budget, OutOfTime
 from gate.lab.project import Project
-from gate.lab.runners.pytest.process import OutOfTime
 from gate.lab.session import Session, Settings
 from tests.lab.conftest import VICTIM, verdict
 from tests.project import BIN
@@ -124,15 +124,15 @@ def test_victim(parked):
         {ending or "pass"}
 """
 
-    class EndsOnceItRuns(float):
-        def __le__(self, now):
+    class EndsOnceItRuns(Budget):
+        @property
+        def is_spent(self):
             return (zoo.outside / "running").exists()
 
     monkeypatch.setattr("gate.lab.runners.pytest.process._SECONDS_TO_FINISH", 0)
-    with Session(Project(zoo.plant(PARKS + source).root), Settings(timeout=600), [VICTIM]) as session:
-        session.deadline = EndsOnceItRuns()
-        with pytest.raises(OutOfTime):
-            session.run(session.alone(VICTIM))
+    zoo.plant(PARKS + source)
+    with Session(Project(zoo.root), Settings(timeout=600), [VICTIM]) as session, pytest.raises(OutOfTime):
+        session.within(EndsOnceItRuns()).run(session.alone(VICTIM))
     assert rc.read_text() == "precious"
 
 

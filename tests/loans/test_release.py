@@ -41,6 +41,15 @@ def test_refuses_while_the_cause_holds(project, cause):
     assert "still fails: 1 of 1 run" in refusal(lay(project, ledger, files))
 
 
+@pytest.mark.parametrize(
+    ("line", "said"), [("moon = 'full'", "does not know"), ("clock = 'noon'", "cannot be repeated")]
+)
+def test_a_recorded_condition_that_cannot_be_repeated_is_an_error(project, line, said):
+    ledger = CAUSES["order"][1].replace("[quarantine.matrix]\n", f"[quarantine.matrix]\n{line}\n")
+    assert said in lay(project, ledger, source()).gate("release", TEST, code=2).stderr
+    assert project.read("quarantine.toml") == ledger
+
+
 def test_a_brittle_test_that_now_stands_alone_and_dry_run(project):
     said = lay(project, CAUSES["brittle"][1], source()).gate("release", TEST, "--dry-run").stdout
     assert "Would release" in said and "-[[quarantine]]" in said

@@ -1,205 +1,142 @@
-"""The `order` and `isolate` cells: which other tests change this one's outcome."""
+"""Causes with a culprit: another test acts through the process's state, a thread, or what outlasts the process."""
 
 from __future__ import annotations
 
 import itertools
-import math
-import random
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from gate import stats
-from gate.lab.causes.shared_state import named
-from gate.lab.diagnose.diagnosis import Cause
+from gate.lab.causes.cause import Cause, Explanation
 from gate.lab.diagnose.experiment import Experiment
-from gate.lab.diagnose.shrink import bisect, minimise
-from gate.lab.runners.pytest.process import OutOfTime
-from gate.lab.trial import Trial
-from gate.testid import covers
-from gate.text import count, some
+from gate.lab.diagnose.orders import Orders
+from gate.lab.session import Session
+from gate.lab.trial import Seen, Trial
+from gate.testid import covers, file_of
+from gate.text import some
 
-Ids = tuple[str, ...]
-_SWEEP_SECONDS = 30
-_QUICK_SECONDS = 5
-_PIECES = 8
+_CONTROLS = 6
 
 
-class Ordering:
-    """`scope` is what pytest collects, and `recorded` is an order in which the test is known to have failed."""
+class _Pollution(Cause):
+    cell = "order"
+    needs_culprits = True
+    similar_trials = "after the rest of the suite"
 
-    def __init__(self, experiment: Experiment, scope: Ids, recorded: Ids) -> None:
-        self.experiment, self._scope, self._recorded = experiment, scope, recorded
-        self._file = experiment.test.partition("::")[0]
-        self._others: Ids = ()
-        self._files: Ids = ()
-        self._put_off: Iterator[Trial] | None = None
-        self.lead: Trial | None = None
-        """An order that gave the odd outcome again and again, when the budget ended its search."""
+    def similar(self, session: Session, failing: Trial) -> list[Trial]:
+        declared, test = session.collection(()).tests, failing.subjects[0]
+        others = tuple(each for each in declared if not covers(test, each))
+        earlier = tuple(itertools.takewhile(lambda each: not covers(test, each), declared))
+        return [failing._replace(collect=(), before=order) for order in dict.fromkeys((earlier, others))]
 
-    def order(self) -> Cause | None:
-        experiment = self.experiment
-        with experiment.cell("order", 0.6) as cell:
-            experiment.session.settings.progress("collecting", 0, None)
-            found = experiment.session.collection(self._scope)
-            if found.errors:
-                experiment.notes.append(f"Left out, because pytest cannot collect it: {some(list(found.errors))}.")
-            self._files = tuple(file for file in found.files if file != self._file)
-            self._others = tuple(test for test in found.tests if not covers(experiment.test, test))
-            if not self._others and not self._files:
-                cell.complete, cell.reason = False, "there is no other test in the scope"
-                return None
-            started, tried = time.monotonic(), set[Trial]()
-            self._put_off, cell.reason = None, ""
-            cause = self._first_among(self._likely(found.tests, found.unselected, tried))
-            if cause or not cell.complete:
-                return cause
-            rest = self._unlikely(tried)
-            if time.monotonic() - started < _QUICK_SECONDS or not experiment.is_steady:
-                return self._first_among(rest)
-            self._put_off, cell.reason = rest, "the verdict was settled before any shuffle"
+
+class Order(_Pollution):
+    """Its search finds the culprits for all four causes here."""
+
+    name = "order"
+    first_move = "Make the culprit put back what it changes, with monkeypatch or a fixture that restores it."
+
+    def applies(self, experiment: Experiment) -> bool:
+        return not experiment.turned and not experiment.cells[self.cell].complete
+
+    def search(self, experiment: Experiment) -> Explanation | None:
+        orders = Orders(experiment, _named)
+        found = orders.likely() or _cut_short(experiment, orders)
+        if orders.left:
+            experiment.later(lambda: orders.rest() or _cut_short(experiment, orders))
+        return found
+
+
+class BackgroundWriter(_Pollution):
+    name = "background-writer"
+    first_move = "Make the culprit stop and join its thread before it ends, in a fixture's teardown."
+
+
+class ExternalState(_Pollution):
+    name = "external-state"
+    first_move = "Give the culprit a folder of its own (tmp_path), or a transaction that is rolled back."
+    cell = "isolate"
+
+    def search(self, experiment: Experiment) -> Explanation | None:
+        experiment.later(Orders(experiment, _named).isolate)
         return None
 
-    def order_further(self) -> Cause | None:
-        """In a slow suite the shuffles wait until the cheap cells have had their turn."""
-        if self._put_off:
-            with self.experiment.cell("order", 0.6) as cell:
-                cell.reason = ""
-                return self._first_among(self._put_off)
+
+class Brittle(Cause):
+    """It fails alone, and passes after its culprits."""
+
+    name = "brittle"
+    first_move = "Move the set-up that the test borrows from the culprit into a fixture, and use it in both."
+    cell = "order"
+    needs_culprits = True
+
+    def failing(self, alone: Trial, culprits: tuple[str, ...]) -> Trial:
+        return alone
+
+    def clear(self, alone: Trial, culprits: tuple[str, ...]) -> Trial:
+        return alone.after(culprits)
+
+
+def _cut_short(experiment: Experiment, orders: Orders) -> Explanation | None:
+    if orders.lead is None:
         return None
+    rest = "but the budget ran out before the culprit was found; raise --budget"
+    if experiment.usually_fails:
+        return Explanation(Brittle(), f"It fails alone and passes after other tests, {rest}.", experiment.usual)
+    return Explanation(Order(), f"It passes alone and fails after other tests, {rest}.", orders.lead)
 
-    def _first_among(self, orders: Iterator[Trial]) -> Cause | None:
-        experiment = self.experiment
-        was_steady = experiment.is_steady
-        for trial in experiment.odd_among(orders, "order"):
-            with experiment.following_a_lead():
-                if cause := self._explain(trial):
-                    return cause
-            if was_steady and not experiment.is_steady:
-                experiment.cells[
-                    "order"
-                ].complete = False  # It takes more runs alone to tell what a failure here means.
-                break
+
+def _named(experiment: Experiment, trial: Trial) -> Explanation | None:
+    """`trial` is the smallest that gives the odd outcome. None if that turns out to be chance."""
+    own = {file_of(test) for test in (experiment.test, *trial.before)}
+    files = [file for file in trial.collect if file not in own] if trial.fresh and not trial.isolate else []
+    forked = trial._replace(collect=experiment.scope, fresh=False)
+    trial = trial._replace(before=tuple(dict.fromkeys(map(experiment.session.stable, trial.before))))
+    if trial not in experiment.outcomes:
+        experiment.run(trial)
+    culprits = (*files, *trial.before)
+    shown = [f"importing {experiment.session.project.shown(file)}" for file in files]
+    after = " and ".join([*shown, *map(experiment.session.project.shown, trial.before)]) or "collecting the whole scope"
+    seen = experiment.session.run(forked._replace(observe=True, isolate=False)).seen if trial.before else Seen()
+    changes = [
+        *seen.changes,
+        *(f"the file {name} is written or removed" for name in seen.files[:5]),
+    ]
+    if trial.before and not changes and not seen.threads and _differs_in_new_processes(experiment):
         return None
-
-    def isolate(self) -> Cause | None:
-        """With no failure in one process, there can still be a file that the test's module reads as it is imported."""
-        experiment = self.experiment
-        with experiment.cell("isolate", 0.3) as cell:
-            if not self._others:
-                cell.complete, cell.reason = False, experiment.cells["order"].reason
-            elif experiment.is_odd(whole := self._after(self._others)._replace(isolate=True), "isolate"):
-                with experiment.following_a_lead():
-                    if experiment.is_odd(experiment.usual._replace(fresh=True)):
-                        return None
-                    trial = self._shrunk(whole, lambda tests: whole._replace(before=tests), whole.before, "isolate")
-                    return named(experiment, trial, self._scope) if trial and experiment.is_steady else None
-        return None
-
-    def _after(self, tests: Sequence[str]) -> Trial:
-        return self.experiment.usual._replace(collect=self._scope, before=tuple(tests), fresh=False)
-
-    def _untried(self, orders: Iterable[Sequence[str]], tried: set[Trial]) -> Iterator[Trial]:
-        for order in orders:
-            if (trial := self._after(order)) not in tried:
-                tried.add(trial)
-                yield trial
-
-    def _likely(self, declared: Ids, unselected: Ids, tried: set[Trial]) -> Iterator[Trial]:
-        """The likeliest first."""
-        experiment, others = self.experiment, self._others
-        known = {*declared, *unselected}
-        recorded = [test for test in self._recorded if test in known and not covers(experiment.test, test)]
-        earlier = list(itertools.takewhile(lambda test: not covers(experiment.test, test), declared))
-        # One polluter is the usual case. Pieces find it in half a run of the suite, and leave little to shrink.
-        size = math.ceil(len(others) / _PIECES)
-        pieces = [others[at : at + size] for at in range(0, len(others), size)] if size >= _PIECES else []
-        passed = math.ceil(len(earlier) / size) if pieces else 0
-        likely = [recorded, *pieces[:passed][::-1], *pieces[passed:], earlier, others, others[::-1]]
-        return self._untried([(), *likely], tried)
-
-    def _unlikely(self, tried: set[Trial]) -> Iterator[Trial]:
-        experiment, others = self.experiment, self._others
-        chance = random.Random(experiment.session.settings.seed)
-        yield from self._untried(
-            (chance.sample(others, len(others)) for _ in range(max(2, experiment.runs // 10))), tried
+    if experiment.usually_fails:
+        return Explanation(
+            Brittle(), f"It fails alone, and passes after {after}.", experiment.usual, culprits, tuple(changes)
         )
-        if not experiment.is_steady:
-            return
-        # Where many tests clean up after a polluter, a shuffle seldom puts it last. Neighbours are the first suspects.
-        end = time.monotonic() + min(_SWEEP_SECONDS, (experiment.session.deadline - time.monotonic()) / 2)
-        for done, test in enumerate(sorted(others, key=lambda test: not test.startswith(f"{self._file}::"))):
-            if time.monotonic() >= end:
-                experiment.cells[
-                    "order"
-                ].reason = f"{done:,} of {count(len(others), 'test')} were also tried one by one"
-                return
-            if self._after([test]) not in tried:
-                yield self._after([test])
+    if (threads := seen.threads) and not trial.isolate:
+        changes.insert(0, f"the thread {some(list(threads.values()))} is left running")
+        if _needs_threads(experiment, forked, tuple(threads), seen.failed_before):
+            summary = f"It passes alone, and fails while a thread that {after} left behind is running."
+            return Explanation(BackgroundWriter(), summary, trial, culprits, tuple(changes))
+    isolated = trial._replace(isolate=True)
+    with experiment.cell("isolate") as cell:
+        if not trial.before:
+            cell.leave_untested("no test has to run first")
+        elif trial.isolate or (
+            experiment.is_odd(isolated, "isolate")
+            and experiment.differs(isolated, "isolate", always=experiment.is_steady)
+        ):
+            summary = f"It passes alone, and fails after {after}, even in a new process."
+            return Explanation(ExternalState(), summary, trial, culprits, tuple(changes))
+    return Explanation(Order(), f"It passes alone, and fails after {after}.", trial, culprits, tuple(changes))
 
-    def _explain(self, whole: Trial) -> Cause | None:
-        experiment = self.experiment
-        was_steady = experiment.is_steady
-        if was_steady and experiment.is_odd(experiment.usual, "solo"):
-            return None
-        try:
-            trial = self._shrunk(whole, self._after, whole.before, "order")
-            if trial is None or (was_steady and not experiment.is_steady):
-                return None
-            trial = self._fewest_imports(trial)
-            # Forks of one collection agree on whatever was left to chance at import, so only new processes can tell.
-            if not trial.before and not experiment.differs(
-                trial._replace(fresh=True), "order", experiment.usual._replace(fresh=True)
-            ):
-                experiment.session.stop_forking()
-                return None
-            return named(experiment, trial, self._scope)
-        except OutOfTime:
-            odd = sum(
-                seen.count(not experiment.usually_fails) for each, seen in experiment.outcomes.items() if each.before
-            )
-            self.lead = whole if odd >= 3 and experiment.is_steady else None
-            raise
 
-    def _shrunk(self, whole: Trial, make: Callable[[Ids], Trial], items: Ids, cell: str | None) -> Trial | None:
-        experiment, steps, tries = self.experiment, itertools.count(1), 1
-        if experiment.odd_rate > 0.7:
-            return None
-        # A test that is sometimes odd alone has to be odd several times running before that means anything.
-        streak = min(math.ceil(math.log(0.01) / math.log(experiment.odd_rate)), 12) if experiment.odd_rate else 1
+def _needs_threads(experiment: Experiment, trial: Trial, threads: tuple[int, ...], failed_before: int) -> bool:
+    """Whether the test passes with the threads halted, or else with them doing nothing from the start."""
+    halted = trial._replace(halt=True)
+    if not experiment.session.runner.why_not(halted) and not experiment.is_odd_at_times(halted, trial):
+        return True
+    stifled = trial._replace(stifle=threads)
+    # A culprit that cannot do without its thread never gets as far as polluting, and that shows nothing.
+    if experiment.run(stifled) is None or experiment.last.seen.failed_before > failed_before:
+        return False
+    return not experiment.is_odd_at_times(stifled, trial)
 
-        def effect(some_of_them: Ids) -> bool:
-            experiment.session.settings.progress("shrinking", next(steps), None)
-            return any(all(experiment.is_odd(make(some_of_them)) for _ in range(streak)) for _ in range(tries))
 
-        if streak > 1 and not effect(items):
-            return None
-        guess, known = bisect(items, effect)
-        if (guess == known or effect(guess)) and experiment.differs(make(guess), cell):
-            return make(guess)
-        # The bet is lost, so check the premise before searching in earnest.
-        repeats = [experiment.is_odd(whole, cell) for _ in range(4)]
-        if len(items) < 2 or not any(repeats):
-            return None
-        tries = 1 if all(repeats) else min(stats.runs_to_see(sum(repeats) / len(repeats)), 8)
-        least = make(minimise(known if effect(known) else items, effect))
-        return least if experiment.differs(least, cell) else None
-
-    def _fewest_imports(self, trial: Trial) -> Trial:
-        """So far the whole scope was imported, and importing a file can be the cause or a part of it."""
-        experiment = self.experiment
-        needed = {self._file, *(test.partition("::")[0] for test in trial.before)}
-        declared = experiment.session.collection(self._scope).files
-
-        def importing(files: Ids) -> Trial:
-            chosen = needed.union(files)
-            return trial._replace(collect=tuple(file for file in declared if file in chosen), fresh=True)
-
-        if experiment.is_odd_at_times(importing(()), trial):
-            return importing(())
-        extra = tuple(file for file in self._files if file not in needed)
-        if not extra or not experiment.is_odd_at_times(importing(extra), trial):
-            return trial  # Some conftest.py or plugin that only the whole scope loads.
-        guess, known = bisect(extra, lambda files: experiment.is_odd_at_times(importing(files), trial))
-        if guess == known or experiment.is_odd_at_times(importing(guess), trial):
-            return importing(guess)
-        return importing(minimise(known, lambda files: experiment.is_odd_at_times(importing(files), trial)))
+def _differs_in_new_processes(experiment: Experiment) -> bool:
+    """A suspect that changes nothing that we can see may only have moved the addresses that forks share."""
+    if not experiment.is_steady or not experiment.session.runner.forks:
+        return False
+    return any(experiment.is_odd(experiment.usual._replace(fresh=True)) for _ in range(_CONTROLS))

@@ -1,131 +1,100 @@
-"""The `repeat`, `seed` and `clock` cells: the test alone, with one input varied at a time."""
+"""A test that fails for some random numbers, or for some orders of a set."""
 
 from __future__ import annotations
 
-import datetime
-import itertools
 import random
-import time
-from collections.abc import Iterable
-from importlib.util import find_spec
+from collections.abc import Iterator, Sequence
 
-from gate.lab.causes.moments import Moment, moments
-from gate.lab.diagnose.diagnosis import Cause
+from gate.lab.causes.cause import Cause, Explanation
+from gate.lab.conditions.seeds import HashSeed, RandomSeed, fixed_hash_seed
 from gate.lab.diagnose.experiment import Experiment
-from gate.lab.trial import Pins, Trial
-from gate.ledger.model import utc_today
-from gate.text import some
+from gate.lab.trial import Trial
 
+_FIRST_SEEDS = 20
 _NEW_LOOK = 20
+_SEEDS_TO_WAKE = 12
 
 
-def repeat(experiment: Experiment) -> Cause | None:
-    twice = experiment.usual._replace(times=2)
-    with experiment.cell("repeat", 0.3):
-        if experiment.is_odd(twice, "repeat") and not experiment.usually_fails:
-            with experiment.following_a_lead():
-                if experiment.differs(twice, "repeat") and experiment.is_steady:
-                    return Cause("self-polluting", "It passes once, and fails on its second run in one process.", twice)
-    return None
+class _SeedCause(Cause):
+    cell = "seed"
+    kind: type[RandomSeed | HashSeed]
+    called: str
+
+    def applies(self, experiment: Experiment) -> bool:
+        return experiment.is_steady and experiment.usual.conditions.get(self.kind) is not None
+
+    def passing(self, alone: Trial) -> Iterator[Trial]:
+        """A module may draw numbers as it is imported, so another seed takes a new process."""
+        yield alone
+        for n in range(1, _SEEDS_TO_WAKE):
+            yield alone.under(self.kind(self._seed_of(alone) + n))._replace(fresh=True)
+
+    def _seed_of(self, trial: Trial) -> int:
+        seed = trial.conditions.get(self.kind)
+        return seed.seed if seed else 0
+
+    def _trials(self, experiment: Experiment) -> list[Trial]:
+        chance = random.Random(experiment.session.settings.seed)
+        return [experiment.usual.under(self.kind(chance.randrange(1, 2**32))) for _ in range(experiment.runs)]
+
+    def _among(self, experiment: Experiment, trials: Sequence[Trial]) -> Explanation | None:
+        usual = experiment.usual
+        with experiment.cell(self.cell, 0.4):
+            for odd in experiment.odd_among(trials, self.cell, len(trials)):
+                # A new process is itself a difference, so it is compared with another new process.
+                like = usual._replace(fresh=True) if odd.fresh or self.kind.needs_new_process else usual
+                with experiment.following_a_lead():
+                    if experiment.differs(odd, self.cell, like, always=True):
+                        failing, passing = (usual, odd) if experiment.usually_fails else (odd, usual)
+                        bad, good = self._seed_of(failing), self._seed_of(passing)
+                        summary = f"It fails with {self.called} {bad}, and passes with {good}."
+                        return Explanation(self, summary, failing, passing=passing)
+                is_mixed = len(set(experiment.outcomes[odd])) > 1
+                if is_mixed and like != usual and experiment.is_steady:
+                    # New processes disagree where forks do not, so chance may be settled at import.
+                    experiment.session.stop_forking()
+                    next(experiment.repeat_alone(_NEW_LOOK), None)
+                if is_mixed or not experiment.is_steady:
+                    break
+        return None
 
 
-def seed(experiment: Experiment) -> tuple[Cause, Trial] | None:
-    """The cause, and a trial that passes."""
-    usual, chance = experiment.usual, random.Random(experiment.session.settings.seed)
-    seeds = [chance.randrange(1, 2**32) for _ in range(experiment.runs)]
-    # These need a new process each: the hash seed is fixed at start, and a module may draw numbers as it is imported.
-    dear = seeds[: max(3, experiment.runs // 5)]
+class Random(_SeedCause):
+    name = "random"
+    first_move = "Run the failing seed to see whether the code or the test is wrong for that input, then seed the test."
+    conditions = (RandomSeed,)
+    kind, called = RandomSeed, "random seed"
+    runs_to_release = 100  # One seed that passes says little: the fix may only have changed which seeds fail.
 
-    def drawing(number: int, fresh: bool = False) -> Trial:
-        return usual._replace(pins=usual.pins._replace(random_seed=number), fresh=fresh)
+    def search(self, experiment: Experiment) -> Explanation | None:
+        trials = self._trials(experiment)
+        at_import = [trial._replace(fresh=True) for trial in trials[: _new_processes(experiment) : 2]]
+        experiment.later(lambda: self._among(experiment, [*at_import, *trials[_FIRST_SEEDS:]]))
+        return self._among(experiment, trials[:_FIRST_SEEDS])
 
-    def hashing(number: int) -> Trial:
-        return usual._replace(pins=usual.pins._replace(hash_seed=number))
-
-    trials = [
-        *map(drawing, seeds[:20]),
-        *map(hashing, dear if experiment.session.fixed_hash_seed is None else ()),
-        *(drawing(n, True) for n in dear[::2]),
-        *map(drawing, seeds[20:]),
-    ]
-    with experiment.cell("seed", 0.5) as cell:
-        if experiment.session.fixed_hash_seed is not None:
-            cell.reason = "no other hash seed was tried, since PYTHONHASHSEED is set"
-        for odd in experiment.odd_among(trials, "seed", len(trials)):
-            hashed = odd.pins.hash_seed != usual.pins.hash_seed
-            # A new process is itself a difference, so it is compared with another new process.
-            like = usual._replace(fresh=True) if hashed or odd.fresh else usual
-            with experiment.following_a_lead():
-                if experiment.differs(odd, "seed", like, always=True):
-                    failing, passing = (usual, odd) if experiment.usually_fails else (odd, usual)
-                    name, at = ("hash", 0) if hashed else ("random", 1)
-                    summary = f"It fails with {name} seed {failing.pins[at]}, and passes with {passing.pins[at]}."
-                    return Cause("hash-seed" if hashed else "random", summary, failing), passing
-            is_mixed = len(set(experiment.outcomes[odd])) > 1
-            if is_mixed and like != usual and experiment.is_steady:
-                # New processes disagree where forks do not, so chance may be settled at import.
-                experiment.session.stop_forking()
-                next(experiment.repeat_alone(_NEW_LOOK), None)
-            if is_mixed or not experiment.is_steady:
-                break
-    return None
+    def failing(self, alone: Trial, culprits: tuple[str, ...]) -> Trial:
+        return alone.after(culprits)._replace(fresh=True)
 
 
-def clock(experiment: Experiment, recorded: Pins | None) -> tuple[Cause, Trial] | None:
-    """It takes one frozen moment that always fails and one that always passes. Freezing alone can break a test."""
-    with experiment.cell("clock", 0.6) as cell:
-        if find_spec("time_machine") is None:
-            cell.complete, cell.reason = False, "time-machine is not installed; it comes with the extra [lab]"
+class HashOrder(_SeedCause):
+    name = "hash-seed"
+    first_move = "Sort, or compare as sets, wherever the test or the code relies on the order of a set."
+    conditions = (HashSeed,)
+    kind, called = HashSeed, "hash seed"
+
+    def search(self, experiment: Experiment) -> Explanation | None:
+        if fixed_hash_seed():
+            cell = experiment.cells[self.cell]
+            cell.reason = cell.reason or "no other hash seed was tried, since PYTHONHASHSEED is set"
             return None
-        probe = experiment.session.run(experiment.usual._replace(fresh=True, observe=True))
-        fresh = bool(probe.seen.clock_at_import)
-        wanted = list(moments(utc_today()))
-        if recorded and recorded.clock:
-            wanted.insert(1, Moment("the moment of the recorded failure", recorded.clock, recorded.zone or "UTC"))
-        others = experiment.reached | ({"the times of files"} if probe.seen.file_times else set())
-        found = _among(experiment, wanted, fresh, wary=bool(others) and not experiment.usually_fails)
-        if found is None and others:
-            cell.complete, cell.reason = False, f"it uses {some(sorted(others))}, whose clock cannot be frozen"
-        elif found is None and cell.runs and not experiment.usually_fails and cell.failures == cell.runs:
-            cell.complete, cell.reason = False, "it fails under every frozen clock, so freezing tells nothing"
-        return found
-    return None
+        return self._among(experiment, self._trials(experiment)[: _new_processes(experiment)])
 
 
-def _among(experiment: Experiment, wanted: Iterable[Moment], fresh: bool, wary: bool) -> tuple[Cause, Trial] | None:
-    """If `wary`, the test also meets a clock that runs on, and may fail only because ours is far from that one."""
-
-    def at(moment: Moment, ticking: bool) -> Trial:
-        pins = experiment.usual.pins._replace(
-            clock=moment.instant, zone=moment.zone, ticking=ticking or moment.crossing
-        )
-        return experiment.usual._replace(pins=pins, fresh=fresh)
-
-    first, *rest = wanted
-    # A test that waits for time to pass needs a clock that runs.
-    stopped = experiment.run(at(first, False))
-    hung = experiment.last.failure is not None and experiment.last.failure.outcome == "hang"
-    ticking = bool(stopped) and (hung or experiment.run(at(first, True)) is False)
-    named = {at(moment, ticking): moment for moment in (first, *rest)}
-    seen: dict[bool, list[Trial]] = {True: [], False: []}
-    for done, (trial, result) in enumerate(experiment.session.each(named), 1):
-        experiment.session.settings.progress("clock", done, len(named))
-        if (failed := experiment.count(trial, result, "clock")) is not None:
-            seen[failed].append(trial)
-        for failing, passing in itertools.product(seen[True], seen[False]):
-            if wary and not _is_nearer(named[failing], named[passing]):
-                continue
-            with experiment.following_a_lead():
-                odd, other = (passing, failing) if experiment.usually_fails else (failing, passing)
-                if not experiment.differs(odd, "clock", other, always=True):
-                    return None
-            bad, good = named[failing], named[passing]
-            summary = f"It fails at {bad.name} ({bad.instant}, {bad.zone}), and passes at {good.name}."
-            return Cause("clock", summary, failing), passing
-    return None
+def reseeded(trial: Trial, step: int, *, hashing: bool = False) -> Trial:
+    """The trial under the random seed so many steps on. With `hashing`, under another hash seed too, if that varies."""
+    kinds = (RandomSeed, HashSeed) if hashing and not fixed_hash_seed() else (RandomSeed,)
+    return trial.under(*(type(each)(each.seed + step) for each in trial.conditions if isinstance(each, kinds)))
 
 
-def _is_nearer(one: Moment, other: Moment) -> bool:
-    """Whether one moment lies between the present and the other."""
-    ours, theirs = (datetime.datetime.fromisoformat(each.instant).timestamp() - time.time() for each in (one, other))
-    return 0 < ours <= theirs or theirs <= ours < 0
+def _new_processes(experiment: Experiment) -> int:
+    return max(3, experiment.runs // 5)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gate.errors import GateError
+from gate.lab.causes.seeds import reseeded
 from gate.lab.project import require_lab
 from gate.lab.session import Session, skipped_here
 from gate.lab.trial import Result, Run, Trial
@@ -45,17 +46,14 @@ def merged(parts: Iterable[Lines]) -> Lines:
 def executed_by(session: Session, trial: Trial) -> Executed:
     """A run that fails may stop early, so others follow it under other seeds."""
     require_lab("coverage")
-    session.warm()
+    session.prepare()
     for test in trial.subjects:
         session.require(test)
     session.settings.progress("tracing", 0, None)
     parts: list[Lines] = []
     loaded: set[str] = set()
     for attempt in range(_TRIES):
-        pins = trial.pins._replace(random_seed=trial.pins.random_seed + attempt)
-        if session.fixed_hash_seed is None:
-            pins = pins._replace(hash_seed=(pins.hash_seed + attempt) % 2**32)
-        result = session.run(trial._replace(cover=True, pins=pins))
+        result = session.run(reseeded(trial, attempt, hashing=True)._replace(cover=True))
         if result.failed is None and result.runs:
             raise skipped_here(session.project.shown(result.runs[0].test), result.runs[0].message)
         by_test = lines_by_test(result)

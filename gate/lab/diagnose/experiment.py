@@ -2,40 +2,73 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from itertools import groupby, repeat
 
 from gate import stats
-from gate.lab.diagnose.diagnosis import CELLS, Cell
-from gate.lab.runners.pytest.process import OutOfTime
+from gate.lab.budget import BUDGET_RAN_OUT, Budget, OutOfTime
+from gate.lab.causes.cause import Explanation
+from gate.lab.diagnose.diagnosis import Cell
+from gate.lab.diagnose.record import Recorded
+from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session
-from gate.lab.trial import Result, Run, Trial
+from gate.lab.trial import Result, Run, Seen, Trial
 
 # The chance that we accept of calling a coincidence a cause, each time that we look.
 _DOUBT = 0.001
 _MOST_ROUNDS = 30
 
 
-class Experiment:
-    """`usual` is the test alone. An outcome is *odd* if it is not the one that `usual` gives."""
+class ForksMislead(Exception):
+    """Forks and new processes steadily disagree on the test, so what the forks showed is void."""
 
-    def __init__(self, session: Session, test: str, runs: int) -> None:
-        self.session = session
-        self.test = test
-        self.runs = runs
+
+class Experiment:
+    """`usual` is the test alone. An outcome is *odd* if it is not the one that `usual` gives.
+
+    `runs` says how hard to look, `scope` holds the other tests, and `recorded` is a failure that CI saved.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        test: str,
+        cells: Iterable[str],
+        runs: int,
+        scope: tuple[str, ...] = (),
+        recorded: Recorded | None = None,
+    ) -> None:
+        self.session, self.test, self.runs, self.scope, self.recorded = session, test, runs, scope, recorded
         self.usual = session.alone(test)
         self.usually_fails = False
-        self.cells = {name: Cell() for name in CELLS}
+        self.turned = False
+        """The test alone gave one outcome at first, and has given the other ever since."""
+        self.cells = {name: Cell() for name in cells}
         self.outcomes: dict[Trial, list[bool]] = defaultdict(list)
         self.failures: dict[Trial, Run] = {}
         self.last = Result()
         self.reached: set[str] = set()
         self.notes: list[str] = []
-        self._deadline = session.deadline
+        self.put_off: list[Callable[[], Explanation | None]] = []
+        self._whole_budget = session.budget
+        self._observed: Seen | None = None
+
+    def later(self, search: Callable[[], Explanation | None]) -> None:
+        """Put off a slow search until every cause has had its turn."""
+        self.put_off.append(search)
+
+    def require(self, trial: Trial) -> None:
+        """Leaves the cell untested, with the reason, if such a trial cannot be run."""
+        if why := self.session.runner.why_not(trial):
+            raise CannotRun(why)
+
+    def observed(self, *, again: bool = False) -> Seen:
+        """What the test uses, from one watched run."""
+        if again or self._observed is None:
+            self._observed = self.session.run(self.usual._replace(fresh=True, observe=True)).seen
+        return self._observed
 
     def run(self, trial: Trial, cell: str | None = None) -> bool | None:
         """Whether the test failed. None if it was skipped or never reached."""
@@ -57,6 +90,7 @@ class Experiment:
         if failed is not None:
             self.outcomes[trial].append(failed)
             if trial != self.usual and trial == self.usual._replace(fresh=True) and failed != self.usually_fails:
+                self.check_forks(new=failed)
                 # Forks share whatever was settled at import, so they agreed with each other and hid this.
                 self.session.stop_forking()
                 return self.count(self.usual, result, "solo")
@@ -108,25 +142,16 @@ class Experiment:
                 break
         return False
 
-    def undo_ageing(self) -> bool:
-        """The test alone has turned. If only forks have, what they imported has grown old, as a timestamp does."""
-        seen = self.outcomes[self.usual]
-        if not self.session.settings.fork or not self.has_turned(6):
-            return False
+    def check_forks(self, *, new: bool) -> None:
+        """Raises ForksMislead if, by turns, new processes always give this outcome and forks never do."""
+        if not self.session.runner.forks:
+            return
         for _ in range(3):
-            new, forked = (self.session.run(self.usual._replace(fresh=fresh)).failed for fresh in (True, False))
-            if new is not seen[0] or forked is seen[0]:
-                return False
+            for fresh in (True, False):
+                if (self.session.run(self.usual._replace(fresh=fresh)).failed is new) != fresh:
+                    return
         self.session.stop_forking()
-        return self._start_again(seen)
-
-    def _start_again(self, seen: list[bool]) -> bool:
-        """Whatever turned the test may have spoilt any other trial too."""
-        self.usually_fails = seen[0]
-        self.outcomes = defaultdict(list, {self.usual: [seen[0]] * seen.count(seen[0])})
-        self.cells = {name: Cell() for name in CELLS}
-        self.cells["solo"] = Cell(seen.count(seen[0]), sum(self.outcomes[self.usual]), complete=True)
-        return True
+        raise ForksMislead
 
     def repeat_alone(self, runs: int) -> Iterator[Trial]:
         return self.odd_among(repeat(self.usual, max(runs, 0)), "solo", runs)
@@ -144,22 +169,22 @@ class Experiment:
     @contextmanager
     def cell(self, name: str, share: float = 1) -> Iterator[Cell]:
         """A cell's turn. It ends early once it has spent its share of the time that is left."""
-        cell, deadline = self.cells[name], self.session.deadline
-        if deadline < math.inf:
-            self.session.deadline = deadline - (deadline - time.monotonic()) * (1 - share)
-        cell.complete = True
+        cell = self.cells[name]
+        cell.complete = cell.reason != BUDGET_RAN_OUT  # Several causes may share a cell.
         try:
-            yield cell
-        except OutOfTime:
-            cell.complete, cell.reason = False, "the budget ran out"
-        finally:
-            self.session.deadline = deadline
+            with self._within(self.session.budget.share(share)):
+                yield cell
+        except (OutOfTime, CannotRun) as error:
+            cell.leave_untested(str(error))
+
+    def following_a_lead(self) -> AbstractContextManager[None]:
+        """A lead is worth more than any cell that is still to come, so it may use all the time."""
+        return self._within(self._whole_budget)
 
     @contextmanager
-    def following_a_lead(self) -> Iterator[None]:
-        """A lead is worth more than any cell that is still to come, so it may use all the time."""
-        share, self.session.deadline = self.session.deadline, self._deadline
+    def _within(self, budget: Budget) -> Iterator[None]:
+        earlier, self.session = self.session.budget, self.session.within(budget)
         try:
             yield
         finally:
-            self.session.deadline = share
+            self.session = self.session.within(earlier)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.lab.trial import Pins
+from gate.lab.conditions.condition import Condition
+from gate.lab.conditions.seeds import HashSeed, RandomSeed
 from gate.testid import covers
 from gate.text import some
 
@@ -19,17 +20,9 @@ _REMEDY = "give a file that `pytest --quarantine-record FILE` wrote"
 class Recorded(NamedTuple):
     test: str
     order: tuple[str, ...]
-    hash_seed: int | None
-    random_seed: int | None
+    seeds: tuple[Condition, ...]
     clock: str
     zone: str
-
-    def pins(self, usual: Pins) -> Pins:
-        seeds = (
-            usual.hash_seed if self.hash_seed is None else self.hash_seed,
-            usual.random_seed if self.random_seed is None else self.random_seed,
-        )
-        return Pins(*seeds, self.clock, self.zone)
 
 
 def read_record(file: Path, test: str | None) -> Recorded:
@@ -45,12 +38,11 @@ def read_record(file: Path, test: str | None) -> Recorded:
             raise GateError(f"{file} holds {cause}", f"name one of {some(failed)}" if failed else _REMEDY)
         failure = next(each for each in saved["failures"] if each["test"] == wanted[0])
         order = tuple(map(str, saved["orders"][failure["process"]][: failure["position"]]))
-        hashing, drawing = (
-            None if seed is None else int(seed) for seed in map(failure["seeds"].get, ("hash", "random"))
-        )
+        given = (HashSeed, failure["seeds"].get("hash")), (RandomSeed, failure["seeds"].get("random"))
+        seeds = tuple(kind(int(seed)) for kind, seed in given if seed is not None)
         clock = datetime.datetime.fromisoformat(failure["time"]).isoformat()
         if not (zone := str(failure["zone"])).isprintable():
             raise ValueError(f"the zone {zone!r}")
-        return Recorded(wanted[0], order, hashing and hashing % 2**32, drawing, clock, zone)
+        return Recorded(wanted[0], order, seeds, clock, zone)
     except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise GateError(f"{file} is not a record of failures: {error!r}", _REMEDY) from None

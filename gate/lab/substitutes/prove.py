@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gate.errors import GateError
+from gate.lab.budget import OutOfTime
+from gate.lab.causes.seeds import reseeded
 from gate.lab.coverage.lines import Executed, Lines, definitions_in, executed_by, merged
-from gate.lab.runners.pytest.process import OutOfTime
 from gate.lab.session import Session
 from gate.lab.trial import Trial
 from gate.source.languages.python.mutants import Mutant, mutants_of
@@ -52,15 +53,11 @@ class Unsteady(Exception):
     """A test failed with no mutant. The text is a clause about it."""
 
 
-def together(session: Session, tests: Sequence[str]) -> Trial:
-    return Trial(tuple(tests), tuple(dict.fromkeys(test.partition("::")[0] for test in tests)), pins=session.pins)
-
-
 def prove(
     session: Session, test: str, own: Executed | None, substitute: Sequence[str], guarded: Guarded, most: int
 ) -> Proof:
     """`own` is what the quarantined test executes where it is reliable, or None if it cannot run here."""
-    standing = together(session, substitute)
+    standing = session.alone(*substitute)
     for each in substitute:
         session.require(each)
     runs, unsteady = steadiness(session, standing, _STEADY_RUNS, _NEW_PROCESSES, may_skip_some=True)
@@ -124,12 +121,8 @@ def steadiness(
 
     With `may_skip_some`, a subject that stands for several tests needs only one that is not skipped.
     """
-    pins = trial.pins
-    varied = [pins._replace(random_seed=pins.random_seed + n * vary) for n in range(runs - new_processes)]
-    trials = [trial._replace(pins=each) for each in varied]
-    for n in range(new_processes):
-        hash_seed = (pins.hash_seed + n + 1) % 2**32 if session.fixed_hash_seed is None else pins.hash_seed
-        trials.append(trial._replace(pins=pins._replace(hash_seed=hash_seed), fresh=True))
+    trials = [reseeded(trial, n * vary) for n in range(runs - new_processes)]
+    trials += [reseeded(trial, n + 1, hashing=True)._replace(fresh=True) for n in range(new_processes)]
     for done, (_, result) in enumerate(session.each(trials), 1):
         session.settings.progress("steadiness", done, runs)
         if failure := result.failure:

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from gate.lab.budget import OutOfTime
 from gate.lab.coverage.lines import Lines, lines_by_test, merged
-from gate.lab.runners.pytest.process import OutOfTime
 from gate.lab.session import Session
 from gate.lab.substitutes.prove import MUTANTS, Guarded, Unsteady, chosen, fate_under, is_reached, steadiness
 from gate.lab.trial import Trial
 from gate.source.languages.python.mutants import Mutant
-from gate.testid import covers, enclosing, split_id
+from gate.testid import covers, function_of
 
 _TRIED = 12
 _STEADY_RUNS = 8
@@ -39,8 +39,8 @@ def survey(session: Session, test: str, scope: tuple[str, ...]) -> dict[str, Lin
     session.settings.progress("tracing the suite", 0, None)
     others = tuple(each for each in session.collection(scope).tests if not covers(test, each))
     parts: dict[str, list[Lines]] = defaultdict(list)
-    for each, lines in lines_by_test(session.run(Trial((), scope, others, session.pins, cover=True))).items():
-        function = each if split_id(each)[2] is None else list(enclosing(each))[1]
+    for each, lines in lines_by_test(session.run(Trial((), scope, others, session.usual, cover=True))).items():
+        function = function_of(each)
         # Another parameter of the flaky function stands by itself.
         parts[each if covers(function, test) else function].append(lines)
     return {each: merged(lines) for each, lines in parts.items()}

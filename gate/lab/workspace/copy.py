@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import shutil
 import stat
@@ -11,6 +12,9 @@ from pathlib import Path
 
 from gate.errors import GateError
 from gate.lab.workspace.layout import Layout, entries
+
+_STAMPS = itertools.count(1_000_000_000, 2)
+_JUNCTION = 0xA0000003
 
 
 class Workspace:
@@ -53,7 +57,7 @@ class Workspace:
             mode = status.st_mode
             # A file with a second name may be the user's, which a test has linked here.
             kind = (
-                "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) and status.st_nlink == 1 else "other"
+                "folder" if _is_folder(status) else "file" if stat.S_ISREG(mode) and status.st_nlink == 1 else "other"
             )
             if wanted and wanted[0] == kind:
                 os.chmod(path, mode | stat.S_IWUSR | stat.S_IRUSR)
@@ -62,12 +66,14 @@ class Workspace:
             else:
                 os.unlink(path)
 
-    def own_file(self, path: str) -> Path:
-        """A file of the tree that the lab may write, since no link leads from it to the user's own."""
+    def overwrite(self, path: str, text: str) -> None:
+        """Replace a file of the copy. One behind a link is the user's own, and is refused."""
         file = self.tree / path
         if not file.parent.resolve().is_relative_to(self.tree):
             raise GateError(f"{path} is behind a link, so it has no copy to change", "leave its folder out of --share")
-        return file
+        file.unlink()
+        file.write_text(text, "utf-8")
+        os.utime(file, (stamp := next(_STAMPS), stamp))  # A time of its own keeps old bytecode away.
 
     def rescue(self, new_folder: Callable[[], Path]) -> None:
         """Move out what the last trial wrote, if that is any file, so that no later step deletes it."""
@@ -82,7 +88,7 @@ class Workspace:
                     shutil.move(self.home / name, folder / name)
 
     def capture(self) -> Layout:
-        """The sandbox as it is now, with what collecting the tests has written."""
+        """The workspace as it is now, with what collecting the tests has written."""
         for name in self.changes():
             path = f"{self.home}/{name}"
             self._held.pop(name, None)
@@ -104,7 +110,7 @@ class Workspace:
         for name in ("tmp", "tree"):
             with suppress(FileNotFoundError):
                 yield name, _mark(status := os.lstat(f"{home}/{name}"))
-                if stat.S_ISDIR(status.st_mode):
+                if _is_folder(status):
                     pending.append(name)
         for folder in pending:
             for item in entries(f"{home}/{folder}"):
@@ -112,8 +118,13 @@ class Workspace:
                     with suppress(FileNotFoundError):
                         status = item.stat(follow_symlinks=False)
                         yield f"{folder}/{item.name}", _mark(status)
-                        if stat.S_ISDIR(status.st_mode):
+                        if _is_folder(status):
                             pending.append(f"{folder}/{item.name}")
+
+
+def _is_folder(status: os.stat_result) -> bool:
+    """A junction on Windows looks like one, and may lead to the user's own files."""
+    return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != _JUNCTION
 
 
 def _mark(status: os.stat_result) -> object:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from gate.errors import GateError
+from gate.text import some
 
 MAX_FILES = 200_000
 MAX_BYTES = 2 << 30
@@ -17,7 +18,7 @@ _LEFT_OUT = {".git", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _LINKED = {"node_modules", ".tox", ".nox"}
 _SIGNS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
-# Each path below a sandbox's home, parents first: ("folder", mode), ("file", where a copy is) or ("link", its text).
+# Each path below a workspace's home, parents first: ("folder", mode), ("file", where a copy is) or ("link", its text).
 Layout = dict[str, tuple[str, str]]
 
 
@@ -87,6 +88,18 @@ def with_edits(layout: Layout, root: Path, edits: Mapping[str, tuple[str, bytes]
             file.chmod(0o755 if version[0] == "100755" else 0o644)
             layout[name] = ("link", os.fsdecode(version[1])) if version[0] == "120000" else ("file", str(file))
     return dict(sorted(layout.items()))
+
+
+def without_links(layout: Layout, home: Path, warn: Callable[[str], None]) -> Layout:
+    """The same layout, unless this account may not make symbolic links, as is usual on Windows."""
+    try:
+        (home / "link").symlink_to("nowhere")
+    except OSError:
+        links = [name for name, (kind, _) in layout.items() if kind == "link"]
+        if inside := [name.split("/", 2)[2] for name in links if name.count("/") > 1]:
+            warn(f"This account cannot make symbolic links, so the trials' copies lack {some(inside)}.")
+        return {name: source for name, source in layout.items() if source[0] != "link"}
+    return layout
 
 
 def _lend_history(root: Path, copy: Path) -> bool:

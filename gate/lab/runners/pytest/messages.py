@@ -9,7 +9,8 @@ from __future__ import annotations
 from pickle import dumps, loads
 from typing import Literal, NamedTuple
 
-from gate.lab.trial import Collection, Pins, Run, Seen, Trial
+from gate.lab.conditions.condition import Conditions
+from gate.lab.trial import Collection, Run, Seen, Trial
 
 STOP_FILE = "stop"
 """While the workspace holds a file of this name, the process starts no further test."""
@@ -20,7 +21,7 @@ class Collect(NamedTuple):
 
     paths: tuple[str, ...]
     lift: tuple[str, ...]
-    pins: Pins
+    conditions: Conditions
     trial: Trial | None = None
     in_fork: bool = False
 

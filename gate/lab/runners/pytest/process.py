@@ -1,4 +1,4 @@
-"""A pytest process in a sandbox, seen from outside."""
+"""A pytest process in a workspace, seen from outside."""
 
 from __future__ import annotations
 
@@ -11,11 +11,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.lab import processes
-from gate.lab.project import Project
+from gate.lab.budget import Limits, OutOfTime
 from gate.lab.runners.pytest.messages import (
     STOP_FILE,
     Began,
@@ -30,7 +29,7 @@ from gate.lab.runners.pytest.messages import (
 )
 from gate.lab.trial import Collection, Result, Run, Seen
 from gate.lab.workspace.copy import Workspace
-from gate.lab.workspace.outside import Outside
+from gate.lab.workspace.pool import Workspaces
 
 START = (sys.executable, "-m", "gate.lab.runners.pytest.child.main")
 _GIT_PLACES = (
@@ -42,36 +41,17 @@ _SECONDS_TO_FINISH = 2.0
 _SECONDS_TO_TEAR_DOWN = 10.0
 """The least, however short the timeout is."""
 _POLL_SECONDS = 0.05
-
-
-class OutOfTime(GateError):
-    def __init__(self) -> None:
-        super().__init__("the budget ran out", "raise --budget")
-
-
-class Limits(NamedTuple):
-    """Seconds for collecting, for another test, for a subject and for tearing down; and when the budget ends."""
-
-    collecting: float
-    test: float
-    subject: float
-    teardown: float
-    deadline: float
+_MOST_OUTPUT = 20_000
 
 
 class PytestProcess:
     """A process that has to stop early is asked to, then interrupted as by Ctrl-C, and only then killed."""
 
     def __init__(
-        self,
-        project: Project,
-        workspace: Workspace,
-        outside: Outside,
-        interrupts: processes.Interrupts,
-        env: Mapping[str, str],
-        argv: Sequence[str] = START,
+        self, workspaces: Workspaces, workspace: Workspace, env: Mapping[str, str], argv: Sequence[str] = START
     ) -> None:
-        self._workspace, self._outside, self._interrupts = workspace, outside, interrupts
+        project, self._workspace = workspaces.project, workspace
+        self._outside, self._interrupts = workspaces.outside, workspaces.interrupts
         self._fork: int | None = None
         self._has_work = argv != START
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
@@ -139,16 +119,15 @@ class PytestProcess:
                 seen = message
         if collects:
             raise self._not_collected(limits)
+        result = Result(tuple(runs), None, seconds, seen, self._printed())
         if current is None:
-            return Result(tuple(runs), None, seconds, seen)
+            return result
         if self._overran:
             allowed = limits.subject if current.is_subject else limits.test
             ended = Run(current.test, "hang", f"it did not finish in {allowed:.3g} s")
         else:
             ended = Run(current.test, "crash", "the process died")
-        if current.is_subject:
-            return Result((*runs, ended), None, seconds, seen)
-        return Result(tuple(runs), ended, seconds, seen)
+        return result._replace(runs=(*runs, ended)) if current.is_subject else result._replace(lost_to=ended)
 
     def close(self, limits: Limits) -> None:
         """pytest ends as it would after any run, so that what a conftest.py set up is taken down."""
@@ -163,9 +142,15 @@ class PytestProcess:
     def _not_collected(self, limits: Limits) -> GateError:
         if self._overran:
             return GateError(f"pytest did not finish collecting in {limits.collecting:g} s", "raise --timeout")
-        written = (self._workspace.home / "log").read_bytes()[self._log_start :][-3000:]
-        log = written.decode(errors="replace").strip().replace(f"{self._workspace.tree}{os.sep}", "")
+        log = self._printed()[-3000:]
         return GateError(f"pytest could not collect the tests:\n{log}", "make `python -m pytest` work here first")
+
+    def _printed(self) -> str:
+        """The end of what it has printed since we last asked."""
+        with open(self._workspace.home / "log", "rb") as log:
+            log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - _MOST_OUTPUT))
+            text, self._log_start = log.read().decode(errors="replace"), log.tell()
+        return text.strip().replace(f"{self._workspace.tree}{os.sep}", "")
 
     def _listen(self, limits: Limits, phase: str = "collecting") -> Iterator[Message]:
         """Messages until the process or its fork has ended. Raises OutOfTime then, if it was told to stop early."""
@@ -191,7 +176,7 @@ class PytestProcess:
                         due = now + (_SECONDS_TO_FINISH if name == "threads" else teardown)
             if message is not None:
                 yield message
-            if stopped_at is None and (now >= limits.deadline or self._interrupts.asked):
+            if stopped_at is None and (limits.budget.is_spent or self._interrupts.asked):
                 stopped_at = now
                 stop_file.touch()
             # A fixture that is interrupted as it sets up or tears down never cleans up, so it keeps its whole limit.

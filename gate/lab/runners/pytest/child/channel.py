@@ -33,5 +33,5 @@ def is_told_to_stop() -> bool:
 
 
 def local(text: str) -> str:
-    """A message, without the sandbox's own place in it."""
+    """A message, without the workspace's own place in it."""
     return text.replace(f"{TREE}{os.sep}", "").replace(str(TREE), str(ORIGIN))

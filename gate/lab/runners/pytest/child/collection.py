@@ -24,6 +24,7 @@ from gate.lab.runners.pytest.child.forking import Origin, has_children
 from gate.lab.runners.pytest.child.trial_loop import TrialLoop
 from gate.lab.runners.pytest.messages import Collect, decode
 from gate.lab.trial import Collection, Trial
+from gate.testid import file_of
 
 _real_folder = cache(os.path.realpath)
 
@@ -32,7 +33,7 @@ class Collector:
     def __init__(self, order: Collect, orders: IO[bytes]) -> None:
         self._orders = orders
         self._trial = order.trial
-        self._controls = Controls(TREE, order.lift, order.pins)
+        self._controls = Controls(TREE, order.lift, order.conditions)
         self._loop = TrialLoop(self._controls, self._trial)
         self._errors: dict[str, str] = {}
         self._skipped: dict[str, str] = {}
@@ -60,7 +61,7 @@ class Collector:
         config.option.no_header = config.option.no_summary = True  # Nobody reads them, and they are slow to make.
         if not config.invocation_params.args:  # The tests under study may lie outside `testpaths`.
             asked = {config.invocation_params.dir / argument for argument in config.args}
-            files = {TREE / test.partition("::")[0] for test in self._controls.lift}
+            files = {TREE / file_of(test) for test in self._controls.lift}
             config.args += [str(file) for file in sorted(files) if asked.isdisjoint((file, *file.parents))]
 
     @pytest.hookimpl(hookwrapper=True)

@@ -1,23 +1,22 @@
-"""Makes a pytest run repeatable: no shuffling, retrying or muting, the inputs pinned, and freezes lifted."""
+"""Makes a pytest run repeatable: no shuffling, retrying or muting, the conditions applied, and freezes lifted."""
 
 from __future__ import annotations
 
-import datetime
 import os
 import sys
-import time
 from collections.abc import Generator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from gate.lab.conditions.condition import Condition, Conditions, Hooks
+from gate.lab.conditions.seeds import RandomSeed
 from gate.lab.runners.pytest.child.retries import no_retries
 from gate.lab.runners.pytest.child.seeds import Seeding
 from gate.lab.runners.pytest.child.unskip import Unskip
-from gate.lab.trial import Pins
 from gate.source.collected import names_of
 
 # Each plugin's option, the value that makes it do nothing, and the flag that does the same in a plain pytest.
@@ -42,38 +41,38 @@ def id_of(item: pytest.Item, root: Path) -> str:
     return f"{_relative(item.path, root)}::{names_of(item)}"
 
 
+def _seed_in(conditions: Conditions) -> int:
+    return (conditions.get(RandomSeed) or RandomSeed(1)).random_seed
+
+
 class Controls:
-    def __init__(self, root: Path, lift: Sequence[str], pins: Pins) -> None:
+    def __init__(self, root: Path, lift: Sequence[str], conditions: Conditions) -> None:
         self.lift = lift
         self.unskip = Unskip(root, lift)
         self.items: dict[str, pytest.Item] = {}
         self.flags: list[str] = []
         self.reorders = False
         self._root = root
-        self._seeding = Seeding(pins.random_seed)
-        self._chooses_randomly_seed = self._project_sets_zone = False
-        self._clock: Any = None
-        self.pins = Pins()
-        self.pin(pins)
-        sys.addaudithook(self._watch_zone)
+        self._seeding = Seeding(_seed_in(conditions))
+        self._chooses_randomly_seed = False
+        self._hooks: list[Hooks] = []
+        self._applied: dict[Condition, Hooks] = {}
+        self._set_variables: set[str] = set()
+        self.apply(conditions)
+        sys.addaudithook(self._watch_variables)
 
-    def _watch_zone(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "os.putenv" and os.fsdecode(arguments[0]) == "TZ":
-            self._project_sets_zone = True
+    def _watch_variables(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.putenv":
+            self._set_variables.add(os.fsdecode(arguments[0]))
 
-    def pin(self, pins: Pins) -> None:
-        self.pins = pins
-        self._seeding.change(pins.random_seed)
-        if pins.zone and not self._project_sets_zone and hasattr(time, "tzset"):
-            os.environ["TZ"] = pins.zone
-            time.tzset()
-        if pins.clock and self._clock is None:
-            import time_machine
-
-            self._clock = time_machine.travel(self._instant(), tick=pins.ticking).start()
-
-    def _instant(self) -> float:
-        return datetime.datetime.fromisoformat(self.pins.clock or "").timestamp()
+    def apply(self, conditions: Conditions) -> None:
+        """A variable that the project sets, such as TZ in a conftest.py, has that value in every real run."""
+        self._seed = _seed_in(conditions)
+        self._seeding.change(self._seed)
+        for condition in conditions:
+            if condition not in self._applied and self._set_variables.isdisjoint(condition.variables):
+                os.environ.update(condition.variables)
+                self._applied[condition] = condition.start(self._root)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(
@@ -98,7 +97,7 @@ class Controls:
             self.flags[-1:] = ["-p", "no:randomly"]
         self._chooses_randomly_seed = getattr(option, "randomly_seed", None) in ("default", "last")
         if self._chooses_randomly_seed:
-            option.randomly_seed = self.pins.random_seed
+            option.randomly_seed = self._seed
         if hasattr(option, "no_quarantine"):
             option.no_quarantine = True
             self.flags.append("--no-quarantine")
@@ -119,20 +118,24 @@ class Controls:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
-        if self._clock and self.pins.ticking:  # So that the test itself, not its set-up, meets the moment.
-            self._clock.move_to(self._instant())
+        for hooks in self._hooks:
+            hooks.before_call()
         yield
 
     def run(self, item: pytest.Item, following: pytest.Item | None, turn: int) -> None:
         """Run one test. `turn` is 0 for the first subject, and negative for the tests before it."""
         self._seeding.before_test(None if turn == 0 else f"{item.nodeid} {max(turn, 0)}")
         if self._chooses_randomly_seed:
-            item.config.option.randomly_seed = self.pins.random_seed
+            item.config.option.randomly_seed = self._seed
         examples = getattr(item, "dtest", None)
         names = dict(examples.globs) if examples else {}
         # With its parent as the next item, only its own fixtures end: a shared one's error is not the test's.
         nextitem = item.parent if following in (None, item) else following
-        with no_retries(item) if turn >= 0 else nullcontext():
+        self._hooks = list(self._applied.values()) if turn >= 0 else []
+        with no_retries(item) if turn >= 0 else nullcontext(), ExitStack() as stack:
+            for hooks in self._hooks:
+                stack.callback(hooks.after_teardown)
+                hooks.before_setup()
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
         # A second run must start as a new item would: doctest clears its names, and pytest keeps the class's instance.
         if examples:

@@ -14,6 +14,7 @@ import pytest
 from gate.lab.runners.pytest.child.channel import TREE, local
 from gate.lab.runners.pytest.child.forking import shift_addresses
 from gate.lab.trial import Run, Trial
+from gate.testid import file_of
 
 Outcome = tuple[str, str, str]
 
@@ -23,15 +24,16 @@ class Judge:
 
     def __init__(self, trial: Trial) -> None:
         self._mutated = str(TREE / trial.mutant[0]) if trial.mutant else None
-        self._test_files = {str(TREE / test.partition("::")[0]) for test in trial.subjects}
+        self._test_files = {str(TREE / file_of(test)) for test in trial.subjects}
         self._is_subject = False
         self._found: Outcome | None = None
+        self._output = ""
 
     def begin(self, is_subject: bool) -> None:
         self._is_subject, self._found = is_subject, None
 
     def verdict(self, test: str) -> Run:
-        return Run(test, *self._found) if self._found else Run(test, "passed")
+        return Run(test, *self._found or ("passed", "", ""), output=self._output if self._is_subject else "")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
@@ -47,6 +49,8 @@ class Judge:
             self.pytest_runtest_logreport(report)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        if self._is_subject:
+            self._output = local("".join(f"{title}:\n{text}" for title, text in report.sections)[-4000:])
         if not report.passed and (self._found is None or self._found[0] == "skipped"):
             self._found = vars(report).get("gate_outcome") or self._outcome(report, None) or self._found
 

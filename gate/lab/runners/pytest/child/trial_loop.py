@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from gate.lab.conditions.clock import Clock
 from gate.lab.runners.pytest.child.channel import is_told_to_stop, tell
 from gate.lab.runners.pytest.child.controls import Controls
 from gate.lab.runners.pytest.child.forking import halt_threads
@@ -43,7 +44,7 @@ class TrialLoop:
 
     def before_fork(self, trial: Trial) -> None:
         """What every fork would otherwise do anew."""
-        if trial.pins.clock:
+        if trial.conditions.get(Clock):
             import time_machine  # noqa: F401
         if trial.mutant and self._patcher is None:
             from gate.lab.runners.pytest.child.patch_code import CodePatcher
@@ -55,7 +56,7 @@ class TrialLoop:
             return
         self.writes.begin_trial()
         self.reach.begin_trial()
-        self._controls.pin(trial.pins)
+        self._controls.apply(trial.conditions)
         observer = self._observe() if trial.observe or trial.stifle else None
         if observer:
             observer.begin(trial.stifle)

@@ -16,7 +16,7 @@ import pytest
 from gate.lab.runners.pytest.child.unwrap import drop_raises, is_made_by, layers, without
 from gate.source.freezes import names_ci, says_flaky
 from gate.source.model import Mark
-from gate.testid import covers, split_id
+from gate.testid import covers, file_of, split_id
 
 _SIGNS = (b"skip", b"xfail", b"expectedfailure", b"retr", b"rerun", b"flak")
 
@@ -28,7 +28,7 @@ class Unskip:
         self._root = root
         self._marks = {test: _marks(root, test) for test in tests}
         self._lines = {
-            (Path(test.partition("::")[0]).name, mark.line)
+            (Path(file_of(test)).name, mark.line)
             for test, marks in self._marks.items()
             for mark in marks
             if mark.freeze and mark.text.endswith("()")
@@ -108,7 +108,7 @@ class Unskip:
         freezes = [mark for mark in skips if mark.freeze]
         if len(freezes) == len(skips):
             return bool(freezes) or plain
-        source = (self._root / test.partition("::")[0]).read_bytes().splitlines()
+        source = (self._root / file_of(test)).read_bytes().splitlines()
         # The nearest mark at or above a line that spells the reason is the one that gave it.
         for number, line in enumerate(source, 1):
             above = [mark for mark in skips if 0 <= number - mark.line <= 3]

@@ -1,0 +1,127 @@
+"""What every condition can do: apply itself, and spell itself for the ledger and for a command."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import MISSING, Field, dataclass, fields
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+C = TypeVar("C", bound="Condition")
+_TYPES: dict[str, type] = {"int": int, "float": float, "str": str, "bool": bool, "tuple[str, ...]": tuple}
+
+
+class Hooks:
+    """What a condition does around each test under study, inside the test's process."""
+
+    def before_setup(self) -> None:
+        pass
+
+    def before_call(self) -> None:
+        pass
+
+    def after_teardown(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One input that a trial holds still. A subclass is a frozen dataclass, and its fields are all that is recorded.
+
+    `Clock(clock="2030-01-01T00:00:00+00:00")` is `clock = "2030-…"` in `[quarantine.matrix]`, and `--pin-clock=2030-…`
+    in a command. A field is an `int`, `float`, `str`, `bool` or `tuple[str, ...]`, and the first has no default.
+    `__post_init__` raises ValueError for a value that makes no sense.
+    """
+
+    needs_new_process: ClassVar[bool] = False
+    """True if its variables are read only as a process starts."""
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """Environment variables that set it. A condition that has some needs no flag."""
+        return {}
+
+    @property
+    def may_hang(self) -> bool:
+        """True if a sound test may wait for ever under it, so that a trial should not wait its whole timeout."""
+        return False
+
+    def why_not_here(self) -> str | None:
+        """Why this machine cannot apply it."""
+        return None
+
+    def start(self, root: Path) -> Hooks:
+        """Apply it in this process, which runs the tests of the tree at `root`. Its variables are already set."""
+        return Hooks()
+
+    def as_table(self) -> dict[str, object]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        given = {each.name: values[each.name] for each in fields(self) if values[each.name] != each.default}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}
+
+    @classmethod
+    def from_table(cls: type[C], table: Mapping[str, object]) -> C | None:
+        """None if the table does not hold this condition."""
+        if not any(each.name in table for each in fields(cls) if each.default is MISSING):
+            return None
+        try:
+            return cls(**{each.name: _value(each, table[each.name]) for each in fields(cls) if each.name in table})
+        except TypeError as error:
+            raise ValueError(error) from None
+
+    def as_flags(self) -> list[str]:
+        """For `pytest -p gate.lab.pin`."""
+        table, flags = {} if self.variables else self.as_table(), []
+        for each in fields(self):
+            value = table.get(each.name, [])
+            for one in value if isinstance(value, list) else [value]:
+                flags.append(flag_of(each) if one is True else f"{flag_of(each)}={one}")
+        return flags
+
+
+def flag_of(field: Field[Any]) -> str:
+    return str(field.metadata.get("flag", f"--pin-{field.name.replace('_', '-')}"))
+
+
+def type_of(field: Field[Any]) -> type:
+    return _TYPES[field.type.__name__ if field.type in _TYPES.values() else str(field.type)]  # type: ignore[union-attr]
+
+
+def _value(field: Field[Any], written: object) -> object:
+    kind = type_of(field)
+    if kind is tuple and isinstance(written, list | tuple):
+        return tuple(map(str, written))
+    if kind is str and not isinstance(written, bool | int | float | list | dict):  # TOML's own dates too.
+        return str(written)
+    if type(written) is kind or (kind is float and type(written) is int):
+        return written
+    raise ValueError(f"`{field.name}` cannot be {written!r}")
+
+
+class Conditions(tuple[Condition, ...]):
+    """At most one condition of each kind. Of two that are given, the later wins."""
+
+    def __new__(cls, conditions: Iterable[Condition] = ()) -> Conditions:
+        by_kind = {type(each): each for each in conditions}
+        return super().__new__(cls, sorted(by_kind.values(), key=lambda each: type(each).__name__))
+
+    def get(self, kind: type[C]) -> C | None:
+        return next((each for each in self if isinstance(each, kind)), None)
+
+    def plus(self, *more: Condition | None) -> Conditions:
+        return Conditions((*self, *filter(None, more)))
+
+    def without(self, *kinds: type[Condition]) -> Conditions:
+        return Conditions(each for each in self if not isinstance(each, kinds))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: value for each in self for name, value in each.variables.items()}
+
+    @property
+    def at_start(self) -> Conditions:
+        """Those that only a new process can take on."""
+        return Conditions(each for each in self if each.needs_new_process)
+
+    def as_table(self) -> dict[str, object]:
+        return {key: value for each in self for key, value in each.as_table().items()}

@@ -1,0 +1,60 @@
+"""What the lab asks of a test runner. The search, the statistics and the loans know nothing else about one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from gate.errors import GateError
+from gate.lab.budget import Limits
+from gate.lab.conditions.condition import Conditions
+from gate.lab.trial import Collection, Result, Trial
+
+
+class CannotRun(GateError):
+    """This runner, or this machine, cannot run such a trial. The cell that wanted it is untested."""
+
+
+class Step(NamedTuple):
+    """One program of a command that a user could type."""
+
+    variables: Mapping[str, str]
+    argv: Sequence[str]
+
+
+class Runner(Protocol):
+    """`usual` are the conditions that most trials of the session share, so that a runner can keep a process ready."""
+
+    name: str
+    forks: bool
+    """Whether trials share one collection. The lab turns it off where that changes their outcome."""
+
+    def usual(self, seed: int) -> Conditions:
+        """What every trial holds still, such as Python's two seeds."""
+
+    def prepare(self, paths: tuple[str, ...] | None, usual: Conditions) -> None:
+        """Get ready, in the background, to collect these paths; or with None, for trials in new processes."""
+
+    def collect(self, paths: tuple[str, ...], usual: Conditions, limits: Limits) -> Collection:
+        """The tests under these paths, or all of them."""
+
+    def why_not(self, trial: Trial) -> str | None:
+        """Why it cannot run this trial."""
+
+    def run(self, trial: Trial, usual: Conditions, lane: int, limits: Limits) -> Result:
+        """Trials in different lanes may run at the same time."""
+
+    def commands(
+        self, trial: Trial, essential: Conditions, culprits: Sequence[str], collections: Collections
+    ) -> Iterator[list[Step]]:
+        """Ways to spell the trial, the plainest first. Of its conditions, only the `essential` have to be kept."""
+
+    def run_command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
+        """Run a command as a user would, up to `tries` times, until a subject fails."""
+
+    def close(self, limits: Limits) -> None:
+        """End every process that it started."""
+
+
+class Collections(Protocol):
+    def __call__(self, paths: tuple[str, ...], /) -> Collection: ...

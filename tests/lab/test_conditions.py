@@ -1,0 +1,78 @@
+import json
+import sys
+
+import pytest
+import tomli
+
+from gate.lab.causes.catalog import CONDITIONS, conditions_in
+from gate.lab.conditions.clock import Clock, Zone
+from gate.lab.conditions.condition import Conditions
+from gate.lab.conditions.seeds import HashSeed, RandomSeed
+from gate.lab.runners.runner import Step
+from gate.lab.shell import spelled
+from gate.ledger.editing import add_entry
+from tests.lab.conftest import VICTIM
+
+# Each condition, and an expression that is true only in a test that runs under it.
+EXAMPLES = {
+    HashSeed(0): "not sys.flags.hash_randomization",
+    RandomSeed(7): "random.random() == random.Random(7).random()",
+    Clock("2041-02-03T04:05:06+00:00"): "time.time() == time.time() == 2243477106",
+    Clock("2041-02-03T04:05:06+05:30", ticking=True): "2243457306 <= time.time() < 2243467306",
+    Zone("Asia/Kolkata"): "time.localtime(0).tm_gmtoff == 19800",
+}
+
+
+def test_every_kind_has_an_example():
+    assert set(map(type, EXAMPLES)) == set(CONDITIONS)
+
+
+@pytest.mark.parametrize("condition", EXAMPLES, ids=str)
+def test_round_trip_through_the_ledger(condition):
+    text = add_entry("version = 1\n", {"test": VICTIM, "matrix": {"runs": 1, **condition.as_table()}})
+    assert conditions_in(tomli.loads(text)["quarantine"][0]["matrix"]) == Conditions([condition])
+
+
+@pytest.mark.parametrize(("condition", "holds"), EXAMPLES.items(), ids=map(str, EXAMPLES))
+def test_round_trip_through_a_command(zoo, condition, holds):
+    zoo.plant(f"def test_victim(request): assert not ({holds})")
+    plain = [sys.executable, "-m", "pytest", "-p", "gate.lab.pin", VICTIM]
+    steps = Step({}, plain), Step(condition.variables, [*plain, *condition.as_flags()])
+    assert [zoo.run("sh", "-c", spelled([step], 1, None)).returncode for step in steps] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "table", [{"hash_seed": "1"}, {"random_seed": True}, {"clock": "noon"}, {"clock": 3}, {"zone": "a\0"}], ids=str
+)
+def test_a_value_that_no_condition_can_have(table):
+    with pytest.raises(ValueError):
+        conditions_in(table)
+
+
+def test_powershell_keeps_text_as_text():
+    step = Step({"TZ": "UTC"}, ["python", "t.py::it['$x\u2019]"])
+    assert spelled([step], 3, "a b", "win32") == (
+        "Set-Location -LiteralPath 'a b'; $env:TZ = 'UTC'; "
+        "foreach ($i in 1..3) { & 'python' 't.py::it[''$x\u2019\u2019]'; if ($LASTEXITCODE) { break } }"
+    )
+
+
+def test_debug_logs_each_trial_with_its_conditions_and_output(zoo):
+    zoo.plant("def test_victim():\n print('the till is open')\n assert random.random() < 0.5").set(TOKEN="hunter2")
+    done = zoo.gate("diagnose", VICTIM, "--runs=5", "--debug", "--format=json")
+    (log,) = zoo.temporary.iterdir()
+    text = log.read_text()
+    assert str(log) in done.stderr and "hunter2" not in text
+    assert text.count("\ntrial, ") >= sum(cell["runs"] for cell in json.loads(done.stdout)["cells"].values())
+    for part in ("'random_seed': 1", f"passed: {VICTIM}", f"assertion: {VICTIM}", "| the till is open", "the command"):
+        assert part in text
+
+
+def test_an_account_that_cannot_make_links(zoo, monkeypatch):
+    def refuse(*_):
+        raise OSError("A required privilege is not held by the client")
+
+    zoo.plant("def test_victim(): assert not os.path.exists('node_modules')").write({"node_modules/a.js": ""})
+    monkeypatch.setattr("os.symlink", refuse)
+    output = zoo.invoke(VICTIM, "--runs=1").output
+    assert "unreproduced" in output and "copies lack node_modules" in output

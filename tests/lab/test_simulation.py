@@ -1,0 +1,77 @@
+import datetime
+import random
+import zlib
+from collections import Counter
+
+import pytest
+
+from gate.lab.conditions.clock import Clock
+from gate.lab.conditions.seeds import HashSeed, RandomSeed
+from tests.lab.fake_runner import OTHERS, simulate
+
+NO_CAUSE = {"nondeterministic", "unreproduced"}
+
+
+def flake(kind, chance):
+    """Whether a trial fails, and the culprits."""
+    culprit, rate, salt = chance.choice(OTHERS), chance.choice([0.03, 0.1, 0.3, 0.5, 0.7]), chance.random()
+    strength, noise = chance.choice([1, 1, 0.8]), chance.choice([0, 0, 0, 0.02])
+
+    def by(seed):
+        return zlib.crc32(f"{salt} {seed}".encode()) / 2**32 < 0.3
+
+    def on_saturday(clock):
+        return bool(clock) and datetime.datetime.fromisoformat(clock.clock).weekday() == 5
+
+    def polluted(trial):
+        return (culprit in trial.before and not trial.isolate and chance.random() < strength) or chance.random() < noise
+
+    fails = {
+        "nondeterministic": lambda trial: chance.random() < rate,
+        "unreproduced": lambda trial: False,
+        "broken": lambda trial: True,
+        "order": polluted,
+        "external-state": lambda trial: culprit in trial.before,
+        "brittle": lambda trial: culprit not in trial.before,
+        "self-polluting": lambda trial: trial.times > 1,
+        "random": lambda trial: by((trial.conditions.get(RandomSeed), trial.times)),
+        "hash-seed": lambda trial: by(trial.conditions.get(HashSeed)),
+        "clock": lambda trial: on_saturday(trial.conditions.get(Clock)),
+    }
+    return fails[kind], (culprit,) * (kind in ("order", "external-state", "brittle"))
+
+
+def test_a_wrong_cause_is_named_less_than_once_in_a_thousand(monkeypatch):
+    monkeypatch.setattr("gate.lab.causes.clock.utc_today", lambda: datetime.date(2031, 5, 7))
+    kinds = "order external-state brittle self-polluting random hash-seed clock broken unreproduced".split()
+    wanted = [*kinds * 120, *["nondeterministic"] * 920]
+    wrong, right = [], Counter()
+    for seed, kind in enumerate(wanted):
+        fails, culprits = flake(kind, random.Random(seed))
+        found = simulate(fails, seed)
+        if (found.attribution, found.explanation.culprits) == (kind, culprits):
+            right[kind] += 1
+        elif found.attribution not in NO_CAUSE:
+            wrong.append((seed, kind, found.attribution, found.explanation.summary))
+    assert len(wrong) < len(wanted) / 1000, wrong
+    assert all(right[kind] > 0.6 * wanted.count(kind) for kind in wanted), right
+
+
+@pytest.mark.parametrize(("in_a_new_process", "attribution"), [(False, "unreproduced"), (True, "broken")])
+def test_where_forks_always_disagree_with_new_processes_only_those_count(in_a_new_process, attribution):
+    found = simulate(lambda trial: trial.fresh == in_a_new_process)
+    assert (found.attribution, found.forked) == (attribution, False)
+
+
+def test_a_trial_that_the_runner_cannot_run_leaves_its_cell_untested():
+    found = simulate(lambda trial: False, cannot=lambda trial: "it cannot repeat" if trial.times > 1 else None)
+    assert (found.cells["repeat"].status, found.cells["repeat"].reason) == ("untested", "it cannot repeat")
+    assert found.cells["seed"].status == "pass"
+
+
+def test_a_system_with_no_time_zones_counts_no_trial_in_one(monkeypatch):
+    monkeypatch.delattr("time.tzset")
+    tried = []
+    found = simulate(lambda trial: tried.append(trial.conditions.variables))
+    assert found.cells["clock"].status == "untested" and "time zone" in found.cells["clock"].reason
+    assert not any("TZ" in variables for variables in tried)
