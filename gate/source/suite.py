@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from gate.errors import GateError
@@ -16,17 +16,25 @@ from gate.source.model import Declared, Files, Located
 from gate.source.outline import Names, Outline
 from gate.testid import split_id
 
-_TEST_FOLDER = r"""(?x) (?:^|/) (?: (?:tests?|__tests__|__snapshots__|__mocks__|testdata|e2e) /
-  | spec / (?! .* (?<!_spec) \.py $ ) | ^ spec / )"""
+_TEST_FOLDERS = frozenset(("test", "tests", "__tests__", "__snapshots__", "__mocks__", "testdata", "e2e"))
 _DOCUMENTS = (".md", ".rst", ".txt")
 
 
 def is_test_file(path: str) -> bool:
     """Whether a path is, by the usual conventions, a test or something that only tests use."""
-    language = language_of(path)
-    if language and re.fullmatch(language.TEST_FILE, path.rpartition("/")[2], re.DOTALL):
+    *folders, name = path.split("/")
+    if not _TEST_FOLDERS.isdisjoint(folders):
         return True
-    return bool(re.search(_TEST_FOLDER, path))
+    # Below the top, a Python package may be called `spec` and hold ordinary code.
+    if "spec" in folders and (folders[0] == "spec" or not name.endswith(".py") or name.endswith("_spec.py")):
+        return True
+    language = language_of(name)
+    return language is not None and _compiled(language.TEST_FILE).fullmatch(name) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.DOTALL)
 
 
 def may_hold_tests(path: str) -> bool:
