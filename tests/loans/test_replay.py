@@ -131,7 +131,8 @@ def test_reports_with_reruns(project):
 
 def test_repeated_passes_are_passes(project):
     lay(project, entry(), source("pass"))
-    assert seen(project, "--from", report(project, "--dist=each", "--tx=2*popen")) == [("looks fixed", 0, 2)]
+    twice = report(project, "--dist=each", "--tx=2*popen", "-p", "no:pytest-retry")  # That plugin crashes under --tx.
+    assert seen(project, "--from", twice) == [("looks fixed", 0, 2)]
 
 
 def test_a_failure_with_a_teardown_error_is_one_run(project):
