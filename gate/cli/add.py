@@ -21,7 +21,7 @@ from gate.ledger.disk import LedgerFile
 from gate.ledger.model import USUAL_DAYS, folder_of
 from gate.loans.add import Loan, Request, take_loan
 from gate.loans.extend import ending
-from gate.loans.lookup import id_in, ledger_file_for
+from gate.loans.lookup import id_in, ledger_file_for, project_for
 from gate.output.loans import diff_text, price_text, proof_summary, ranking_text
 from gate.testid import is_pytests
 from gate.text import command, printable
@@ -89,7 +89,7 @@ def add(
         extras={**{key: given[key] for key in (*_REMARKS, "action")}, "platforms": given["platform"] or None},
         scope=scope_in(Project(ledger_file.root), given["scope"]),
         runs=given["runs"],
-        recorded=given["record"] and read_record(given["record"], test),
+        recorded=given["record"] and read_record(given["record"], test, project_for(ledger_file, test, cwd)),
     )
     choose = functools.partial(_choose, ledger_file, cwd, settings)
     loan = take_loan(ledger_file, request, settings, cwd, today, choose, dry_run=dry_run)

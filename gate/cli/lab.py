@@ -54,6 +54,13 @@ def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable
             help="Trials at once. Not for tests that share a port or a database.",
         ),
         click.option("--no-fork", is_flag=True, help="Start a new pytest for each trial."),
+        click.option(
+            "--max-delay",
+            type=Seconds(),
+            default=Settings().max_delay,
+            show_default=True,
+            help="The most that the pauses of one run add up to.",
+        ),
         debug_option,
         click.option(
             "--share",
@@ -72,13 +79,20 @@ def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable
             jobs: int,
             no_fork: bool,
             share: tuple[str, ...],
+            max_delay: float,
             debug: bool,
             **rest: Any,
         ) -> None:
+            if not 0.001 <= max_delay <= min(timeout / 2, 60):
+                if max_delay != Settings().max_delay:
+                    raise click.UsageError("--max-delay must be between 0.001 and 60, and at most half of --timeout.")
+                max_delay = timeout / 2
             shared = tuple(Path(os.path.abspath(path)) for path in share)
             seed = int.from_bytes(os.urandom(3), "big") if seed is None else seed
             with progress() as update, debug_log(debug) as log:
-                settings = Settings(budget or math.inf, timeout, jobs, seed, not no_fork, shared, update, warn, log)
+                settings = Settings(
+                    budget or math.inf, timeout, jobs, seed, not no_fork, shared, update, warn, log, max_delay
+                )
                 command(settings=settings, **rest)
 
         return functools.reduce(lambda decorated, option: option(decorated), reversed(options), run)  # type: ignore[arg-type,unused-ignore]

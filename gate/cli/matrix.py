@@ -31,7 +31,7 @@ from gate.output.matrix import as_data, as_text
     "--from",
     "record",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Start from a failure that `pytest --quarantine-record` saved.",
+    help="Start from a failure in a JUnit report, or one that `pytest --quarantine-record` saved.",
 )
 @lab_options()
 @format_option()
@@ -40,8 +40,8 @@ def matrix(
 ) -> None:
     """Find why a test is flaky.
 
-    Runs it alone, after other tests, twice, and under other seeds and clocks, in copies of the working tree. Exits 0
-    with any verdict, and 2 if the test cannot be run. TEST may be left out if --from holds only one.
+    Runs it alone, after other tests, with pauses, and under other seeds and clocks, in copies of the working tree.
+    Exits 0 with any verdict, and 2 if the test cannot be run. TEST may be left out if --from holds only one.
     """
     cwd = Path.cwd()
     if test is None:
@@ -49,7 +49,7 @@ def matrix(
             raise click.UsageError("Name the test.")
         test = read_record(record, None).test
     project, test = locate(test, cwd)
-    recorded = read_record(record, test) if record else None
+    recorded = read_record(record, test, project) if record else None
     with Session(project, settings, [test]) as session:
         found = diagnose(session, test, scope=scope_in(project, scope), runs=runs, recorded=recorded)
         found = with_command(session, found, cwd)

@@ -28,6 +28,9 @@ from gate.text import printable
 @click.argument("words", nargs=-1, shell_complete=listed_tests, metavar="TEST")
 @reports_option
 @click.option("--deleted", is_flag=True, help="The test was deleted on purpose, so there is nothing to run.")
+@click.option(
+    "--unproven", is_flag=True, help="Release a test that was never seen to fail, though nothing near it changed."
+)
 @dry_run_option
 @ledger_option
 @lab_options(budget=1800, seed=None)
@@ -36,6 +39,7 @@ def release(
     words: tuple[str, ...],
     reports: tuple[str, ...],
     deleted: bool,
+    unproven: bool,
     dry_run: bool,
     ledger: Path | None,
     settings: Settings,
@@ -54,10 +58,23 @@ def release(
         raise click.UsageError("--deleted and --from exclude each other.")
     ledger_file = ledger_file_for(test, cwd, ledger)
     (entry,) = entries_for(ledger_file, test, cwd)
-    runs, summary, diff = release_entry(ledger_file, entry, files, settings, cwd, deleted=deleted, dry_run=dry_run)
+    runs, summary, diff, warnings = release_entry(
+        ledger_file, entry, files, settings, cwd, deleted=deleted, unproven=unproven, dry_run=dry_run
+    )
     settings.progress("", 0, None)
     if form == "json":
-        show_json({"test": entry.spelled, "written": not dry_run, "runs": runs, "summary": summary})
+        show_json(
+            {"test": entry.spelled, "written": not dry_run, "runs": runs, "summary": summary, "warnings": warnings}
+        )
     else:
         done = printable(f"{'Would release' if dry_run else 'Released'} {entry.spelled}.")
-        show("\n".join([done, printable(summary), *written(ledger_file.ledger.path, diff, dry_run)]))
+        show(
+            "\n".join(
+                [
+                    done,
+                    printable(summary),
+                    *(f"warning: {printable(each)}" for each in warnings),
+                    *written(ledger_file.ledger.path, diff, dry_run),
+                ]
+            )
+        )

@@ -42,6 +42,8 @@ class JUnitCase:
     seconds: float = 0
     outcome: Outcome = "passed"
     message: str = ""
+    text: str = ""
+    """The failure's traceback, if the reader was asked to keep it."""
     xfailed: bool = False
     retried: int = 0
     """Failed attempts that the runner recorded inside this case."""

@@ -71,8 +71,8 @@ def cases_in(paths: Iterable[Path]) -> Iterator[JUnitCase]:
         raise GateError("the reports have no test case", _REMEDY)
 
 
-def cases_of(report: Path) -> Iterator[JUnitCase]:
-    reader = _Reader(report)
+def cases_of(report: Path, *, with_text: bool = False) -> Iterator[JUnitCase]:
+    reader = _Reader(report, with_text)
     parser = DefusedXMLParser(target=reader)
     try:
         with report.open("rb") as file:
@@ -102,8 +102,8 @@ class _Counters:
 
 
 class _Reader:
-    def __init__(self, report: Path) -> None:
-        self.complete = False
+    def __init__(self, report: Path, with_text: bool) -> None:
+        self.complete, self._with_text = False, with_text
         self._done: list[JUnitCase] = []
         self._held: list[JUnitCase] = []  # Those whose meaning depends on later ones.
         self._suite = Suite(report)
@@ -194,7 +194,7 @@ class _Reader:
         message = given.get("message", "")[:_MAX_MESSAGE]
         self._failures += tag in ("failure", "error")
         if tag in ("failure", "error") and not self._todo:
-            if self._text is None and (case.by_go or (case.has_no_class and not case.file)):
+            if self._text is None and (self._with_text or case.by_go or (case.has_no_class and not case.file)):
                 self._text = []
             case.outcome, case.message, case.xfailed = "failed", message, False
             case.own &= not _WIDER_MESSAGE.match(message)
@@ -249,10 +249,11 @@ class _Reader:
         (self._held if case.by_go or reruns.is_gradles(case) else self._done).append(case)
 
     def _read_output(self, case: JUnitCase, output: str) -> None:
+        case.text = output if self._with_text else ""
         if case.by_go:
             go.explain(case, output)
             case.message = case.message[:_MAX_MESSAGE]
-        elif output:
+        elif output and case.has_no_class and not case.file:
             case.frames = tuple({unquote(file).replace("\\", "/") for file in _FRAME.findall(output)})
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ Load it with `-p gate.lab.pin`. The tests run in the order of the command line, 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator
 from dataclasses import fields
 from pathlib import Path
@@ -16,6 +17,7 @@ from gate.lab.causes.catalog import CONDITIONS, conditions_in
 from gate.lab.conditions.condition import Conditions, flag_of, type_of
 from gate.lab.conditions.seeds import RandomSeed
 from gate.lab.runners.pytest.child.controls import Controls, id_of
+from gate.ledger.disk import top_of
 from gate.testid import covers, parse_id
 
 # A condition that has variables is set by those.
@@ -36,13 +38,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, None, None]:
     given, root = early_config.known_args_namespace, early_config.invocation_params.dir
-    named = [argument.removeprefix("./") for argument in given.file_or_dir]
+    named = [argument.removeprefix("./").removeprefix(f"{root}{os.sep}") for argument in given.file_or_dir]
     table = {field.name: getattr(given, f"pin_{field.name}") for kind in _FLAGGED for field in fields(kind)}
     try:
         conditions = conditions_in({key: value for key, value in table.items() if value is not None})
     except ValueError as error:
         raise pytest.UsageError(f"gate.lab.pin: {error}") from None
-    controls = Controls(root, named[-1:], Conditions((RandomSeed(1), *conditions)))
+    controls = Controls(root, named[-1:], Conditions((RandomSeed(1), *conditions)), top_of(root))
     early_config.pluginmanager.register(controls)
     early_config.pluginmanager.register(_InOrder(controls, named, root))
     yield

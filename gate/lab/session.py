@@ -15,6 +15,7 @@ from gate.errors import GateError
 from gate.lab.budget import Budget, OutOfTime, Pace
 from gate.lab.conditions.condition import Condition
 from gate.lab.debug import described
+from gate.lab.place import source_in
 from gate.lab.project import Project, require_lab
 from gate.lab.runners.catalog import runner_for
 from gate.lab.runners.runner import CannotRun, Runner, Step
@@ -39,6 +40,8 @@ class Settings(NamedTuple):
     warn: Callable[[str], None] = lambda sentence: None
     log: Callable[[str], None] | None = None
     """With `--debug`, it is given the text of each trial."""
+    max_delay: float = 0.5
+    """The seconds that the pauses of one run may add up to."""
 
 
 class Session:
@@ -104,6 +107,10 @@ class Session:
     def stop_forking(self) -> None:
         """From now on each trial collects for itself."""
         self.runner.forks = False
+
+    def source(self, path: str) -> bytes:
+        """A file as the trials' copies have it."""
+        return (self._edits[path] or ("", b""))[1] if path in self._edits else source_in(self.project.root)(path)
 
     def stable(self, test: str) -> str:
         """An id that means the same in every process."""

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gate.lab.conditions.condition import Condition, Conditions
+from gate.lab.conditions.delay import Pause
+from gate.lab.failure import Failure
+from gate.lab.place import Place
 from gate.testid import file_of, parse_id
 
 
@@ -51,9 +54,27 @@ class Run(NamedTuple):
     message: str = ""
     detail: str = ""
     output: str = ""
+    identity: Failure = Failure()
 
 
 FAILURES = ("assertion", "error", "crash", "hang")
+
+
+class Visit(NamedTuple):
+    """The first time that a thread came to a place where it could be paused. The test's own thread is number 0."""
+
+    pause: Pause
+    thread: int
+    visits: int
+    """How often any thread came there in all."""
+
+
+class Claim(NamedTuple):
+    """A test's use of a port or a path."""
+
+    alters: bool
+    uses: int
+    place: Place
 
 
 class Seen(NamedTuple):
@@ -63,19 +84,28 @@ class Seen(NamedTuple):
     """What the tests used that has a clock of its own, such as "SQLite"."""
     spawned: bool = True
     """It may have started a process. A trial that dies cannot say."""
+    connected: bool = False
+    """It connected a socket."""
     displaced: bool = False
     """The tests moved or removed something outside their copy, and had not put it back by the end."""
     unstable: tuple[str, ...] = ()
     """The ids that this process spelt otherwise, and for which it ran the whole function."""
     skipped_before: tuple[str, ...] = ()
     failed_before: int = 0
+    places: tuple[Place, ...] = ()
+    """Where a condition made a difference."""
+    claims: Mapping[str, Mapping[str, Claim]] = {}
+    """By test, and then by port or path."""
 
     # With `observe`:
     changes: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     threads: Mapping[int, str] = {}
-    clock_at_import: bool = False
-    file_times: bool = False
+    uses: Mapping[str, tuple[Place, ...]] = {}
+    """By kind: clock, zone, timer, file times, listing, locale, random, task; and such as "clock at import"."""
+    waits: Mapping[Place, tuple[float, bool]] = {}
+    """For how many seconds, and whether it sleeps for all of them. If not, it is a timeout."""
+    visits: tuple[Visit, ...] = ()
     read: frozenset[str] = frozenset()
     listed: frozenset[str] = frozenset()
 

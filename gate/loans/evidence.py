@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import random
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +21,8 @@ from gate.lab.conditions.clock import Clock
 from gate.lab.conditions.seeds import HashSeed, RandomSeed
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.session import Session, Settings, skipped_here
-from gate.lab.trial import Trial
+from gate.lab.trial import Run, Trial
+from gate.lab.workspace.pool import Edits
 from gate.ledger.disk import LedgerFile
 from gate.ledger.effect import applies_on
 from gate.ledger.model import Entry, folder_of
@@ -58,13 +59,15 @@ def why_not_here(entry: Entry) -> str | None:
 
 
 @contextmanager
-def session_for(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path) -> Iterator[Session]:
+def session_for(
+    ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path, edits: Edits | None = None
+) -> Iterator[Session]:
     """Refuses an entry for which local runs would say nothing."""
     if why := why_not_here(entry):
         raise Refusal(f"{entry.spelled} {why}", "take the counts from CI's reports with --from")
     if not (ledger_file.root / file_of(entry.test)).is_file():
         raise GateError(f"the file of {entry.spelled} does not exist", "if it has moved, correct the entry")
-    with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test]) as session:
+    with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test], edits) as session:
         session = session.under(*recorded.conditions_of(entry).at_start)  # So that trials under them can fork.
         if entry.matrix.get("fork") is False:
             session.stop_forking()
@@ -83,7 +86,15 @@ def mixture(session: Session, entry: Entry, cause: Trial | None) -> Iterator[Tri
         yield reseeded(clear, chance.randrange(1, 2**31), hashing=hashing)
 
 
-def tally(session: Session, entry: Entry, trials: Iterable[Trial], runs: int, *, until_failure: bool = False) -> Count:
+def tally(
+    session: Session,
+    entry: Entry,
+    trials: Iterable[Trial],
+    runs: int,
+    *,
+    until_failure: bool = False,
+    excused: Callable[[Trial, Run | None], bool] = lambda trial, failure: False,
+) -> Count:
     """A count that the budget cut short is returned as far as it got."""
     count = Count()
     try:
@@ -98,8 +109,10 @@ def tally(session: Session, entry: Entry, trials: Iterable[Trial], runs: int, *,
                 raise skipped_here(entry.spelled, result.runs[0].message)
             if result.failed is None:
                 raise GateError(f"{entry.spelled} could not be run", f"make {session.runner.name} run it here first")
-            message = count.message or (result.failure.message if result.failure else "")
-            count = Count(count.runs + 1, count.failures + result.failed, message)
+            failure = None if excused(trial, result.failure) else result.failure
+            count = Count(
+                count.runs + 1, count.failures + bool(failure), count.message or (failure.message if failure else "")
+            )
             session.settings.progress(parse_id(entry.spelled).name, count.runs, runs)
             if count.failures and until_failure:
                 break
@@ -110,10 +123,13 @@ def tally(session: Session, entry: Entry, trials: Iterable[Trial], runs: int, *,
 
 
 def total_of(found: Diagnosis) -> Count:
-    """Every run of a matrix. A condition can break a test by itself, as a frozen clock does: that cell is untested."""
+    """Every run of a matrix. A condition can break a test by itself, as a frozen clock does: such a failure counts only
+    if it is the cause."""
     forced = {cause.cell for cause in CAUSES if not set(cause.conditions) <= {HashSeed, RandomSeed}}
-    cells = [cell for name, cell in found.cells.items() if name not in forced or cell.status != "untested"]
-    return Count(sum(cell.runs for cell in cells), sum(cell.failures for cell in cells), found.message)
+    failures = [
+        cell.failures for name, cell in found.cells.items() if name not in forced - {found.explanation.cause.cell}
+    ]
+    return Count(sum(cell.runs for cell in found.cells.values()), sum(failures), found.message)
 
 
 def from_reports(ledger_file: LedgerFile, entries: Sequence[Entry], paths: Sequence[Path]) -> dict[str, Count]:

@@ -10,6 +10,8 @@ from gate.errors import GateError
 from gate.lab.causes.catalog import CONDITIONS, cause_named, conditions_in
 from gate.lab.conditions.condition import Conditions
 from gate.lab.diagnose.diagnosis import Diagnosis
+from gate.lab.failure import Failure
+from gate.lab.place import Place
 from gate.lab.session import Session
 from gate.lab.trial import Trial
 from gate.ledger import values
@@ -18,7 +20,7 @@ from gate.testid import file_of, parse_id
 from gate.text import some
 
 _KNOWN_KEYS = {
-    *"date runs failures culprits upper_bound fork cells status reason".split(),
+    *"date runs failures culprits upper_bound fork cells status reason failure failure_at".split(),
     *(field.name for kind in CONDITIONS for field in fields(kind)),
 }
 
@@ -36,6 +38,10 @@ def matrix_table(found: Diagnosis, folder: str, today: datetime.date) -> dict[st
         table["upper_bound"] = round(stats.upper_bound(found.runs) + 0.00005, 4)
     else:
         table |= trial.conditions.as_table()
+    if found.identity.type:
+        table["failure"] = found.identity.type
+    if found.identity.place:
+        table["failure_at"] = str(found.identity.place)
     if not found.forked:
         table["fork"] = False
     return table | {"cells": {name: cell.status for name, cell in found.cells.items()}}
@@ -55,6 +61,15 @@ def conditions_of(entry: Entry) -> Conditions:
         raise UnknownCondition(f"{where} cannot be repeated: {error}", "correct that value") from None
 
 
+def failure_of(entry: Entry) -> Failure:
+    """The failure for which the loan was taken, as far as it is recorded."""
+    try:
+        place = Place.parse(str(entry.matrix.get("failure_at", "")))
+    except ValueError:
+        place = None
+    return Failure(str(entry.matrix.get("failure", "")), place)
+
+
 def culprits_of(entry: Entry) -> tuple[str, ...]:
     try:
         return tuple(values.test_id(each, entry.folder) for each in values.texts(entry.matrix.get("culprits", [])))
@@ -63,9 +78,11 @@ def culprits_of(entry: Entry) -> tuple[str, ...]:
 
 
 def failing(session: Session, entry: Entry) -> Trial | None:
-    """The trial in which the test failed. None if none is recorded, or if a culprit is gone."""
+    """The trial in which the test failed. None if none is recorded, or if a culprit or a line is gone."""
     cause, conditions, culprits = cause_named(entry.attribution), conditions_of(entry), culprits_of(entry)
     if not conditions or (cause.needs_culprits and not culprits) or not _exist(session, culprits):
+        return None
+    if any(each.is_gone(session.source) for each in conditions):
         return None
     return cause.failing(session.alone(entry.test).under(*conditions), culprits)
 

@@ -19,6 +19,8 @@ def as_data(found: Diagnosis, project: Project) -> dict[str, object]:
         "summary": cause.summary,
         "culprits": [project.shown(each) for each in cause.culprits],
         "changes": cause.changes,
+        "places": [{"path": project.shown(place.path), "line": place.line} for place in cause.places],
+        "margin": cause.margin,
         "failure": found.message or None,
         "upper_bound": stats.upper_bound(found.runs) if cause.trial is None else None,
         "reproduce": found.reproduce,
@@ -39,6 +41,7 @@ def as_text(found: Diagnosis, project: Project) -> str:
     facts = [
         *(("culprit", project.shown(each)) for each in cause.culprits),
         *(("changed", each) for each in cause.changes),
+        *(("place", str(place._replace(path=project.shown(place.path)))) for place in cause.places[:3]),
         ("failure", found.message),
         *(("note", each) for each in found.notes),
         ("first move", found.first_move),

@@ -6,9 +6,14 @@ from collections.abc import Mapping
 
 from gate.lab.causes.cause import Cause
 from gate.lab.causes.clock import ClockCause
+from gate.lab.causes.garbage import GarbageCause
+from gate.lab.causes.listing import Listing
+from gate.lab.causes.locales import LocaleCause
+from gate.lab.causes.neighbour import NeighbourCause
 from gate.lab.causes.order import BackgroundWriter, Brittle, ExternalState, Order
 from gate.lab.causes.repeat import SelfPolluting
 from gate.lab.causes.seeds import HashOrder, Random
+from gate.lab.causes.timing import Timing
 from gate.lab.causes.unexplained import Broken, Nondeterministic, Unreproduced
 from gate.lab.conditions.condition import Conditions
 
@@ -19,8 +24,13 @@ CAUSES: tuple[Cause, ...] = (
     ExternalState(),
     SelfPolluting(),
     Random(),
-    HashOrder(),
+    Listing(),
+    GarbageCause(),
+    Timing(),
     ClockCause(),
+    LocaleCause(),
+    HashOrder(),
+    NeighbourCause(),
     Nondeterministic(),
     Broken(),
     Unreproduced(),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from gate.lab.conditions.condition import Condition, Conditions
+from gate.lab.place import Place
 from gate.lab.trial import Trial
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class Cause:
     """The kinds that it varies. Listing them here is what lets a ledger and a command hold them."""
     needs_culprits: ClassVar[bool] = False
     runs_to_release: ClassVar[int] = 20
+    searches_again: ClassVar[bool] = False
+    """Whether a release repeats `search` too, because a fix may only move the failure."""
     similar_trials: ClassVar[str] = ""
     """What `similar` tries, to follow "It also passed"."""
 
@@ -39,7 +42,7 @@ class Cause:
         """The trial that repeats a recorded failure. `alone` is the test under the recorded conditions."""
         return alone.after(culprits)
 
-    def similar(self, session: Session, failing: Trial) -> list[Trial]:
+    def similar(self, session: Session, failing: Trial, scope: tuple[str, ...]) -> list[Trial]:
         """More trials that a fixed test passes. The search stops at the first that fails, and there may be others."""
         return []
 
@@ -62,6 +65,12 @@ class Explanation(NamedTuple):
     changes: tuple[str, ...] = ()
     passing: Trial | None = None
     """A trial that differs only in its conditions, and passes."""
+    places: tuple[Place, ...] = ()
+    """The lines that matter, the best first."""
+    margin: float | None = None
+    """The seconds of the shortest pause that fails."""
+    first_move: str = ""
+    """If there is a better one than the cause's."""
 
     def essential(self, default: Conditions) -> Conditions:
         """The conditions that a command has to set. Seeds that came from a record may be a part of the cause."""

@@ -9,18 +9,24 @@ from collections.abc import Iterator, Sequence
 from gate.lab.causes.cause import Cause, Explanation
 from gate.lab.causes.moments import Moment, moments
 from gate.lab.conditions.clock import Clock, Zone
+from gate.lab.conditions.fine_clock import CoarseClock, SecondEnds
 from gate.lab.diagnose.experiment import Experiment
 from gate.lab.session import Session
 from gate.lab.trial import Trial
 from gate.ledger.model import utc_today
 from gate.text import some
 
+_STEP = 0.004
+"""Finer than on Windows, so that a test which sleeps a little to get a new reading is left alone."""
+_READINGS = 4
+_MOST_PLACES = 10
+
 
 class ClockCause(Cause):
     name = "clock"
     first_move = "Check whether the code is right at that moment. If it is, freeze the time and zone in the test."
     cell = "clock"
-    conditions = (Clock, Zone)
+    conditions = (Clock, Zone, CoarseClock, SecondEnds)
     similar_trials = "at other moments"
 
     def applies(self, experiment: Experiment) -> bool:
@@ -33,17 +39,43 @@ class ClockCause(Cause):
             experiment.require(_at(experiment.usual, wanted[0], False))
             if recorded and recorded.clock:
                 wanted.insert(1, Moment("the moment of the recorded failure", recorded.clock, recorded.zone or "UTC"))
-            seen = experiment.observed()
-            others = experiment.reached | ({"the times of files"} if seen.file_times else set())
-            alone = experiment.usual._replace(fresh=seen.clock_at_import)
-            if found := self._among(experiment, alone, wanted, wary=bool(others) and not experiment.usually_fails):
-                return found
+            uses = experiment.observed().uses
+            others = experiment.reached | ({"the times of files"} if "file times" in uses else set())
+            alone = experiment.usual._replace(fresh="clock at import" in uses)
+            if "clock" not in uses and "zone" not in uses:  # Native code may still read it.
+                wanted = list({moment.zone: moment for moment in wanted[::-1]}.values())[::-1]
+                wanted.sort(key=lambda moment: moment.zone != "UTC")
+                cell.reason = "it was not seen to read the date, so one moment was tried in each zone"
+            wary = bool(others) and not experiment.usually_fails
+            if found := self._fine(experiment) or self._among(experiment, alone, wanted, wary):
+                return found._replace(
+                    places=(*uses.get("clock", ()), *uses.get("zone", ()), *found.places)[:_MOST_PLACES]
+                )
             if others:
                 cell.leave_untested(f"it uses {some(sorted(others))}, whose clock cannot be frozen")
-            elif cell.runs and not experiment.usually_fails and cell.failures == cell.runs:
+            elif not experiment.usually_fails and _always_fails_frozen(experiment):
                 cell.leave_untested("it fails under every frozen clock, so freezing tells nothing")
             elif why := Zone("UTC").why_not_here():
                 cell.leave_untested(why)
+        return None
+
+    def _fine(self, experiment: Experiment) -> Explanation | None:
+        """A clock that tells the true time, but is coarse or about to pass into the next second."""
+        uses, usual = experiment.observed().uses, experiment.usual
+        if experiment.usually_fails or not ("clock" in uses or "timer" in uses):
+            return None
+        coarse, *endings = _fine_trials(usual)
+        if experiment.first_to_fail([coarse], self.cell):
+            summary = f"It fails under a coarse clock, where readings within {_STEP * 1000:g} ms are the same."
+            move = "Do not count on two readings of the clock to differ: add a counter, or use a unique id."
+            return Explanation(self, summary, coarse, places=uses.get("timer", ()), first_move=move)
+        for readings, ending in enumerate(endings if "clock" in uses else (), 1):
+            control = usual.under(SecondEnds(readings, mid_second=True))
+            if experiment.first_to_fail([ending], self.cell, control):
+                move = "Read the clock once and pass that on, or freeze it in the test."
+                return Explanation(
+                    self, "It fails if a second ends between two readings of the clock.", ending, first_move=move
+                )
         return None
 
     def _among(self, experiment: Experiment, alone: Trial, wanted: Sequence[Moment], wary: bool) -> Explanation | None:
@@ -73,12 +105,23 @@ class ClockCause(Cause):
     def failing(self, alone: Trial, culprits: tuple[str, ...]) -> Trial:
         return alone.after(culprits)._replace(fresh=True)  # A module may read the clock as it is imported.
 
-    def similar(self, session: Session, failing: Trial) -> list[Trial]:
-        clock = failing.conditions.get(Clock)
-        return [_at(failing, moment, bool(clock and clock.ticking)) for moment in _possible(moments(utc_today()))]
+    def similar(self, session: Session, failing: Trial, scope: tuple[str, ...]) -> list[Trial]:
+        if (clock := failing.conditions.get(Clock)) is None:
+            return _fine_trials(failing._replace(conditions=failing.conditions.without(CoarseClock, SecondEnds)))
+        return [_at(failing, moment, clock.ticking) for moment in _possible(moments(utc_today()))]
 
     def passing(self, alone: Trial) -> Iterator[Trial]:
-        return (_at(alone._replace(fresh=True), moment, False) for moment in _possible(moments(utc_today())))
+        yield from (_at(alone._replace(fresh=True), moment, False) for moment in _possible(moments(utc_today())))
+        yield alone  # It may need a clock that runs.
+
+
+def _fine_trials(alone: Trial) -> list[Trial]:
+    return [alone.under(CoarseClock(_STEP)), *(alone.under(SecondEnds(n)) for n in range(1, _READINGS + 1))]
+
+
+def _always_fails_frozen(experiment: Experiment) -> bool:
+    frozen = [seen for trial, seen in experiment.outcomes.items() if trial.conditions.get(Clock)]
+    return any(frozen) and all(map(all, frozen))
 
 
 def _at(trial: Trial, moment: Moment, ticking: bool) -> Trial:

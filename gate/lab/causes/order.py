@@ -20,11 +20,11 @@ class _Pollution(Cause):
     needs_culprits = True
     similar_trials = "after the rest of the suite"
 
-    def similar(self, session: Session, failing: Trial) -> list[Trial]:
-        declared, test = session.collection(()).tests, failing.subjects[0]
+    def similar(self, session: Session, failing: Trial, scope: tuple[str, ...]) -> list[Trial]:
+        declared, test = session.collection(scope).tests, failing.subjects[0]
         others = tuple(each for each in declared if not covers(test, each))
         earlier = tuple(itertools.takewhile(lambda each: not covers(test, each), declared))
-        return [failing._replace(collect=(), before=order) for order in dict.fromkeys((earlier, others))]
+        return [failing._replace(collect=scope, before=order) for order in dict.fromkeys((earlier, others))]
 
 
 class Order(_Pollution):

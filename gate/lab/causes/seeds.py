@@ -69,8 +69,12 @@ class Random(_SeedCause):
     def search(self, experiment: Experiment) -> Explanation | None:
         trials = self._trials(experiment)
         at_import = [trial._replace(fresh=True) for trial in trials[: _new_processes(experiment) : 2]]
-        experiment.later(lambda: self._among(experiment, [*at_import, *trials[_FIRST_SEEDS:]]))
-        return self._among(experiment, trials[:_FIRST_SEEDS])
+        first, rest = trials[:_FIRST_SEEDS], [*at_import, *trials[_FIRST_SEEDS:]]
+        with experiment.cell(self.cell):
+            if "random" not in experiment.observed().uses:  # Native code may still draw some.
+                first, rest = [], [*first, *at_import[:1]]
+        experiment.later(lambda: self._among(experiment, rest))
+        return self._among(experiment, first)
 
     def failing(self, alone: Trial, culprits: tuple[str, ...]) -> Trial:
         return alone.after(culprits)._replace(fresh=True)

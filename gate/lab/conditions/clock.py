@@ -31,10 +31,14 @@ class Clock(Condition):
         return not self.ticking
 
     def why_not_here(self) -> str | None:
-        return None if find_spec("time_machine") else "time-machine is not installed; it comes with the extra [lab]"
+        return why_no_clock()
 
     def start(self, root: Path) -> Hooks:
         return _Travelling(self)
+
+
+def why_no_clock() -> str | None:
+    return None if find_spec("time_machine") else "time-machine is not installed; it comes with the extra [lab]"
 
 
 class _Travelling(Hooks):

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import MISSING, Field, dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
+
+from gate.lab.place import Place, Source
 
 C = TypeVar("C", bound="Condition")
 _TYPES: dict[str, type] = {"int": int, "float": float, "str": str, "bool": bool, "tuple[str, ...]": tuple}
@@ -14,13 +17,13 @@ _TYPES: dict[str, type] = {"int": int, "float": float, "str": str, "bool": bool,
 class Hooks:
     """What a condition does around each test under study, inside the test's process."""
 
-    def before_setup(self) -> None:
-        pass
+    places: list[Place]
+    """Where it made a difference, if it can tell."""
+
+    def before_setup(self, stack: ExitStack, item: Any) -> None:
+        """`item` is pytest's, and the stack closes once the test has been torn down."""
 
     def before_call(self) -> None:
-        pass
-
-    def after_teardown(self) -> None:
         pass
 
 
@@ -49,6 +52,10 @@ class Condition:
     def why_not_here(self) -> str | None:
         """Why this machine cannot apply it."""
         return None
+
+    def is_gone(self, source: Source) -> bool:
+        """True if it names something that the tree no longer has, so that a trial under it would show nothing."""
+        return False
 
     def start(self, root: Path) -> Hooks:
         """Apply it in this process, which runs the tests of the tree at `root`. Its variables are already set."""

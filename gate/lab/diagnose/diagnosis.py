@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gate.lab.causes.cause import Explanation
+from gate.lab.failure import Failure
 from gate.lab.trial import Run
 
 
@@ -38,6 +39,8 @@ class Diagnosis:
     runs: int
     failures: int
     failure: Run | None
+    identity: Failure
+    """Of the failure that a release has to be rid of: the one that CI saw, or else the one that was provoked."""
     notes: tuple[str, ...]
     forked: bool
     """False if the trials took a new process each, as they must where chance is settled at import."""
@@ -45,7 +48,7 @@ class Diagnosis:
 
     @property
     def first_move(self) -> str:
-        return self.explanation.cause.first_move
+        return self.explanation.first_move or self.explanation.cause.first_move
 
     @property
     def attribution(self) -> str:

@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import groupby, repeat
+from typing import NamedTuple
 
 from gate import stats
 from gate.lab.budget import BUDGET_RAN_OUT, Budget, OutOfTime
 from gate.lab.causes.cause import Explanation
 from gate.lab.diagnose.diagnosis import Cell
 from gate.lab.diagnose.record import Recorded
+from gate.lab.failure import Failure
+from gate.lab.place import Place
 from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session
-from gate.lab.trial import Result, Run, Seen, Trial
+from gate.lab.trial import Claim, Result, Run, Seen, Trial
 
 # The chance that we accept of calling a coincidence a cause, each time that we look.
 _DOUBT = 0.001
 _MOST_ROUNDS = 30
+_MOST_PLACES = 10
+
+
+class Contrast(NamedTuple):
+    failing: Trial
+    passing: Trial
 
 
 class ForksMislead(Exception):
@@ -29,6 +38,7 @@ class Experiment:
     """`usual` is the test alone. An outcome is *odd* if it is not the one that `usual` gives.
 
     `runs` says how hard to look, `scope` holds the other tests, and `recorded` is a failure that CI saved.
+    `wanted` is the failure to look for.
     """
 
     def __init__(
@@ -39,8 +49,11 @@ class Experiment:
         runs: int,
         scope: tuple[str, ...] = (),
         recorded: Recorded | None = None,
+        wanted: Failure | None = None,
     ) -> None:
         self.session, self.test, self.runs, self.scope, self.recorded = session, test, runs, scope, recorded
+        self.wanted = wanted if wanted and any(wanted) else None
+        self.claims: dict[str, Mapping[str, Claim]] = {}
         self.usual = session.alone(test)
         self.usually_fails = False
         self.turned = False
@@ -67,8 +80,43 @@ class Experiment:
     def observed(self, *, again: bool = False) -> Seen:
         """What the test uses, from one watched run."""
         if again or self._observed is None:
+            self.session.settings.progress("watching", 0, None)
             self._observed = self.session.run(self.usual._replace(fresh=True, observe=True)).seen
         return self._observed
+
+    def uses(self, cell: str, otherwise: str, kind: str) -> tuple[Place, ...]:
+        """Where the test uses something that a cell varies. If nowhere, the cell is passed over with that reason."""
+        if not (places := self.observed().uses.get(kind, ())):
+            self.pass_over(cell, otherwise)
+        return places[:_MOST_PLACES]
+
+    def pass_over(self, cell: str, reason: str) -> None:
+        """There is nothing to vary, so the test does here as it does alone."""
+        self.cells[cell] = Cell(1, int(self.usually_fails), reason, complete=True)
+
+    def is_wanted(self, failure: Run | None) -> bool:
+        return not (self.wanted and failure) or self.wanted.may_be(failure.identity, self.session.source)
+
+    def first_to_fail(self, trials: Sequence[Trial], cell: str, control: Trial | None = None) -> Trial | None:
+        """The first that fails more often than the test alone, or than another control."""
+        for trial in self.odd_among(trials, cell, len(trials)):
+            with self.following_a_lead():
+                if self.is_odd(trial, cell) and self.differs(trial, cell, control):
+                    return trial
+        return None
+
+    def contrast(self, trials: Sequence[Trial], cell: str) -> Contrast | None:
+        """Two of these trials, of which one fails and the other passes. What they all do is no cause."""
+        seen: dict[bool | None, list[Trial]] = defaultdict(list)
+        for done, trial in enumerate(trials):
+            self.session.settings.progress(cell, done, len(trials))
+            seen[self.run(trial, cell)].append(trial)
+            if seen[True] and seen[False]:
+                found = Contrast(seen[True][-1], seen[False][-1])
+                odd, other = found[::-1] if self.usually_fails else found
+                with self.following_a_lead():
+                    return found if self.differs(odd, cell, other, always=True) else None
+        return None
 
     def run(self, trial: Trial, cell: str | None = None) -> bool | None:
         """Whether the test failed. None if it was skipped or never reached."""
@@ -85,6 +133,7 @@ class Experiment:
 
     def count(self, trial: Trial, result: Result, cell: str | None) -> bool | None:
         self.last = result
+        self.claims |= result.seen.claims
         self.reached.update(result.seen.clocks if not trial.before else ())
         failed = result.failed
         if failed is not None:

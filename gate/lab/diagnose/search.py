@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from gate.errors import GateError
 from gate.lab.budget import Budget, OutOfTime
 from gate.lab.causes.catalog import CAUSES, CELLS
-from gate.lab.causes.cause import Explanation
+from gate.lab.causes.cause import Cause, Explanation
 from gate.lab.causes.order import Order
 from gate.lab.causes.repeat import SelfPolluting
 from gate.lab.causes.unexplained import Broken, unexplained
@@ -17,6 +17,7 @@ from gate.lab.diagnose.diagnosis import Cell, Diagnosis
 from gate.lab.diagnose.experiment import Experiment, ForksMislead
 from gate.lab.diagnose.record import Recorded
 from gate.lab.diagnose.turned import why_it_turned
+from gate.lab.failure import Failure
 from gate.lab.session import Session, skipped_here
 from gate.ledger import disk
 from gate.testid import covers, file_of
@@ -29,8 +30,16 @@ _FOR_GOOD = 30
 
 
 def diagnose(
-    session: Session, test: str, *, scope: tuple[str, ...] = (), runs: int = RUNS, recorded: Recorded | None = None
+    session: Session,
+    test: str,
+    *,
+    scope: tuple[str, ...] = (),
+    runs: int = RUNS,
+    recorded: Recorded | None = None,
+    wanted: Failure | None = None,
+    causes: Sequence[Cause] = CAUSES,
 ) -> Diagnosis:
+    """A failure other than the `wanted`, or the `recorded`, is the answer only if that one is not found."""
     session.settings.progress("collecting", 0, None)
     file = file_of(test)
     if scope and not any(f"{file}/".startswith(f"{path}/") or path == "." for path in scope):
@@ -44,12 +53,14 @@ def diagnose(
     session.prepare()
 
     def study(subject: str, is_group: bool) -> tuple[Experiment, Explanation]:
-        experiment = Experiment(session, subject, CELLS, runs, scope, recorded)
+        experiment = Experiment(
+            session, subject, CELLS, runs, scope, recorded, recorded.failure if recorded else wanted
+        )
         try:
             _first_look(experiment)
             if is_group and experiment.usually_fails:
                 return experiment, Explanation(Broken(), "", experiment.usual)
-            return experiment, _explained(experiment)
+            return experiment, _explained(experiment, causes)
         except ForksMislead:  # They are off now, so this happens once.
             return study(subject, is_group)
 
@@ -96,19 +107,32 @@ def _first_look(experiment: Experiment) -> None:
     experiment.usually_fails = experiment.is_steady and failed
 
 
-def _explained(experiment: Experiment) -> Explanation:
-    for step in _steps(experiment):
+def _explained(experiment: Experiment, causes: Sequence[Cause]) -> Explanation:
+    other = None
+    for found in filter(None, _findings(experiment, causes)):
+        if experiment.is_wanted(experiment.failures.get(found.trial or experiment.usual)):
+            return _or_a_culprit(experiment, found)
+        other = other or found
+    return other or unexplained(experiment)
+
+
+def _findings(experiment: Experiment, causes: Sequence[Cause]) -> Iterator[Explanation | None]:
+    for step in _steps(experiment, causes):
         if not experiment.is_steady:
             break
-        if found := step():
-            return _or_a_culprit(experiment, found)
-    return (not experiment.is_steady and _of_an_unsteady_test(experiment)) or unexplained(experiment)
+        yield step()
+    if experiment.is_steady:
+        _more_alone(experiment)
+    if not experiment.is_steady:
+        _look_closer(experiment)
+        experiment.put_off.clear()
+        yield from (step() for step in _steps(experiment, sorted(causes, key=lambda cause: cause.needs_culprits)))
+        yield why_it_turned(experiment) if experiment.turned else None
 
 
-def _steps(experiment: Experiment) -> Iterator[Callable[[], Explanation | None]]:
-    yield from (partial(cause.search, experiment) for cause in CAUSES if cause.applies(experiment))
+def _steps(experiment: Experiment, causes: Sequence[Cause]) -> Iterator[Callable[[], Explanation | None]]:
+    yield from (partial(cause.search, experiment) for cause in causes if cause.applies(experiment))
     yield from experiment.put_off
-    yield partial(_more_alone, experiment)
 
 
 def _or_a_culprit(experiment: Experiment, found: Explanation) -> Explanation:
@@ -130,7 +154,7 @@ def _more_alone(experiment: Experiment) -> None:
         next(experiment.repeat_alone(experiment.runs - cell.runs), None)
 
 
-def _of_an_unsteady_test(experiment: Experiment) -> Explanation | None:
+def _look_closer(experiment: Experiment) -> None:
     """The test alone gives both outcomes, with its seeds pinned."""
     with suppress(OutOfTime):
         if experiment.session.runner.forks and experiment.has_turned(6):  # What forks imported may have grown old.
@@ -140,10 +164,6 @@ def _of_an_unsteady_test(experiment: Experiment) -> Explanation | None:
         list(experiment.repeat_alone(max(min(experiment.runs, 40) - cell.runs, _FIRST_LOOK)))
         experiment.turned = experiment.has_turned(_FOR_GOOD)
     cell.complete = True
-    for cause in sorted(CAUSES, key=lambda cause: cause.needs_culprits):
-        if cause.applies(experiment) and (found := cause.search(experiment)):
-            return found
-    return why_it_turned(experiment) if experiment.turned else None
 
 
 def _conclusion(experiment: Experiment, test: str, found: Explanation) -> Diagnosis:
@@ -165,6 +185,19 @@ def _conclusion(experiment: Experiment, test: str, found: Explanation) -> Diagno
         *session.outside.news(session.project.shown),
     ]
     failure = experiment.failures.get(trial) if trial else None
+    if failure and not experiment.is_wanted(failure):
+        notes.insert(
+            0, f"This is not the failure that was seen: it is {failure.identity}, and that was {experiment.wanted}."
+        )
+    identity = failure.identity if failure and experiment.is_wanted(failure) else experiment.wanted or Failure()
     return Diagnosis(
-        test, found, experiment.cells, len(seen), sum(seen), failure, tuple(dict.fromkeys(notes)), session.runner.forks
+        test,
+        found._replace(places=tuple(place.quoted(session.source) for place in found.places)),
+        experiment.cells,
+        len(seen),
+        sum(seen),
+        failure,
+        identity.quoted(session.source),
+        tuple(dict.fromkeys(notes)),
+        session.runner.forks,
     )

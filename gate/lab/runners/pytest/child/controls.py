@@ -14,6 +14,7 @@ import pytest
 
 from gate.lab.conditions.condition import Condition, Conditions, Hooks
 from gate.lab.conditions.seeds import RandomSeed
+from gate.lab.place import Place
 from gate.lab.runners.pytest.child.retries import no_retries
 from gate.lab.runners.pytest.child.seeds import Seeding
 from gate.lab.runners.pytest.child.unskip import Unskip
@@ -46,13 +47,14 @@ def _seed_in(conditions: Conditions) -> int:
 
 
 class Controls:
-    def __init__(self, root: Path, lift: Sequence[str], conditions: Conditions) -> None:
+    def __init__(self, root: Path, lift: Sequence[str], conditions: Conditions, top: Path | None = None) -> None:
+        """Ids are relative to `root`, and the paths in conditions to `top`, if that is another folder."""
         self.lift = lift
         self.unskip = Unskip(root, lift)
         self.items: dict[str, pytest.Item] = {}
         self.flags: list[str] = []
         self.reorders = False
-        self._root = root
+        self._root, self._top = root, top or root
         self._seeding = Seeding(_seed_in(conditions))
         self._chooses_randomly_seed = False
         self._hooks: list[Hooks] = []
@@ -72,7 +74,11 @@ class Controls:
         for condition in conditions:
             if condition not in self._applied and self._set_variables.isdisjoint(condition.variables):
                 os.environ.update(condition.variables)
-                self._applied[condition] = condition.start(self._root)
+                self._applied[condition] = condition.start(self._top)
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return tuple(place for hooks in self._applied.values() for place in getattr(hooks, "places", ()))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(
@@ -134,8 +140,7 @@ class Controls:
         self._hooks = list(self._applied.values()) if turn >= 0 else []
         with no_retries(item) if turn >= 0 else nullcontext(), ExitStack() as stack:
             for hooks in self._hooks:
-                stack.callback(hooks.after_teardown)
-                hooks.before_setup()
+                hooks.before_setup(stack, item)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
         # A second run must start as a new item would: doctest clears its names, and pytest keeps the class's instance.
         if examples:

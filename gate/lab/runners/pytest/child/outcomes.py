@@ -11,12 +11,15 @@ from typing import Any
 
 import pytest
 
+from gate.lab.conditions.frames import ProjectFrames
+from gate.lab.failure import Failure
+from gate.lab.place import Place
 from gate.lab.runners.pytest.child.channel import TREE, local
 from gate.lab.runners.pytest.child.forking import shift_addresses
 from gate.lab.trial import Run, Trial
 from gate.testid import file_of
 
-Outcome = tuple[str, str, str]
+Outcome = tuple[str, str, str, Failure]
 
 
 class Judge:
@@ -25,6 +28,7 @@ class Judge:
     def __init__(self, trial: Trial) -> None:
         self._mutated = str(TREE / trial.mutant[0]) if trial.mutant else None
         self._test_files = {str(TREE / file_of(test)) for test in trial.subjects}
+        self._frames = ProjectFrames(TREE)
         self._is_subject = False
         self._found: Outcome | None = None
         self._output = ""
@@ -33,7 +37,8 @@ class Judge:
         self._is_subject, self._found = is_subject, None
 
     def verdict(self, test: str) -> Run:
-        return Run(test, *self._found or ("passed", "", ""), output=self._output if self._is_subject else "")
+        outcome, message, detail, identity = self._found or ("passed", "", "", Failure())
+        return Run(test, outcome, message, detail, self._output if self._is_subject else "", identity)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
@@ -56,16 +61,23 @@ class Judge:
 
     def _outcome(self, report: Any, raised: pytest.ExceptionInfo[BaseException] | None) -> Outcome | None:
         if report.failed and not self._is_subject:
-            return "error", "", ""
+            return "error", "", "", Failure()
         if report.failed:
             checked = report.when == "call" and raised and self._is_a_check(raised.value)
             message = raised.exconly() if raised else report.longreprtext
             first = local(message).strip().partition("\n")[0][:300]
-            return "assertion" if checked else "error", first, local(report.longreprtext[-4000:])
+            identity = self._identity(raised.value) if raised else Failure()
+            return "assertion" if checked else "error", first, local(report.longreprtext[-4000:]), identity
         if report.when == "teardown" or (hasattr(report, "wasxfail") and not self._is_subject) or not report.skipped:
             return None
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", "")
-        return "skipped", reason.removeprefix("Skipped: "), ""
+        return "skipped", reason.removeprefix("Skipped: "), "", Failure()
+
+    def _identity(self, error: BaseException) -> Failure:
+        frames = traceback.walk_tb(error.__traceback__)
+        places = [(self._frames.path_of(frame.f_code.co_filename), line) for frame, line in frames]
+        own = [Place(path, line) for path, line in places if path and str(TREE / path) in self._test_files]
+        return Failure(type(error).__name__, own[-1] if own else None)
 
     def _is_a_check(self, error: BaseException) -> bool:
         if inner := getattr(error, "exceptions", None):

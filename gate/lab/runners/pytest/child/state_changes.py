@@ -12,41 +12,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from types import FrameType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from gate.lab.runners.pytest.child.channel import TREE, local
 from gate.lab.trial import Seen
 
-_CLOCKS = {"time", "time_ns", "now", "utcnow", "today", "localtime", "gmtime", "strftime"}
-_FILE_TIMES = {"st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns", "st_atime", "getmtime", "getctime", "getatime"}
 _PLAIN = (bool, int, float, str, bytes, type(None), list, dict, set, tuple, frozenset)
 
 
 class Observer:
     def __init__(self) -> None:
-        self._clock_at_import = False
-        self._file_times = False
         self._started: list[threading.Thread] = []
         self._start = threading.Thread.start
         self._before: dict[str, str] = {}
         self._read: set[str] = set()
         self._listed: set[str] = set()
 
-    def watch_imports(self) -> None:
-        def watch(frame: FrameType, event: str, called: Any) -> None:
-            if event == "call" and not _FILE_TIMES.isdisjoint(frame.f_code.co_names):
-                self._file_times |= _is_ours(frame.f_globals.get("__file__"))
-            elif event == "c_call" and called.__name__ in _CLOCKS:
-                caller: FrameType | None = frame
-                while caller and caller.f_code.co_name != "<module>":
-                    caller = caller.f_back
-                self._clock_at_import |= bool(caller and _is_ours(caller.f_globals.get("__file__")))
-
-        self._watch_paths()
-        sys.setprofile(watch)
-
-    def _watch_paths(self) -> None:
+    def watch_paths(self) -> None:
         """Asking whether a file exists raises no audit event, so those functions are wrapped."""
 
         def note(path: object, paths: set[str]) -> None:
@@ -103,12 +86,11 @@ class Observer:
                 changes.append(f"{label} is {'removed' if new is None else 'added'}")
             else:
                 changes.append(local(f"{label} goes from {old} to {new}"))
-        return seen._replace(changes=tuple(changes[:20]), threads=threads, clock_at_import=self._clock_at_import)
+        return seen._replace(changes=tuple(changes[:20]), threads=threads)
 
     def finish(self, seen: Seen) -> Seen:
-        sys.setprofile(None)
         read, listed = (frozenset(map(os.path.realpath, tuple(paths))) for paths in (self._read, self._listed))
-        return seen._replace(file_times=self._file_times, read=read, listed=listed)
+        return seen._replace(read=read, listed=listed)
 
 
 def _modules() -> list[tuple[str, ModuleType]]:

@@ -10,6 +10,7 @@ import pytest
 
 from gate.lab.conditions.clock import Clock
 from gate.lab.runners.pytest.child.channel import is_told_to_stop, tell
+from gate.lab.runners.pytest.child.claims import Claims
 from gate.lab.runners.pytest.child.controls import Controls
 from gate.lab.runners.pytest.child.forking import halt_threads
 from gate.lab.runners.pytest.child.outcomes import Judge
@@ -25,12 +26,16 @@ class TrialLoop:
 
     def __init__(self, controls: Controls, only: Trial | None) -> None:
         self._controls = controls
-        self.writes, self.reach = Writes(), Reach()
+        self.writes, self.reach, self.claims = Writes(), Reach(), Claims()
         self._observer: Any = None
+        self._watcher: Any = None
         self._tracer: Any = None
         self._patcher: Any = None
         if only and only.observe:
-            self._observe().watch_imports()
+            from gate.lab.runners.pytest.child.uses import Watcher
+
+            self._observe().watch_paths()
+            self._watcher = Watcher()
         if only and only.cover:
             from gate.lab.runners.pytest.child.line_coverage import Tracer
 
@@ -72,10 +77,20 @@ class TrialLoop:
         self.writes.end_test()
         if self._tracer:
             seen = self._tracer.finish(seen)
+        if self._watcher:
+            seen = self._watcher.finish(seen)
         if observer:
             seen = observer.finish(seen)
+        seen = seen._replace(places=self._controls.places, claims=self.claims.by_test)
         clocks = tuple(sorted(self.reach.clocks))
-        tell(seen._replace(clocks=clocks, spawned=self.reach.spawned, displaced=self.writes.has_displaced()))
+        tell(
+            seen._replace(
+                clocks=clocks,
+                spawned=self.reach.spawned,
+                connected=self.reach.connected,
+                displaced=self.writes.has_displaced(),
+            )
+        )
         tell(Phase("ending"))
 
     def _run_tests(self, session: pytest.Session, trial: Trial, observer: Any) -> Seen:
@@ -90,11 +105,13 @@ class TrialLoop:
             if observer and at == len(before):
                 seen = observer.end(seen)
                 tell(seen)  # The subject may end the process.
+            if self._watcher and at == len(before):
+                self._watcher.begin_test()
             if trial.halt and at == len(before):
                 halt_threads()
             is_subject = at >= len(before)
             tell(Began(test, is_subject))
-            self.writes.test = test
+            self.writes.test = self.claims.test = test
             judge.begin(is_subject)
             if self._tracer:
                 self._tracer.switch(test)

@@ -1,0 +1,83 @@
+"""Inside a test's process: which line of the project is running, and a hook on each line."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from gate.lab.place import Place
+
+_TOOL = 4
+"""An id of `sys.monitoring` that Python reserves for no kind of tool."""
+
+
+class ProjectFrames:
+    def __init__(self, root: Path) -> None:
+        # pytest's cached bytecode names the original of a file that the lab has copied.
+        self._roots = [f"{each}{os.sep}" for each in (root, os.environ.get("GATE_LAB_ORIGIN")) if each]
+        self.path_of = cache(self._path_of)
+
+    def _path_of(self, filename: str) -> str | None:
+        """Relative to the root. None for a file that is not the project's."""
+        root = next((each for each in self._roots if filename.startswith(each)), None)
+        if root is None or "site-packages" in filename or not filename.endswith(".py"):
+            return None
+        return os.path.normpath(filename[len(root) :]).replace(os.sep, "/")
+
+    def nearest(self, frame: FrameType | None = None) -> Place | None:
+        """The line of the project that led to this call. None if there is none, or if it only asked to log."""
+        frame = frame or sys._getframe()
+        while frame and frame.f_globals.get("__name__") != "logging":
+            if path := self.path_of(frame.f_code.co_filename):
+                return Place(path, frame.f_lineno or 0)
+            frame = frame.f_back
+        return None
+
+    def on_lines(self, stack: ExitStack, wants: Callable[[str], bool], heard: Callable[[str, int], None]) -> None:
+        """Until the stack closes, call `heard` before each line of the wanted files, in any thread."""
+        path_of = cache(lambda filename: (path := self.path_of(filename)) and wants(path) and path)
+        if sys.version_info >= (3, 12):
+            monitoring = sys.monitoring
+
+            def line(code: CodeType, number: int) -> Any:
+                path = path_of(code.co_filename)
+                return heard(path, number) if path else monitoring.DISABLE
+
+            monitoring.use_tool_id(_TOOL, "quarantine-gate")
+            stack.callback(monitoring.free_tool_id, _TOOL)
+            monitoring.register_callback(_TOOL, monitoring.events.LINE, line)
+            monitoring.set_events(_TOOL, monitoring.events.LINE)
+            monitoring.restart_events()
+            stack.callback(monitoring.set_events, _TOOL, 0)
+            return
+
+        def trace(frame: FrameType, event: str, _: object) -> Any:
+            code: CodeType = frame.f_code
+            if (path := path_of(code.co_filename)) and event == "line":
+                heard(path, frame.f_lineno)
+            return trace if path else None
+
+        stack.callback(sys.settrace, sys.gettrace())
+        stack.callback(threading.settrace, threading.gettrace())  # type: ignore[arg-type,unused-ignore]
+        threading.settrace(trace)
+        sys.settrace(trace)
+
+
+def replace(stack: ExitStack, owner: object, name: str, wrap: Callable[[Any], Any]) -> None:
+    """Until the stack closes, `wrap(original)` stands in for an attribute. For a module's, wherever it was imported."""
+    original = getattr(owner, name)
+    wrapped, places = wrap(original), [(owner, name)]
+    if isinstance(owner, ModuleType):
+        modules = [each for each in list(sys.modules.values()) if type(each) is ModuleType]
+        public = [each for each in modules if each.__name__ not in ("posix", "nt")]  # The import system uses those.
+        places = [(each, key) for each in public for key, value in list(vars(each).items()) if value is original]
+    for place, key in places:
+        setattr(place, key, wrapped)
+        stack.callback(setattr, place, key, original)

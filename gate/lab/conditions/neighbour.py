@@ -1,0 +1,116 @@
+"""Another test that runs at the same time, in a pytest of its own, as under pytest-xdist."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter, sleep
+from typing import Any
+
+from gate.lab.conditions.condition import Condition, Hooks
+from gate.lab.conditions.frames import ProjectFrames
+from gate.lab.conditions.resources import EVENTS, Resources
+
+_MEETING = "GATE_LAB_NEIGHBOUR"
+"""Set for the neighbour alone: the folder in which the two leave each other signs."""
+_PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Neighbour(Condition):
+    """One of two tests stops while it uses the port or path `shared`, and the other runs meanwhile.
+
+    `stops_at` counts that test's uses of it: 1 is just after the first, 2 just before the second, 3 just after it. The
+    neighbour stops if it is negative. It goes on once the other has ended, or after `stops_for` seconds.
+    """
+
+    neighbour: str
+    shared: str
+    stops_at: int
+    stops_for: float
+
+    def start(self, root: Path) -> Hooks:
+        if folder := os.environ.pop(_MEETING, None):
+            return _Side(self, root, Path(folder), "neighbour", lambda: True)
+        meeting = Path(tempfile.mkdtemp(prefix="gate-neighbour-"))
+        process = subprocess.Popen(
+            [sys.executable, "-m", "pytest", "-p", "gate.lab.pin", *self.as_flags(), f"{root}{os.sep}{self.neighbour}"],
+            env={**os.environ, _MEETING: str(meeting)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+        )
+        side = _Side(self, root, meeting, "test", lambda: process.poll() is None, process)
+        if not side.wait_for("neighbour-ready", _PATIENCE):
+            side.part()
+            raise RuntimeError(f"the neighbour {self.neighbour} did not start")
+        return side
+
+
+class _Side(Hooks):
+    def __init__(
+        self,
+        plan: Neighbour,
+        root: Path,
+        meeting: Path,
+        name: str,
+        other_lives: Callable[[], bool],
+        process: subprocess.Popen[bytes] | None = None,
+    ) -> None:
+        self._plan, self._meeting, self._other_lives, self._process = plan, meeting, other_lives, process
+        self._frames, self._resources = ProjectFrames(root), Resources(root)
+        self._name, self._other = name, "test" if name == "neighbour" else "neighbour"
+        self._stops = (plan.stops_at > 0) == (name == "test")
+        self._step = 0
+
+    def before_setup(self, stack: ExitStack, item: Any) -> None:
+        stack.callback(self.part)
+        self._sign(f"{self._name}-ready", repr([(m.args, m.kwargs) for m in item.iter_markers("xdist_group")]))
+        self.wait_for(f"{self._other}-ready", _PATIENCE)
+        if not self._stops:
+            self.wait_for("go", _PATIENCE)
+        elif not (self._group("test") == self._group("neighbour") != "[]"):  # xdist runs one group in one worker.
+            sys.addaudithook(self._watch)
+            self._frames.on_lines(stack, bool, lambda path, line: self._advance(1))
+
+    def part(self) -> None:
+        self._step = -1
+        self._sign("go")
+        self._sign(f"{self._name}-ended")
+        if self._process:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_PATIENCE)
+            shutil.rmtree(self._meeting, ignore_errors=True)
+
+    def wait_for(self, sign: str, seconds: float) -> bool:
+        end = perf_counter() + seconds
+        while not (self._meeting / sign).exists() and self._other_lives() and perf_counter() < end:
+            sleep(0.001)
+        return (self._meeting / sign).exists()
+
+    def _watch(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in EVENTS and any(name == self._plan.shared for name, _ in self._resources.touched(event, arguments)):
+            self._advance(1)
+            self._advance(0)
+
+    def _advance(self, parity: int) -> None:
+        """Even steps are before a use, and odd ones at the first line after it."""
+        if self._step >= 0 and self._step % 2 == parity:
+            self._step += 1
+            if self._step - 1 == abs(self._plan.stops_at):
+                self._sign("go")
+                self.wait_for(f"{self._other}-ended", self._plan.stops_for)
+
+    def _sign(self, sign: str, text: str = "") -> None:
+        with suppress(OSError):
+            (draft := self._meeting / f"{sign}.{self._name}").write_text(text, "utf-8")
+            draft.replace(self._meeting / sign)
+
+    def _group(self, side: str) -> str:
+        return (self._meeting / f"{side}-ready").read_text("utf-8")
