@@ -89,7 +89,7 @@ class Trials:
         settings = self._settings._replace(budget=self._settings.budget / 2)
         try:
             with session_for(self._ledger_file, self._entry, settings, self._cwd, edits) as session:
-                found = diagnose(session, self._entry.test, scope=self._scope)
+                found = diagnose(session, self._entry.test, scope=self._scope, runs=RUNS)
         except GateError:  # The test cannot be run there with what is installed now.
             return None
         return found if found.explanation.trial else None
@@ -141,7 +141,8 @@ class Trials:
         """A fix moves lines, and may only move the race with them."""
         if (cause := cause_named(self._entry.attribution)).searches_again:
             wanted = recorded.failure_of(self._entry)
-            self._require_nothing_found(session, diagnose(session, self._entry.test, wanted=wanted, causes=[cause]))
+            found = diagnose(session, self._entry.test, runs=RUNS, wanted=wanted, causes=[cause])
+            self._require_nothing_found(session, found)
             yield "A new search did not provoke that failure."
 
     def _require_nothing_found(self, session: Session, found: Diagnosis) -> None:

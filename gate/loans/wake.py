@@ -10,6 +10,7 @@ from gate.findings import Finding
 from gate.lab.budget import OutOfTime
 from gate.lab.causes.catalog import cause_named
 from gate.lab.causes.order import Brittle
+from gate.lab.conditions.fine_clock import CoarseClock
 from gate.lab.session import Session, Settings
 from gate.lab.substitutes.prove import steadiness
 from gate.lab.trial import Trial
@@ -74,7 +75,7 @@ def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Seq
         wake_tree.judged_tree(change, entry.test, touched),
     )
     trial = None
-    if any(cause_named(entry.attribution).passing(Trial((entry.test,), ()))):
+    if _passes_only_by_luck(entry):
         with Session(project, settings, [entry.test], wake_tree.edits_for(change, change.target, touched)) as session:
             trial = _calibrated(session, entry)
     edits = wake_tree.edits_for(change, judged, touched)
@@ -99,6 +100,12 @@ def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Seq
                 )
 
 
+def _passes_only_by_luck(entry: Entry) -> bool:
+    """Not if it fails under a coarse clock: a frozen one is the coarsest of all, and the true one will do."""
+    is_coarse = recorded.conditions_of(entry).get(CoarseClock)
+    return not is_coarse and any(cause_named(entry.attribution).passing(Trial((entry.test,), ())))
+
+
 def _passes(session: Session, trial: Trial) -> bool:
     try:
         return session.run(trial).failed is False
@@ -115,4 +122,4 @@ def _calibrated(session: Session, entry: Entry) -> Trial:
     for trial in cause_named(entry.attribution).passing(session.alone(entry.test)):
         if not (why := steadiness(session, trial, 2, 0, vary=False)[1]):
             return trial
-    raise GateError(f"it passes under none of the seeds or clocks tried, even without the change: {why}")
+    raise GateError(f"it passes under none of the conditions tried, even without the change: {why}")
