@@ -22,7 +22,9 @@ FLAGS = {
     "gate explain": "--help",
     "gate audit": "--last --since --what-if --ledger --format --help",
     "gate results": "--platform --timeline --ledger --today --format --help --exit-code",
-    "gate matrix": "--scope --runs --from --budget --timeout --seed --jobs --no-fork --share --format --help",
+    "gate matrix": """
+        --scope --runs --from --budget --timeout --max-delay --seed --jobs --no-fork --share --format --help
+    """,
     "gate diagnose": "--scope --runs --from --debug --format --help",
     "gate guards": """
         --files --traces --service --ledger --budget --timeout --seed --jobs --no-fork --share --format --help
@@ -46,6 +48,7 @@ FLAGS = {
     "gate extend": "--days --dry-run --ledger --today --format --help",
     "gate release": """
         --from --deleted --dry-run --ledger --budget --timeout --seed --jobs --no-fork --share --format --help
+        --unproven --max-delay
     """,
     "gate report": "--ledger --today --format --help",
     "gate schema": "--help",
@@ -86,7 +89,7 @@ KEYS = {
         cells.isolate.failures cells.isolate.reason cells.clock cells.clock.status cells.clock.runs
         cells.clock.failures cells.clock.reason cells.repeat cells.repeat.status cells.repeat.runs
         cells.repeat.failures cells.repeat.reason cells.seed cells.seed.status cells.seed.runs cells.seed.failures
-        cells.seed.reason notes
+        cells.seed.reason notes places margin cells.timing cells.neighbour cells.listing cells.locale cells.gc
     """,
     "guards": "version test guards cost cost.blocked cost.commits services services.reported services.silent notes",
     "suggest": "version test mutants candidates candidates.test candidates.caught candidates.shared drafts notes",
@@ -103,7 +106,7 @@ KEYS = {
     """,
     "replay": "version written replays replays.test replays.runs replays.failures replays.verdict replays.reason",
     "extend": "version test written expires evidence evidence.date evidence.commit evidence.runs evidence.failures",
-    "release": "version test written runs summary",
+    "release": "version test written runs summary warnings",
     "report": """
         version today ledgers entries entries.test entries.ledger entries.obligation entries.attribution
         entries.substitute entries.proven entries.proof entries.guards entries.owner entries.issue entries.opened
@@ -126,7 +129,7 @@ HOOKS = {"quarantine-gate": ["pre-push"], "quarantine-gate-staged": ["pre-commit
 ACTION_INPUTS = {"ledger": "", "base": "", "warn-only": "false", "wake": "false"}
 ACTION_OUTPUTS = ["ok", "errors", "report"]
 PLUGIN_FLAGS = ["--no-quarantine", "--quarantine-record"]
-PIN_FLAGS = ["--pin-random", "--pin-clock", "--pin-ticking", "--pin-times"]
+PIN_FLAGS = ["--pin-random", "--pin-clock", "--pin-ticking", "--pin-times", "--pin-delay", "--pin-delay-at"]
 NAMES = ["Finding", "GateError", "Verdict", "check", "record_traces"]
 REQUIRED = inspect.Parameter.empty
 EITHER, KEYWORD = "POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY"

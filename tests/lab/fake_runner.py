@@ -3,23 +3,28 @@
 from pathlib import Path
 
 from gate.lab.conditions.condition import Conditions
+from gate.lab.conditions.delay import Pause
 from gate.lab.conditions.seeds import HashSeed, RandomSeed
 from gate.lab.diagnose.search import diagnose
+from gate.lab.place import Place
 from gate.lab.project import Project
 from gate.lab.session import Session, Settings
-from gate.lab.trial import Collection, Result, Run, Seen
+from gate.lab.trial import Collection, Result, Run, Seen, Visit
 from gate.testid import file_of
 
 VICTIM = "test_1.py::test_victim"
 OTHERS = tuple(f"test_{at // 4}.py::test_{at}" for at in range(12))
 TESTS = (*OTHERS[:6], VICTIM, *OTHERS[6:])
+LINES = tuple(Place("app.py", line) for line in range(1, 9))
+DATED = Seen(uses={"clock": LINES[:1]})
+THREADED = Seen(visits=tuple(Visit(Pause("line", place), place.line % 2, 1) for place in LINES))
 
 
 class FakeRunner:
     name = "a fake"
 
-    def __init__(self, fails, cannot=lambda trial: None):
-        self.fails, self.why_not, self.forks = fails, cannot, True
+    def __init__(self, fails, cannot=lambda trial: None, watched=DATED):
+        self.fails, self.why_not, self.watched, self.forks = fails, cannot, watched, True
 
     def usual(self, seed):
         return Conditions((HashSeed(seed), RandomSeed(seed)))
@@ -35,9 +40,17 @@ class FakeRunner:
         is_new = trial.fresh or not self.forks
         turns = [trial._replace(fresh=is_new, times=turn + 1) for turn in range(trial.times)]
         runs = tuple(Run(VICTIM, "assertion" if self.fails(turn) else "passed") for turn in turns)
-        return Result(runs, seen=Seen(changes=("x is set",) * bool(trial.before)))
+        seen = self.watched if trial.observe else Seen()
+        return Result(runs, seen=seen._replace(changes=("x is set",) * bool(trial.before)))
 
 
-def simulate(fails, seed=1, runs=20, **options):
-    session = Session(Project(Path("nowhere")), Settings(seed=seed), runner=FakeRunner(fails, **options))
+class FakeSession(Session):
+    def source(self, path):
+        return b""
+
+
+def simulate(fails, seed=1, runs=20, max_delay=0.5, **options):
+    session = FakeSession(
+        Project(Path("nowhere")), Settings(seed=seed, max_delay=max_delay), runner=FakeRunner(fails, **options)
+    )
     return diagnose(session, VICTIM, runs=runs)

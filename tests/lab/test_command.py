@@ -8,20 +8,23 @@ import sys
 
 import pytest
 
+from gate.lab.causes.catalog import CELLS
 from tests.lab.conftest import VICTIM, bystanders, verdict
 from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
 from tests.project import BIN
 
+WIDTH = max(map(len, CELLS))
+UNTESTED = "\n".join(
+    f"{name:{WIDTH}}  untested  0     0         the verdict was settled without it" for name in CELLS[3:]
+)
 TEXT = f"""\
 Matrix of {VICTIM}
 
-Cell     Status    Runs  Failures
-solo     pass      15    0
-order    mixed     6     5
-isolate  pass      1     0
-repeat   untested  0     0         the verdict was settled without it
-seed     untested  0     0         the verdict was settled without it
-clock    untested  0     0         the verdict was settled without it
+{"Cell":{WIDTH}}  Status    Runs  Failures
+{"solo":{WIDTH}}  pass      15    0
+{"order":{WIDTH}}  mixed     6     5
+{"isolate":{WIDTH}}  pass      1     0
+{UNTESTED}
 
 order: It passes alone, and fails after {GUILTY}.
    culprit     {GUILTY}
@@ -146,6 +149,9 @@ def test_cells_that_the_budget_cuts_off_are_untested(zoo):
         ([VICTIM, "--scope=.."], {}, "--scope is outside"),
         ([VICTIM, "--budget=nan"], {}, "is not a time"),
         ([VICTIM, "--budget=5ms"], {}, "is not a time"),
+        ([VICTIM, "--max-delay=11"], {}, "at most half of --timeout"),
+        (["--from=a.xml"], {"a.xml": "<testsuite/>"}, "name the test"),
+        ([VICTIM, "--from=a.xml"], {"a.xml": "<testsuite/>"}, f"no failure of {VICTIM}"),
         (["--from=record"], {"record": "[1"}, "is not a record of failures"),
         (["--from=record"], {"record": recorded(VICTIM, zone="\0")}, "is not a record of failures"),
         (["--from=record"], {"record": recorded()}, "no failure of any test"),

@@ -7,6 +7,12 @@ import tomli
 from gate.lab.causes.catalog import CONDITIONS, conditions_in
 from gate.lab.conditions.clock import Clock, Zone
 from gate.lab.conditions.condition import Conditions
+from gate.lab.conditions.delay import Delay
+from gate.lab.conditions.fine_clock import CoarseClock, SecondEnds
+from gate.lab.conditions.garbage import Garbage
+from gate.lab.conditions.listing import ListingOrder
+from gate.lab.conditions.locales import Locale
+from gate.lab.conditions.neighbour import Neighbour
 from gate.lab.conditions.seeds import HashSeed, RandomSeed
 from gate.lab.runners.runner import Step
 from gate.lab.shell import spelled
@@ -20,7 +26,35 @@ EXAMPLES = {
     Clock("2041-02-03T04:05:06+00:00"): "time.time() == time.time() == 2243477106",
     Clock("2041-02-03T04:05:06+05:30", ticking=True): "2243457306 <= time.time() < 2243467306",
     Zone("Asia/Kolkata"): "time.localtime(0).tm_gmtoff == 19800",
+    CoarseClock(3600.0): "time.time() == (time.sleep(0.02) or time.time())",
+    SecondEnds(1): "travels() and int(time.time()) < int(time.time())",
+    Delay(0.01, ("test_m.py:1: def dawdle(): return 'a, b'", "call #2 at shop.py:1")): "slept(dawdle)",
+    Garbage("never"): "not gc.isenabled()",
+    ListingOrder(1): "listed('gaembjchkfldi') == list('mlkjihgfedcba')",
+    Locale("C"): "os.environ['LC_ALL'] == 'C' and not sys.flags.utf8_mode",
+    Neighbour("test_m.py::test_other", "sign", -1, 60.0): "os.path.exists('sign')",
 }
+HELPERS = """
+import gc, tempfile
+def dawdle(): return 'a, b'
+def test_other(): open('sign', 'w').close()
+
+def slept(function):
+    calls = []
+    if pauser := sys.modules.get('gate.lab.conditions.delay'):
+        pauser.sleep = calls.append
+    return function() and calls == [0.01]
+
+def travels():
+    import time_machine
+    return time_machine.escape_hatch.is_travelling()
+
+def listed(names):
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            os.mkdir(os.path.join(folder, name))
+        return os.listdir(folder)
+"""
 
 
 def test_every_kind_has_an_example():
@@ -35,14 +69,27 @@ def test_round_trip_through_the_ledger(condition):
 
 @pytest.mark.parametrize(("condition", "holds"), EXAMPLES.items(), ids=map(str, EXAMPLES))
 def test_round_trip_through_a_command(zoo, condition, holds):
-    zoo.plant(f"def test_victim(request): assert not ({holds})")
+    zoo.plant(f"{HELPERS}\ndef test_victim(request): assert not ({holds})").set(LC_ALL="C.UTF-8")
     plain = [sys.executable, "-m", "pytest", "-p", "gate.lab.pin", VICTIM]
     steps = Step({}, plain), Step(condition.variables, [*plain, *condition.as_flags()])
     assert [zoo.run("sh", "-c", spelled([step], 1, None)).returncode for step in steps] == [0, 1]
 
 
 @pytest.mark.parametrize(
-    "table", [{"hash_seed": "1"}, {"random_seed": True}, {"clock": "noon"}, {"clock": 3}, {"zone": "a\0"}], ids=str
+    "table",
+    [
+        {"hash_seed": "1"},
+        {"random_seed": True},
+        {"clock": "noon"},
+        {"clock": 3},
+        {"zone": "a\0"},
+        {"gc": "late"},
+        {"locale": "a\0"},
+        {"delay": 0.1, "delay_at": ["nowhere"]},
+        {"delay": -1.0, "delay_at": ["a.py:1"]},
+        {"delay": 31.0, "delay_at": ["a.py:1", "a.py:2"]},
+    ],
+    ids=str,
 )
 def test_a_value_that_no_condition_can_have(table):
     with pytest.raises(ValueError):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gate.lab.causes.catalog import CELLS
 from tests.lab.conftest import VICTIM, bystanders, verdict
 
 CLEAN = "def test_victim(): assert not shop.STATE\n"
@@ -25,7 +26,7 @@ def test_polluter():
     assert any(change.startswith("the working folder goes") for change in found["changes"])
     assert "hunter2" not in str(found)
     statuses = {name: cell["status"] for name, cell in found["cells"].items()}
-    untested = dict.fromkeys(("clock", "repeat", "seed"), "untested")
+    untested = {name: "untested" for name in CELLS if name not in ("solo", "order", "isolate")}
     assert statuses == {"solo": "pass", "order": "mixed", "isolate": "pass", **untested}
     assert all(found["cells"][name]["reason"] for name in untested)
 

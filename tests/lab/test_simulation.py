@@ -6,16 +6,26 @@ from collections import Counter
 import pytest
 
 from gate.lab.conditions.clock import Clock
+from gate.lab.conditions.delay import Delay
+from gate.lab.conditions.garbage import Garbage
 from gate.lab.conditions.seeds import HashSeed, RandomSeed
-from tests.lab.fake_runner import OTHERS, simulate
+from gate.lab.trial import Seen
+from tests.lab.fake_runner import DATED, LINES, OTHERS, THREADED, simulate
 
 NO_CAUSE = {"nondeterministic", "unreproduced"}
+
+
+def lateness(trial, line):
+    plan = trial.conditions.get(Delay)
+    return sum(plan.delay for pause in plan.pauses if pause.place == line) if plan else 0
 
 
 def flake(kind, chance):
     """Whether a trial fails, and the culprits."""
     culprit, rate, salt = chance.choice(OTHERS), chance.choice([0.03, 0.1, 0.3, 0.5, 0.7]), chance.random()
     strength, noise = chance.choice([1, 1, 0.8]), chance.choice([0, 0, 0, 0.02])
+
+    line = chance.choice(LINES)
 
     def by(seed):
         return zlib.crc32(f"{salt} {seed}".encode()) / 2**32 < 0.3
@@ -27,6 +37,8 @@ def flake(kind, chance):
         return (culprit in trial.before and not trial.isolate and chance.random() < strength) or chance.random() < noise
 
     fails = {
+        "timing": lambda trial: (lateness(trial, line) > 0.1 and chance.random() < strength) or chance.random() < noise,
+        "gc": lambda trial: trial.conditions.get(Garbage) == Garbage("early"),
         "nondeterministic": lambda trial: chance.random() < rate,
         "unreproduced": lambda trial: False,
         "broken": lambda trial: True,
@@ -43,18 +55,53 @@ def flake(kind, chance):
 
 def test_a_wrong_cause_is_named_less_than_once_in_a_thousand(monkeypatch):
     monkeypatch.setattr("gate.lab.causes.clock.utc_today", lambda: datetime.date(2031, 5, 7))
-    kinds = "order external-state brittle self-polluting random hash-seed clock broken unreproduced".split()
+    kinds = "order external-state brittle self-polluting random hash-seed clock timing gc broken unreproduced".split()
     wanted = [*kinds * 120, *["nondeterministic"] * 920]
     wrong, right = [], Counter()
     for seed, kind in enumerate(wanted):
         fails, culprits = flake(kind, random.Random(seed))
-        found = simulate(fails, seed)
+        found = simulate(
+            fails, seed, watched=THREADED if kind == "timing" or (kind != "clock" and seed % 4 == 0) else DATED
+        )
         if (found.attribution, found.explanation.culprits) == (kind, culprits):
             right[kind] += 1
         elif found.attribution not in NO_CAUSE:
             wrong.append((seed, kind, found.attribution, found.explanation.summary))
     assert len(wrong) < len(wanted) / 1000, wrong
     assert all(right[kind] > 0.6 * wanted.count(kind) for kind in wanted), right
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_timing_flake_gets_its_line_and_its_margin(seed):
+    chance = random.Random(seed)
+    line, margin = chance.choice(LINES), chance.choice([0.005, 0.03, 0.12, 0.4])
+    found = simulate(lambda trial: lateness(trial, line) >= margin, seed, watched=THREADED)
+    assert (found.attribution, found.explanation.places) == ("timing", (line,))
+    assert margin <= found.explanation.margin <= 1.25 * margin
+
+
+@pytest.mark.parametrize("most", [0.001, 0.013, 0.1, 0.5, 7])
+def test_the_pauses_of_a_run_add_up_to_no_more_than_the_limit(most):
+    totals = []
+
+    def fails(trial):
+        totals.append(plan.total if (plan := trial.conditions.get(Delay)) else 0)
+        return bool(needed) and all(lateness(trial, line) for line in needed)
+
+    for seed in range(30):
+        needed = random.Random(seed).sample(LINES, seed % 4)
+        simulate(fails, seed, max_delay=most, watched=THREADED)
+    assert max(totals) == pytest.approx(most, abs=1e-9)
+
+
+def test_a_test_that_uses_nothing_is_not_paused_and_gets_few_dates():
+    def tried(watched):
+        trials = []
+        simulate(trials.append, watched=watched)
+        return [len({trial.conditions.get(kind) for trial in trials} - {None}) for kind in (Delay, Clock)]
+
+    (pauses, dates), (_, all_dates) = tried(Seen()), tried(DATED)
+    assert pauses == 0 and 0 < dates < all_dates / 2
 
 
 @pytest.mark.parametrize(("in_a_new_process", "attribution"), [(False, "unreproduced"), (True, "broken")])
