@@ -25,8 +25,8 @@ CAUSES: tuple[Cause, ...] = (
     SelfPolluting(),
     Random(),
     Listing(),
-    GarbageCause(),
     Timing(),
+    GarbageCause(),  # After Timing, since collecting early also makes a test late.
     ClockCause(),
     LocaleCause(),
     HashOrder(),

@@ -74,6 +74,9 @@ class Random(_SeedCause):
             if "random" not in experiment.observed().uses:  # Native code may still draw some.
                 first, rest = [], [*first, *at_import[:1]]
         experiment.later(lambda: self._among(experiment, rest))
+        if not first:
+            experiment.cells[self.cell].complete = False
+            return None
         return self._among(experiment, first)
 
     def failing(self, alone: Trial, culprits: tuple[str, ...]) -> Trial:

@@ -18,6 +18,7 @@ from gate.lab.trial import Trial
 
 _FOR_AN_ASSERTION = 30
 """More trials once an error is provoked. A check that fails says more than a timeout that gives way."""
+_LEADS = 3
 _SHORTEST = 0.001
 
 
@@ -43,28 +44,29 @@ class Timing(Cause):
 
     def _search(self, experiment: Experiment) -> Explanation | None:
         settings, usual = experiment.session.settings, experiment.usual
+        others: dict[Failure, list[Trial]] = {}
         best: Trial | None = None
         with experiment.cell(self.cell, 0.7):
             plans = delays(experiment.observed(), settings.max_delay, experiment.runs, random.Random(settings.seed))
             if not plans:
                 experiment.pass_over(self.cell, "it uses no thread, task, process or clock")
-            known: set[Failure] = set()
-            last = len(plans)
-            for done, plan in enumerate(plans):
-                if done >= last:
-                    break
-                settings.progress(self.cell, done, last)
+            done = 0
+            while plans and not best:
+                settings.progress(self.cell, done, done + len(plans))
+                plan, done = plans.pop(0), done + 1
                 if not experiment.run(trial := usual.under(plan), self.cell):
                     continue
                 failure = experiment.failures[trial]
-                if failure.identity in known or not (found := self._confirmed(experiment, trial)):
-                    continue
-                known.add(failure.identity)
                 if experiment.is_wanted(failure) and (experiment.wanted or failure.outcome == "assertion"):
-                    best = found
-                    break
-                best = best or found
-                last = last if experiment.wanted else min(last, done + _FOR_AN_ASSERTION)
+                    best = self._confirmed(experiment, trial)
+                    continue
+                if not others:  # Something waits with a timeout, and single long pauses show what else does.
+                    plans.sort(key=lambda each: len(each.pauses) > 1)
+                    plans = plans if experiment.wanted else plans[:_FOR_AN_ASSERTION]
+                others.setdefault(failure.identity, []).append(trial)
+        with suppress(OutOfTime):
+            leads = (trial for trials in others.values() for trial in trials[:_LEADS])
+            best = best or next(filter(None, (self._confirmed(experiment, trial) for trial in leads)), None)
         if best is None:
             return None
         with experiment.following_a_lead():
@@ -73,6 +75,8 @@ class Timing(Cause):
     def _confirmed(self, experiment: Experiment, trial: Trial) -> Trial | None:
         """With as few pauses as will do, and spelt so that it survives edits."""
         identity = experiment.failures[trial].identity
+        with experiment.following_a_lead():
+            trial = _in_one_pause(experiment, trial, identity)
         plan = _plan_of(trial)
 
         def under(*pauses: Pause) -> Trial:
@@ -113,6 +117,13 @@ def _plan_of(trial: Trial) -> Delay:
     plan = trial.conditions.get(Delay)
     assert plan
     return plan
+
+
+def _in_one_pause(experiment: Experiment, trial: Trial, identity: Failure) -> Trial:
+    """Many short pauses may only have added up. If so, one long pause does the same, and there is nothing to shrink."""
+    pauses, most = _plan_of(trial).pauses, experiment.session.settings.max_delay
+    single = (trial.under(delay(most, pause)) for pause in pauses[: _LEADS * 2] if len(pauses) > _LEADS * 2)
+    return next((each for each in single if _fails_alike(experiment, each, identity, tries=1)), trial)
 
 
 def _fails_alike(experiment: Experiment, trial: Trial, identity: Failure, tries: int = 2) -> bool:

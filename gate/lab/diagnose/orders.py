@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from gate import stats
-from gate.lab.budget import OutOfTime
+from gate.lab.budget import Budget, OutOfTime
 from gate.lab.causes.cause import Explanation
 from gate.lab.diagnose.experiment import Experiment
+from gate.lab.diagnose.pauses import is_concurrent
 from gate.lab.diagnose.shrink import bisect, minimise
 from gate.lab.trial import Trial
 from gate.testid import covers, file_of
@@ -22,6 +23,7 @@ Ids = tuple[str, ...]
 _SWEEP_SECONDS = 30
 _QUICK_SECONDS = 5
 _PIECES = 8
+_TURN = 0.15
 _NO_OTHER = "there is no other test in the scope"
 
 
@@ -57,13 +59,22 @@ class Orders:
                 cell.leave_untested(_NO_OTHER)
                 return None
             started, tried = time.monotonic(), set[Trial]()
-            explanation = self._first_among(self._likely(found.tests, found.unselected, tried))
+            likely, turn = self._likely(found.tests, found.unselected, tried), experiment.session.budget.share(_TURN)
+            explanation = self._first_among(self._during(turn, likely))
             if explanation or not cell.complete:
                 return explanation
             if time.monotonic() - started < _QUICK_SECONDS or not experiment.is_steady:
-                return self._first_among(self._unlikely(tried))
-            self.left, cell.reason = self._unlikely(tried), "the verdict was settled before any shuffle"
+                return self._first_among(itertools.chain(likely, self._unlikely(tried)))
+            self.left = itertools.chain(likely, self._unlikely(tried))
+            cell.reason = "the verdict was settled before any shuffle"
         return None
+
+    def _during(self, turn: Budget, orders: Iterator[Trial]) -> Iterator[Trial]:
+        """For a test with threads or tasks, a race is as likely as a polluter, so a slow suite takes turns with it."""
+        for trial in orders:
+            yield trial
+            if turn.is_spent and is_concurrent(self.experiment.observed()):
+                return
 
     def rest(self) -> Explanation | None:
         with self.experiment.cell("order", 0.6) as cell:
@@ -117,15 +128,16 @@ class Orders:
         size = math.ceil(len(others) / _PIECES)
         pieces = [others[at : at + size] for at in range(0, len(others), size)] if size >= _PIECES else []
         passed = math.ceil(len(earlier) / size) if pieces else 0
-        likely = [recorded, *pieces[:passed][::-1], *pieces[passed:], earlier, others, others[::-1]]
+        likely = [recorded, *pieces[:passed][::-1], *pieces[passed:], earlier]
+        if not pieces:
+            likely.append(others)
         return self._untried([(), *likely], tried)
 
     def _unlikely(self, tried: set[Trial]) -> Iterator[Trial]:
         experiment, others = self.experiment, self._others
         chance = random.Random(experiment.session.settings.seed)
-        yield from self._untried(
-            (chance.sample(others, len(others)) for _ in range(max(2, experiment.runs // 10))), tried
-        )
+        shuffles = (chance.sample(others, len(others)) for _ in range(max(2, experiment.runs // 10)))
+        yield from self._untried(itertools.chain((others, others[::-1]), shuffles), tried)
         if not experiment.is_steady:
             return
         # Where many tests clean up after a polluter, a shuffle seldom puts it last. Neighbours are the first suspects.

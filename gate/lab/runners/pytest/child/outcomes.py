@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import os
 import re
 import traceback
@@ -64,7 +65,7 @@ class Judge:
             return "error", "", "", Failure()
         if report.failed:
             checked = report.when == "call" and raised and self._is_a_check(raised.value)
-            message = raised.exconly() if raised else report.longreprtext
+            message = _said(raised) if raised else report.longreprtext
             first = local(message).strip().partition("\n")[0][:300]
             identity = self._identity(raised.value) if raised else Failure()
             return "assertion" if checked else "error", first, local(report.longreprtext[-4000:]), identity
@@ -74,6 +75,7 @@ class Judge:
         return "skipped", reason.removeprefix("Skipped: "), "", Failure()
 
     def _identity(self, error: BaseException) -> Failure:
+        error = _innermost(error)
         frames = traceback.walk_tb(error.__traceback__)
         places = [(self._frames.path_of(frame.f_code.co_filename), line) for frame, line in frames]
         own = [Place(path, line) for path, line in places if path and str(TREE / path) in self._test_files]
@@ -83,13 +85,37 @@ class Judge:
         if inner := getattr(error, "exceptions", None):
             return any(map(self._is_a_check, inner))
         frames = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if isinstance(error, AssertionError) and not _ends_in_a_raise(error):
+            return True
+        if isinstance(error, AssertionError) and frames[-1].co_filename in self._test_files:
+            return True  # Even in a callback that the mutated code called.
         if any(code.co_filename == self._mutated for code in frames):
             return False
         if isinstance(error, pytest.fail.Exception):  # In an `except`, it only reports a crash.
             return error.__context__ is None or isinstance(error.__context__, AssertionError)
         if isinstance(error, AssertionError):
-            return not any(code.co_filename not in self._test_files and _is_under_test(code) for code in frames[-1:])
+            return not _is_under_test(frames[-1])
         return type(error).__name__ == "DocTestFailure"
+
+
+def _innermost(error: BaseException) -> BaseException:
+    """An exception group only says that some task failed. Its first member says how."""
+    while type(error).__name__.endswith("ExceptionGroup") and getattr(error, "exceptions", None):
+        error = error.exceptions[0]  # type: ignore[attr-defined]
+    return error
+
+
+def _ends_in_a_raise(error: BaseException) -> bool:
+    """False if the traceback has lost the frame that raised, as Python 3.11 can in an asyncio task."""
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return entry is not None and dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
+
+
+def _said(raised: pytest.ExceptionInfo[BaseException]) -> str:
+    error = _innermost(raised.value)
+    return raised.exconly() if error is raised.value else f"{type(error).__name__}: {error}"
 
 
 def _is_under_test(code: CodeType) -> bool:

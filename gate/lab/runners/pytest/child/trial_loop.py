@@ -96,6 +96,9 @@ class TrialLoop:
     def _run_tests(self, session: pytest.Session, trial: Trial, observer: Any) -> Seen:
         items, judge = self._controls.items, Judge(trial)
         session.config.pluginmanager.register(judge)
+        session.config.option.tbstyle = (
+            "native"  # The other styles parse each file of a traceback, which takes seconds.
+        )
         before, subjects = self._found(trial.before), self._found(trial.subjects)
         unstable = tuple(test for test in (*trial.before, *trial.subjects) if self._has_changed(test))
         seen, order = Seen(unstable=unstable), [*before, *subjects * trial.times]

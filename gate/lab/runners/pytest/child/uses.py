@@ -52,10 +52,19 @@ class Watcher:
         self._stack, self._in_test = ExitStack(), False
         replace(self._stack, builtins, "open", self._opening)
         threading.setprofile(self._profile)
-        sys.setprofile(self._profile)
+        # Watching makes code some twenty times slower, so until the test begins it is on only in the project's modules.
+        self._loading = ExitStack()
+        replace(self._loading, builtins, "__import__", _unwatched)
+        sys.addaudithook(self._audit)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec" and not self._in_test and self._frames.path_of(getattr(arguments[0], "co_filename", "")):
+            sys.setprofile(self._profile)
 
     def begin_test(self) -> None:
+        self._loading.close()
         self._in_test, self._thread.number = True, 0
+        sys.setprofile(self._profile)
         self._events.listen(self._stack, KINDS, bool)
 
     def finish(self, seen: Seen) -> Seen:
@@ -95,6 +104,8 @@ class Watcher:
             self._waited(frame, perf_counter() - self._thread.slept_at, is_sleep=True)
         if self._in_test:
             self._events.profile(frame, event, called)
+        elif event == "return" and code.co_name == "<module>" and not self._frames.nearest(frame.f_back):
+            sys.setprofile(None)
 
     def _entered(self, frame: FrameType) -> None:
         code = frame.f_code
@@ -126,6 +137,18 @@ class Watcher:
             return open(file, mode, buffering, encoding, *rest, **more)
 
         return opening
+
+
+def _unwatched(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **options: Any) -> Any:
+        profile = sys.getprofile()
+        sys.setprofile(None)
+        try:
+            return function(*arguments, **options)
+        finally:
+            sys.setprofile(profile)
+
+    return call
 
 
 def _decodes_output(frame: FrameType) -> bool:
