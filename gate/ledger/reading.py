@@ -39,7 +39,7 @@ _PLAIN_FIELDS: Readers = {
     "issue": values.label,
     "note": values.text,
     "opened": values.date,
-    "action": values.one_of("mute", "skip"),
+    "action": values.one_of("mute", "skip", "keep"),
     "platforms": lambda value: tuple(_PLATFORMS.get(name.lower(), name.lower()) for name in values.texts(value)),
     "matrix": values.table,
     "proof": values.table,

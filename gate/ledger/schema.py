@@ -74,7 +74,10 @@ def _entry() -> Schema:
         "issue": (_LABEL, "Where the fix is tracked."),
         "note": (_TEXT, "Anything else."),
         "opened": (_DATE, "The day that the loan began."),
-        "action": ({"enum": ["mute", "skip"]}, "With mute, the default, the test still runs."),
+        "action": (
+            {"enum": ["mute", "skip", "keep"]},
+            "With mute, the default, the test still runs. With keep, its retry mark stays and its failure fails the run.",
+        ),
         "platforms": (_some(_TEXT), "The values of sys.platform on which it is muted. By default, all."),
         "matrix": ({"type": "object"}, "The cause's evidence, which `gate add` writes."),
         "proof": ({"type": "object"}, "The substitute's evidence, which `gate add` and `gate prove --write` write."),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import posixpath
 from dataclasses import fields
+from pathlib import Path
 
 from gate import stats
 from gate.errors import GateError
@@ -20,7 +22,7 @@ from gate.testid import file_of, parse_id
 from gate.text import some
 
 _KNOWN_KEYS = {
-    *"date runs failures culprits upper_bound fork cells status reason failure failure_at".split(),
+    *"date runs failures culprits upper_bound fork cells status reason failure failure_at scope".split(),
     *(field.name for kind in CONDITIONS for field in fields(kind)),
 }
 
@@ -29,9 +31,12 @@ class UnknownCondition(GateError):
     pass
 
 
-def matrix_table(found: Diagnosis, folder: str, today: datetime.date) -> dict[str, object]:
+def matrix_table(found: Diagnosis, folder: str, today: datetime.date, scope: tuple[str, ...] = ()) -> dict[str, object]:
+    """`scope` is relative to the root, and is written relative to `folder`, the ledger's."""
     trial, culprits = found.explanation.trial, found.explanation.culprits
     table: dict[str, object] = {"date": today, "runs": found.runs, "failures": found.failures}
+    if scope:
+        table["scope"] = [posixpath.relpath(f"/{path}", f"/{folder}") for path in scope]
     if culprits:
         table["culprits"] = [values.relative_id(each, folder) for each in culprits]
     if trial is None:
@@ -75,6 +80,29 @@ def culprits_of(entry: Entry) -> tuple[str, ...]:
         return tuple(values.test_id(each, entry.folder) for each in values.texts(entry.matrix.get("culprits", [])))
     except values.Mistyped:
         return ()
+
+
+def scope_of(entry: Entry, root: Path | None = None) -> tuple[str, ...]:
+    """Where the other tests were when the loan was taken, relative to the root. Empty for the whole suite.
+
+    Raises GateError for a path outside the repository, and with `root` for one that is gone: a search of the rest could
+    miss the cause, and call the test fixed.
+    """
+    where = f"`scope` in `[quarantine.matrix]` of {entry.spelled}"
+    remedy = "correct it, or remove it to use the whole suite; --scope overrides it for one run"
+    try:
+        paths = {path: values.path_text(path) for path in values.texts(entry.matrix.get("scope", []))}
+    except values.Mistyped as error:
+        raise GateError(f"{where} {error.problem}", error.help) from None
+    scope = []
+    for written, path in paths.items():
+        scope.append(posixpath.normpath(posixpath.join(entry.folder, path)))
+        is_linked_out = root and not (root / scope[-1]).resolve().is_relative_to(root.resolve())
+        if f"{scope[-1]}/".startswith(("../", "/")) or is_linked_out:
+            raise GateError(f"{where} names {written}, which is outside the repository", remedy)
+        if root and not (root / scope[-1]).exists():
+            raise GateError(f"{where} names {written}, which does not exist", remedy)
+    return tuple(scope)
 
 
 def failing(session: Session, entry: Entry) -> Trial | None:

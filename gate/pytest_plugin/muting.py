@@ -74,7 +74,7 @@ class Muting:
             item.stash.setdefault(_LABELS, {})["quarantine_loan"] = [entry.spelled, left]
             if entry.action == "skip":
                 item.add_marker(pytest.mark.skip(reason=reason))
-            else:
+            elif entry.action == "mute":
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=False), append=False)
                 teardown.watch(item)
         if owed := [entry for each in ids for entry in standing_in.get(each, ())]:

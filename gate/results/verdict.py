@@ -109,13 +109,15 @@ class _Watch:
         self._matcher = Matcher([*self.entries, *substitutes], ledger_file.root, folder_of(ledger.path))
         self.seen = defaultdict[str, _Seen](_Seen)
 
-    def mutes(self, case: JUnitCase) -> bool:
-        muted = False
+    def actions(self, case: JUnitCase) -> set[str]:
+        """The action of each entry that covers the case."""
+        actions = set()
         for match in self._matcher.matches(case):
             if self._holds(case.suite.report) or (split_id(match.test)[0] and not match.by_title):
                 self.seen[match.test].add(case, match)
-                muted |= match.test in self.entries and case.own and not _is_protected(case, match.test, self._ledger)
-        return muted
+                if match.test in self.entries and case.own and not _is_protected(case, match.test, self._ledger):
+                    actions.add(self.entries[match.test].action)
+        return actions
 
     def _holds(self, report: Path) -> bool:
         if report not in self._reports:
@@ -144,8 +146,9 @@ def judge_run(
         any_ran |= case.ran
         if state is State.FAILED:
             failed_cases[case.suite.runner] += 1
-        for watch in watches:
-            state = State.ASLEEP if watch.mutes(case) else state
+        actions = {action for watch in watches for action in watch.actions(case)}
+        if actions and not ("keep" in actions and state is State.FAILED):
+            state = State.ASLEEP
         if case.inherited and state is State.FAILED:
             continue  # Its subtests are judged in its place.
         test: Hashable = (case.classname, case.title, case.file)
