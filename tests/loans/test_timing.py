@@ -160,7 +160,7 @@ def test_with_no_failure_a_change_to_the_test_lets_clean_runs_release_it(project
 
 
 def test_with_no_failure_and_no_change_the_counts_of_ci_release_it(project):
-    lend(project, ledger=entry()).run("pytest", "--no-quarantine", "--junitxml=junit.xml")
+    lend(project, ledger=entry()).run("pytest", "--junitxml=junit.xml")
     project.gate("release", TEST, *reports(project, 20, project.read("junit.xml").encode()))
     assert entries(project) == []
 
