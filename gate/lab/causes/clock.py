@@ -65,18 +65,27 @@ class ClockCause(Cause):
         if experiment.usually_fails or not ("clock" in uses or "timer" in uses):
             return None
         coarse, *endings = _fine_trials(usual)
-        if experiment.first_to_fail([coarse], self.cell):
+        if self._fails_more(experiment, coarse, usual):
             summary = f"It fails under a coarse clock, where readings within {_STEP * 1000:g} ms are the same."
             move = "Do not count on two readings of the clock to differ: add a counter, or use a unique id."
             return Explanation(self, summary, coarse, places=uses.get("timer", ()), first_move=move)
         for readings, ending in enumerate(endings if "clock" in uses else (), 1):
             control = usual.under(SecondEnds(readings, mid_second=True))
-            if experiment.first_to_fail([ending], self.cell, control):
+            if self._fails_more(experiment, ending, control):
                 move = "Read the clock once and pass that on, or freeze it in the test."
                 return Explanation(
                     self, "It fails if a second ends between two readings of the clock.", ending, first_move=move
                 )
         return None
+
+    def _fails_more(self, experiment: Experiment, trial: Trial, control: Trial) -> bool:
+        """Each of these clocks gives chance another try, so a test that also fails by itself has to show it twice."""
+        if not experiment.first_to_fail([trial], self.cell, control):
+            return False
+        if experiment.is_steady and not any(experiment.outcomes[control]):
+            return True
+        with experiment.following_a_lead():
+            return experiment.differs(trial, self.cell, control)
 
     def _among(self, experiment: Experiment, alone: Trial, wanted: Sequence[Moment], wary: bool) -> Explanation | None:
         """If `wary`, the test also meets a clock that runs on, and may fail only because ours is far from that one."""

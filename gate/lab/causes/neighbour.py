@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gate.lab.budget import BUDGET_RAN_OUT
 from gate.lab.causes.cause import Cause, Explanation
 from gate.lab.conditions.neighbour import Neighbour
 from gate.lab.diagnose.experiment import Experiment
@@ -32,12 +33,15 @@ class NeighbourCause(Cause):
         return None
 
     def _search(self, experiment: Experiment) -> Explanation | None:
-        with experiment.cell(self.cell, 0.5) as cell:
+        with experiment.cell(self.cell, 0.5):
             experiment.require(experiment.usual.under(Neighbour("", "", 0, 0)))
             pairs = [] if experiment.usually_fails else list(_pairs(experiment))
             if not pairs:
                 experiment.pass_over(self.cell, "no other test was seen to use a port or a path that it uses")
-            if not experiment.cells["order"].complete and experiment.cells["order"].runs:
+            order, cell = experiment.cells["order"], experiment.cells[self.cell]  # Passing over makes a new cell.
+            if order.reason == BUDGET_RAN_OUT:
+                cell.leave_untested(BUDGET_RAN_OUT)
+            elif order.runs and not order.complete:
                 cell.leave_untested("not all the other tests were run")
             for other, shared, ours, theirs in pairs[:_MOST_PAIRS]:
                 plan = Neighbour(other, shared, 0, experiment.session.settings.max_delay)
