@@ -151,7 +151,7 @@ def test_cells_that_the_budget_cuts_off_are_untested(zoo):
         ([VICTIM, "--budget=5ms"], {}, "is not a time"),
         ([VICTIM, "--max-delay=11"], {}, "at most half of --timeout"),
         (["--from=a.xml"], {"a.xml": "<testsuite/>"}, "name the test"),
-        ([VICTIM, "--from=a.xml"], {"a.xml": "<testsuite/>"}, f"no failure of {VICTIM}"),
+        ([VICTIM, "--from=a.xml"], {"a.xml": "<testsuite><testcase name='a'/></testsuite>"}, f"no failure of {VICTIM}"),
         (["--from=record"], {"record": "[1"}, "is not a record of failures"),
         (["--from=record"], {"record": recorded(VICTIM, zone="\0")}, "is not a record of failures"),
         (["--from=record"], {"record": recorded()}, "no failure of any test"),

@@ -80,6 +80,16 @@ def test_a_timing_flake_gets_its_line_and_its_margin(seed):
     assert margin <= found.explanation.margin <= 1.25 * margin
 
 
+@pytest.mark.parametrize(
+    ("is_sleep", "verb", "move"), [(True, "waits", "Replace the sleep"), (False, "allows", "Make the timeout generous")]
+)
+def test_the_wait_that_a_pause_overruns_is_named(is_sleep, verb, move):
+    watched = THREADED._replace(waits={Place("test_1.py", 9): (0.1, is_sleep), Place("test_1.py", 3): (5, is_sleep)})
+    found = simulate(lambda trial: lateness(trial, LINES[2]) > 0.1, watched=watched)
+    assert f"ms late; the test {verb} 100 ms at test_1.py:9" in found.explanation.summary
+    assert found.first_move.startswith(move)
+
+
 @pytest.mark.parametrize("most", [0.001, 0.013, 0.1, 0.5, 7])
 def test_the_pauses_of_a_run_add_up_to_no_more_than_the_limit(most):
     totals = []
