@@ -44,11 +44,12 @@ FLAGS = {
     """,
     "gate replay": """
         --from --runs --dry-run --ledger --today --budget --timeout --seed --jobs --no-fork --share --format --help
+        --scope
     """,
     "gate extend": "--days --dry-run --ledger --today --format --help",
     "gate release": """
         --from --deleted --dry-run --ledger --budget --timeout --seed --jobs --no-fork --share --format --help
-        --unproven --max-delay
+        --unproven --max-delay --scope
     """,
     "gate report": "--ledger --today --format --help",
     "gate schema": "--help",

@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from gate.errors import GateError
+from gate.init.address import action_address
 from gate.init.files import WORKFLOWS, write_ledger, write_workflow
 from gate.init.freezes import count_freezes
 from gate.init.hook import install_hook
-from gate.init.step import Step
+from gate.init.step import Step, next_steps
 from gate.text import printable
 from gate.vcs.repo import Repo
 
@@ -22,16 +23,13 @@ def init(hook: bool, github: bool) -> None:
 
     Writes a starter ledger if there is none. It overwrites nothing of yours, so it is safe to run again.
     """
-    todo: list[str] = []
+    steps = []
     # Each step is told as it happens, so that a later failure does not hide what was written.
     for step in _steps(Repo(Path.cwd()), hook, github):
         click.echo(printable(step.done))
-        todo += step.todo
-    todo.append("Run `gate check` to judge your working tree.")
-    if not hook and not github:
-        todo.append("Run `gate init --hook` to judge each push, and `gate init --github` to judge each pull request.")
+        steps.append(step)
     click.echo("\nNext:")
-    for line in dict.fromkeys(todo):
+    for line in next_steps(steps, enforced=hook or github):
         click.echo(f"  - {printable(line)}")
 
 
@@ -43,5 +41,6 @@ def _steps(repo: Repo, hook: bool, github: bool) -> Iterator[Step]:
     if hook:
         yield install_hook(repo)
     if github:
+        address = action_address()
         for name in WORKFLOWS:
-            yield write_workflow(repo, name)
+            yield write_workflow(repo, name, address)

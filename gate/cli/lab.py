@@ -105,6 +105,11 @@ def scope_option(command: Command) -> Command:
     return click.option("--scope", multiple=True, type=click.Path(exists=True), help=help)(command)
 
 
+def recorded_scope_option(command: Command) -> Command:
+    help = "The folder or file of the other tests. By default, the entry's, or else the whole suite. May be repeated."
+    return click.option("--scope", multiple=True, type=click.Path(exists=True), help=help)(command)
+
+
 def scope_in(project: Project, paths: Iterable[str]) -> tuple[str, ...]:
     scope = tuple(relative(Path(path).resolve(), project.root) for path in paths)
     if any(f"{path}/".startswith("../") for path in scope):

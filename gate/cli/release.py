@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import lab_options
+from gate.cli.lab import lab_options, recorded_scope_option, scope_in
 from gate.cli.options import (
     dry_run_option,
     format_option,
@@ -17,6 +17,7 @@ from gate.cli.options import (
     show_json,
     split_reports,
 )
+from gate.lab.project import Project
 from gate.lab.session import Settings
 from gate.loans.lookup import entries_for, ledger_file_for
 from gate.loans.release import release_entry
@@ -27,6 +28,7 @@ from gate.text import printable
 @click.command()
 @click.argument("words", nargs=-1, shell_complete=listed_tests, metavar="TEST")
 @reports_option
+@recorded_scope_option
 @click.option("--deleted", is_flag=True, help="The test was deleted on purpose, so there is nothing to run.")
 @click.option(
     "--unproven", is_flag=True, help="Release a test that was never seen to fail, though nothing near it changed."
@@ -38,6 +40,7 @@ from gate.text import printable
 def release(
     words: tuple[str, ...],
     reports: tuple[str, ...],
+    scope: tuple[str, ...],
     deleted: bool,
     unproven: bool,
     dry_run: bool,
@@ -56,10 +59,13 @@ def release(
         raise click.UsageError("Name the test.")
     if files and deleted:
         raise click.UsageError("--deleted and --from exclude each other.")
+    if files and scope:
+        raise click.UsageError("--scope and --from exclude each other.")
     ledger_file = ledger_file_for(test, cwd, ledger)
+    scope = scope_in(Project(ledger_file.root), scope)
     (entry,) = entries_for(ledger_file, test, cwd)
     runs, summary, diff, warnings = release_entry(
-        ledger_file, entry, files, settings, cwd, deleted=deleted, unproven=unproven, dry_run=dry_run
+        ledger_file, entry, files, settings, cwd, deleted=deleted, unproven=unproven, scope=scope, dry_run=dry_run
     )
     settings.progress("", 0, None)
     if form == "json":

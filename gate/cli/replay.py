@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import lab_options
+from gate.cli.lab import lab_options, recorded_scope_option, scope_in
 from gate.cli.options import (
     dry_run_option,
     format_option,
@@ -21,6 +21,7 @@ from gate.cli.options import (
     today_option,
 )
 from gate.errors import Refusal
+from gate.lab.project import Project
 from gate.lab.session import Settings
 from gate.loans.evidence import why_not_here
 from gate.loans.lookup import entries_for, ledger_file_for
@@ -33,6 +34,7 @@ from gate.text import command, printable
 @click.command()
 @click.argument("words", nargs=-1, shell_complete=listed_tests, metavar="[TEST]")
 @reports_option
+@recorded_scope_option
 @click.option(
     "--runs",
     type=click.IntRange(1, 1_000_000),
@@ -47,6 +49,7 @@ from gate.text import command, printable
 def replay(
     words: tuple[str, ...],
     reports: tuple[str, ...],
+    scope: tuple[str, ...],
     runs: int | None,
     dry_run: bool,
     ledger: Path | None,
@@ -63,10 +66,21 @@ def replay(
     test, files = split_reports(words, reports)
     if files and runs:
         raise click.UsageError("--runs and --from exclude each other.")
+    if files and scope:
+        raise click.UsageError("--scope and --from exclude each other.")
     ledger_file = ledger_file_for(test, cwd, ledger)
+    scope = scope_in(Project(ledger_file.root), scope)
     done = list(
         replay_entries(
-            ledger_file, entries_for(ledger_file, test, cwd), files, runs, settings, cwd, today, dry_run=dry_run
+            ledger_file,
+            entries_for(ledger_file, test, cwd),
+            files,
+            runs,
+            settings,
+            cwd,
+            today,
+            scope=scope,
+            dry_run=dry_run,
         )
     )
     settings.progress("", 0, None)
@@ -110,10 +124,12 @@ def _as_text(done: list[Replayed], least: int) -> list[str]:
         if error:
             notes.append(f"Not replayed: {' '.join(str(error).split())}; {error.help}.")
         elif not seen.failures:
+            unmark = "remove its retry mark and " * (entry.action == "keep")
             reports = ", with --from and CI's reports" if why_not_here(entry) else ""
-            notes.append(f"To end its loan, run {command('gate', 'release', entry.test)}{reports}.")
+            notes.append(f"To end its loan, {unmark}run {command('gate', 'release', entry.test)}{reports}.")
         elif seen.is_broken:
-            notes.append(f"{entry.spelled} is broken, not flaky, and its entry hides that. {seen.message}".rstrip())
+            hidden = "no retry will help" if entry.action == "keep" else "its entry hides that"
+            notes.append(f"{entry.spelled} is broken, not flaky, and {hidden}. {seen.message}".rstrip())
         if 0 < seen.runs < least:
             notes.append(f"An extension of {entry.spelled} needs a replay of {least:,} runs.")
     return [*(columns(("Verdict", "Failed", "Test"), rows) if rows else ()), *map(printable, notes)]

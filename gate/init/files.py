@@ -30,24 +30,26 @@ def write_ledger(repo: Repo) -> Step:
     done = _create(repo, LEDGER, _template("starter.toml")) or f"Left {LEDGER} alone: there is a ledger already."
     if repo.ask("check-ignore", LEDGER):
         return Step(done, (f"Git ignores {LEDGER}. Stop ignoring it, then commit it.",))
-    return Step(done, (f"Commit {LEDGER} before you next push.", "For each flaky test, run `gate add` with its id."))
+    return Step(done, commit=LEDGER)
 
 
-def write_workflow(repo: Repo, name: str) -> Step:
+def write_workflow(repo: Repo, name: str, address: str | None) -> Step:
     path = f".github/workflows/{name}"
     # To a branch filter, these two characters of a name would be operators.
     branch = re.sub(r"[+!]", r"\\\g<0>", _default_branch(repo))
-    text = _template(name).replace("@ACTION@", ACTION_PLACEHOLDER)
+    text = _template(name).replace("@ACTION@", address or ACTION_PLACEHOLDER)
+    if address:
+        text = re.sub(r" *# PLACEHOLDER: put in the owner .*\n", "", text)
     done = _create(repo, path, text.replace("@BRANCH@", json.dumps(branch, ensure_ascii=False)))
     todo = []
     content = (repo.root / path).read_bytes()
     if not content:
         todo.append(f"{path} is empty, so it checks nothing. Delete it, then run `gate init --github` again.")
-    if ACTION_PLACEHOLDER.encode() in content:
-        todo.append(f"In {path}, replace the placeholders: the comments marked PLACEHOLDER say how.")
-    if done:
-        todo.append(f"On GitHub, {WORKFLOWS[name]}.")
-    return Step(done or f"Left {path} alone: it exists already.", tuple(todo))
+    if ACTION_PLACEHOLDER.encode() in content or (done and b"# PLACEHOLDER" in content):
+        todo.append(f"In {path}, replace the placeholders, marked PLACEHOLDER.")
+    if not done:
+        return Step(f"Left {path} alone: it exists already.", tuple(todo))
+    return Step(done + (f" It takes the gate from {address}." if address else ""), tuple(todo), path, WORKFLOWS[name])
 
 
 def _template(name: str) -> str:

@@ -22,4 +22,4 @@ def count_freezes(repo: Repo) -> Iterator[Step]:
     records: list[Record] = [record for ledger in ledgers for record in (*ledger.entries, *ledger.exemptions)]
     if found := sum(1 for _ in unlisted_freezes(repo, records)):
         done = f"Found {count(found, 'freeze')} with no entry. Freezes that are there already block nothing."
-        yield Step(done, ("Run `gate report` to list the freezes.",))
+        yield Step(f"{done} `gate report` lists them.")

@@ -1,11 +1,31 @@
-"""What one part of the set-up has to tell the user."""
+"""What the parts of the set-up have to tell the user."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Step:
-    """The outcome of one step: `done` is what happened, and `todo` is what is left to the user."""
+    """The outcome of one step. `done` is what happened, and the rest is left to the user.
+
+    That is `todo` in the working tree, then a `commit` of a file, and last a setting `on_github`.
+    """
 
     done: str
     todo: tuple[str, ...] = ()
+    commit: str = ""
+    on_github: str = ""
+
+
+def next_steps(steps: Sequence[Step], *, enforced: bool) -> list[str]:
+    """At most three: finish the files, have the gate enforced, and use it."""
+    files = [line for step in steps for line in step.todo]
+    if written := [step.commit for step in steps if step.commit]:
+        files.append(f"Commit {', '.join(written)} before you next push.")
+    enforce = "Run `gate init --hook` to judge each push, and `gate init --github` to judge each pull request."
+    if settings := [step.on_github for step in steps if step.on_github]:
+        enforce = f"On GitHub, {'; '.join(settings)}."
+    elif enforced:
+        enforce = ""
+    use = "Run `gate check` to judge your working tree, and `gate add` with the id of a flaky test to quarantine it."
+    return [line for line in (" ".join(files), enforce, use) if line]

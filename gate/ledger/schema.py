@@ -76,7 +76,7 @@ def _entry() -> Schema:
         "opened": (_DATE, "The day that the loan began."),
         "action": (
             {"enum": ["mute", "skip", "keep"]},
-            "With mute, the default, the test still runs. With keep, its retry mark stays and its failure fails the run.",
+            "With mute, the default, the test still runs. With keep, a failure of it also fails the run.",
         ),
         "platforms": (_some(_TEXT), "The values of sys.platform on which it is muted. By default, all."),
         "matrix": ({"type": "object"}, "The cause's evidence, which `gate add` writes."),

@@ -35,6 +35,7 @@ def release_entry(
     settings: Settings,
     cwd: Path,
     *,
+    scope: tuple[str, ...],
     deleted: bool,
     unproven: bool,
     dry_run: bool,
@@ -51,11 +52,12 @@ def release_entry(
     elif found.freezes:
         mark = found.freezes[0]
         cause = f"{entry.spelled} is still frozen by {mark.text} ({found.path}:{mark.line})"
-        raise Refusal(cause, "remove that mark, or the test would sleep on with no entry")
+        left = "its retries would hide the next flake" if mark.effect == "retry" else "the test would sleep on"
+        raise Refusal(cause, f"remove that mark and run this again, or {left} with no entry")
     elif reports:
         runs, summary = _reported(ledger_file, entry, reports)
     else:
-        trials = Trials(ledger_file, entry, settings, cwd)
+        trials = Trials(ledger_file, entry, settings, cwd, scope or recorded.scope_of(entry, ledger_file.root))
         (runs, summary), warnings = trials.run(unproven=unproven), trials.warnings
     diff = save(ledger_file, lambda text, ledger: remove_entry(text, index_of(ledger, entry.test)), dry_run=dry_run)
     return Release(runs, summary, diff, warnings)

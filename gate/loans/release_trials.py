@@ -15,15 +15,15 @@ from gate.lab.causes.catalog import cause_named
 from gate.lab.conditions.delay import Delay
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.reproduce import with_command
-from gate.lab.diagnose.search import RUNS, diagnose
+from gate.lab.diagnose.search import RUNS, diagnose, with_own_file
 from gate.lab.session import Session, Settings
 from gate.lab.trial import Run, Trial
-from gate.ledger.disk import LedgerFile
+from gate.ledger.disk import LedgerFile, relative
 from gate.ledger.model import Entry
 from gate.loans import recorded
 from gate.loans.beginning import Beginning
 from gate.loans.evidence import Count, mixture, session_for, tally, total_of
-from gate.text import command, count
+from gate.text import command, count, some
 
 _SIMILAR_SECONDS = 300
 
@@ -69,7 +69,7 @@ class Trials:
             return self._now()
         beginning = Beginning.of(self._ledger_file, self._entry)
         if beginning and (found := self._failure_at(beginning)):
-            table = recorded.matrix_table(found, self._entry.folder, datetime.date.min)
+            table = recorded.matrix_table(found, self._entry.folder, datetime.date.min, self._scope)
             self._entry = replace(self._entry, attribution=found.attribution, matrix=table)
             runs, summary = self._now()
             return runs, f"Its failure was found at {beginning.commit}, where the loan began. {summary}"
@@ -95,6 +95,12 @@ class Trials:
         return found if found.explanation.trial else None
 
     def _now(self) -> tuple[int, str]:
+        runs, summary = self._in_scope()
+        if self._scope and "." not in self._scope:
+            summary += f" The search for other tests kept to {some(self._scope)}."
+        return runs, summary
+
+    def _in_scope(self) -> tuple[int, str]:
         entry = self._entry
         needed = runs_needed(entry, cause_named(entry.attribution).runs_to_release)
         with session_for(self._ledger_file, entry, self._settings, self._cwd) as session:
@@ -111,11 +117,15 @@ class Trials:
             self.warnings.append(f"A pause provokes another failure, {failure.identity}: {failure.message}")
         return True
 
+    def _ask_why(self) -> str:
+        scope = (f"--scope={relative(self._ledger_file.root / path, self._cwd)}" for path in self._scope)
+        return f"{command('gate', 'matrix', self._entry.test, *scope)} shows why"
+
     def _under_cause(self, session: Session, failing: Trial, needed: int) -> tuple[int, str]:
         entry = self._entry
         trials = mixture(session, entry, failing)
         seen = tally(session, entry, trials, 2 * needed, until_failure=True, excused=partial(self._is_another, session))
-        require_clean(entry, seen, 2 * needed, f"{command('gate', 'matrix', entry.test)} shows why", "raise --budget")
+        require_clean(entry, seen, 2 * needed, self._ask_why(), "raise --budget")
         how = f"{count(needed, 'run')} under its recorded cause ({entry.attribution}), and {needed:,} under new seeds"
         more = [*self._under_similar(session, failing), *self._searched_again(session)]
         return seen.runs, " ".join([f"It passed {how}.", confidence(entry, seen.runs), *more])
@@ -126,14 +136,14 @@ class Trials:
         session = session.within(session.budget.at_most(_SIMILAR_SECONDS))
         session.settings.progress(cause.similar_trials, 0, None)
         try:
-            trials = cause.similar(session, failing, self._scope)
+            trials = cause.similar(session, failing, with_own_file(self._scope, entry.test))
             failure = next((result.failure for _, result in session.each(trials) if result.failure), None)
         except GateError as error:
             yield f"It was not tried {cause.similar_trials}: {str(error).splitlines()[0].rstrip(':')}."
             return
         if failure:
             why = f"{entry.spelled} passes under its recorded cause, and still fails {cause.similar_trials}"
-            raise Refusal(f"{why}\n{failure.message}", f"{command('gate', 'matrix', entry.test)} shows why")
+            raise Refusal(f"{why}\n{failure.message}", self._ask_why())
         if trials:
             yield f"It also passed {cause.similar_trials}."
 
@@ -141,7 +151,7 @@ class Trials:
         """A fix moves lines, and may only move the race with them."""
         if (cause := cause_named(self._entry.attribution)).searches_again:
             wanted = recorded.failure_of(self._entry)
-            found = diagnose(session, self._entry.test, runs=RUNS, wanted=wanted, causes=[cause])
+            found = diagnose(session, self._entry.test, scope=self._scope, runs=RUNS, wanted=wanted, causes=[cause])
             self._require_nothing_found(session, found)
             yield "A new search did not provoke that failure."
 

@@ -41,6 +41,7 @@ def replay_entries(
     cwd: Path,
     today: datetime.date,
     *,
+    scope: tuple[str, ...],
     dry_run: bool,
 ) -> Iterator[Replayed]:
     """Each row is written as soon as it is known, so that a later failure loses none."""
@@ -51,7 +52,7 @@ def replay_entries(
     runs = runs or max(RUNS, ledger_file.ledger.policy.min_replay_runs)
     for entry in entries:
         try:
-            seen = reported[entry.test] if reports else _here(ledger_file, entry, runs, settings, cwd)
+            seen = reported[entry.test] if reports else _here(ledger_file, entry, runs, settings, cwd, scope)
             if not seen.runs:
                 remedy = "give the reports of a suite that runs it, and does not skip it"
                 raise Refusal(f"{entry.spelled} ran in none of the reports", remedy)
@@ -67,7 +68,10 @@ def _append(ledger_file: LedgerFile, entry: Entry, row: dict[str, object], dry_r
     return save(ledger_file, lambda text, ledger: add_replay(text, index_of(ledger, entry.test), row), dry_run=dry_run)
 
 
-def _here(ledger_file: LedgerFile, entry: Entry, runs: int, settings: Settings, cwd: Path) -> Count:
+def _here(
+    ledger_file: LedgerFile, entry: Entry, runs: int, settings: Settings, cwd: Path, scope: tuple[str, ...]
+) -> Count:
+    scope = scope or recorded.scope_of(entry, ledger_file.root)
     try:
         recorded.conditions_of(entry)
     except recorded.UnknownCondition:  # A replay only gathers evidence, so it looks for the cause anew.
@@ -76,8 +80,8 @@ def _here(ledger_file: LedgerFile, entry: Entry, runs: int, settings: Settings, 
         if cause := recorded.failing(session, entry):
             return tally(session, entry, mixture(session, entry, cause), runs)
         # Runs alone would call every victim of pollution fixed.
-        found = diagnose(session, entry.test, runs=min(runs, RUNS))
-        table = recorded.matrix_table(found, entry.folder, datetime.date.min)
+        found = diagnose(session, entry.test, scope=scope, runs=min(runs, RUNS))
+        table = recorded.matrix_table(found, entry.folder, datetime.date.min, scope)
         entry = replace(entry, attribution=found.attribution, matrix=table)
         session = session.renewed()
         seen = tally(session, entry, mixture(session, entry, found.explanation.trial), runs)

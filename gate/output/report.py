@@ -47,6 +47,11 @@ def cause(entry: Entry) -> str:
     return entry.attribution + " (not shown by the matrix)" * (not entry.has("matrix"))
 
 
+def action(entry: Entry) -> str:
+    """Nothing for the default."""
+    return {"keep": "kept: its failure is not muted", "skip": "skipped: it does not run"}.get(entry.action, "")
+
+
 def interest(debt: Debt) -> str:
     asleep = "not committed yet" if debt.days_asleep is None else f"{count(debt.days_asleep, 'day')} asleep"
     return f"{asleep}, {count(debt.extensions, 'extension')}, {count(len(debt.unverified), 'unverified commit')}"
@@ -77,6 +82,7 @@ def _entry_data(debt: Debt) -> dict[str, object]:
         "ledger": entry.ledger,
         "obligation": entry.obligation,
         "attribution": entry.attribution,
+        "action": entry.action,
         "substitute": substitutes(entry),
         "proven": entry.has("proof"),
         "proof": proof(entry),
@@ -103,6 +109,7 @@ def as_text(report: Report) -> str:
             ("owner", debt.owner),
             ("issue", entry.issue),
             ("cause", cause(entry)),
+            ("action", action(entry)),
             ("guards", some([guard.text for guard in entry.guards], 8)),
             ("interest", interest(debt)),
             ("unverified", some([commit.id[:7] for commit in debt.unverified], 8)),
@@ -143,7 +150,7 @@ def as_markdown(report: Report) -> str:
             code(debt.entry.spelled),
             "<br>".join([*map(code, substitutes(debt.entry)), proof(debt.entry)]),
             code(debt.owner),
-            prose(cause(debt.entry)),
+            prose("; ".join(filter(None, (cause(debt.entry), action(debt.entry))))),
             "<br>".join(code(guard.text) for guard in debt.entry.guards),
             time_left(debt.days_left),
             "<br>".join(

@@ -66,6 +66,7 @@ def _card(debt: Debt) -> str:
         ("Substitute", f"{_codes(words.substitutes(entry))} {proof}"),
         ("Guards", _codes((guard.text for guard in entry.guards), ", ")),
         ("Cause", escape(words.cause(entry))),
+        ("Action", words.action(entry)),
         ("Owner", escape(debt.owner)),
         ("Issue", escape(entry.issue)),
         ("Note", escape(entry.note)),

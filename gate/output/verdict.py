@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 
 import click
@@ -70,4 +71,11 @@ def _block(group: Sequence[Finding]) -> Iterator[str]:
         yield f"{title}: and {count(len(group) - _PATHS_SHOWN, 'more file')}, which --format json lists"
     for label, value in first.context:
         yield f"   {click.style(f'{label:<10}', dim=True)}  {printable(value)}"
-    yield f"   {click.style('help:', fg='cyan')} " + printable(first.help).replace("`, or ", "`,\n         or ")
+    yield f"   {click.style('help:', fg='cyan')} " + _one_way_a_line(printable(first.help))
+
+
+def _one_way_a_line(help: str) -> str:
+    """What is between backticks stays whole, so that it can be copied."""
+    return re.sub(
+        r"(`[^`]*`)|(?<=`,) (?=or )|(?<=;) (?=to )|(?<=`,) (?=first )", lambda at: at[1] or "\n" + " " * 9, help
+    )

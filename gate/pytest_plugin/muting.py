@@ -26,6 +26,7 @@ from gate.testid import enclosing, file_of, overlaps, parse_id, with_head
 from gate.text import time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
+_MUTED = pytest.StashKey[bool]()
 
 
 class _Loan(NamedTuple):
@@ -76,6 +77,7 @@ class Muting:
                 item.add_marker(pytest.mark.skip(reason=reason))
             elif entry.action == "mute":
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=False), append=False)
+                item.stash[_MUTED] = True
                 teardown.watch(item)
         if owed := [entry for each in ids for entry in standing_in.get(each, ())]:
             labels = [[relative_id(test, entry.folder), entry.spelled] for entry in owed]
@@ -185,7 +187,7 @@ class _Labelling:
         if _LABELS in item.stash:
             report, labels = outcome.get_result(), item.stash[_LABELS]
             report.__dict__.update(labels)
-            muted = "quarantine_loan" in labels and hasattr(report, "wasxfail")
+            muted = _MUTED in item.stash and hasattr(report, "wasxfail")
             if muted and raised and teardown.is_shared(item, call.when, raised.value):
                 report.outcome = "failed"
                 del report.wasxfail

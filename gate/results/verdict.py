@@ -109,15 +109,15 @@ class _Watch:
         self._matcher = Matcher([*self.entries, *substitutes], ledger_file.root, folder_of(ledger.path))
         self.seen = defaultdict[str, _Seen](_Seen)
 
-    def actions(self, case: JUnitCase) -> set[str]:
-        """The action of each entry that covers the case."""
-        actions = set()
+    def action_on(self, case: JUnitCase) -> str | None:
+        """The action of the narrowest entry that covers the case, as in the pytest plugin."""
+        covering = []
         for match in self._matcher.matches(case):
             if self._holds(case.suite.report) or (split_id(match.test)[0] and not match.by_title):
                 self.seen[match.test].add(case, match)
                 if match.test in self.entries and case.own and not _is_protected(case, match.test, self._ledger):
-                    actions.add(self.entries[match.test].action)
-        return actions
+                    covering.append(match.test)
+        return self.entries[max(covering, key=len)].action if covering else None
 
     def _holds(self, report: Path) -> bool:
         if report not in self._reports:
@@ -146,7 +146,7 @@ def judge_run(
         any_ran |= case.ran
         if state is State.FAILED:
             failed_cases[case.suite.runner] += 1
-        actions = {action for watch in watches for action in watch.actions(case)}
+        actions = [action for watch in watches if (action := watch.action_on(case))]
         if actions and not ("keep" in actions and state is State.FAILED):
             state = State.ASLEEP
         if case.inherited and state is State.FAILED:

@@ -17,7 +17,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
         left = entry.days_left(context.today)
         if left is not None and 0 <= left <= NOTICE_DAYS:
             message = f"the loan holds through {entry.expires} ({time_left(left)})"
-            remedy = remedies.release_or_extend(entry, context.policy(entry))
+            remedy = remedies.release_or_extend(entry, context.policy(entry), context.today)
             yield context.finding(RULE.id, "warning", entry, message, remedy, key="expires")
 
 

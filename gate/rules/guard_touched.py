@@ -29,9 +29,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
             remedy = "land the entry in a change of its own, or leave the test awake"
         else:
             state = "while its test is asleep"
-            remedy = f"{remedies.release(entry)}, or leave this file out of the change"
-            if context.policy(entry).wake:
-                remedy += ", or have the sleeping test verify it with `gate check --wake`"
+            remedy = remedies.past_guard(entry, context.policy(entry))
         for touch in touches:
             what = f"{touch.path}::{touch.definition}" if touch.definition else touch.path
             message = f"{what} changed {state}" + (f" ({touch.reason})" if touch.reason else "")
@@ -46,6 +44,6 @@ RULE = Rule(
     when="The change edits code that an entry guards. There is one finding for each entry and file.",
     why="The test that would catch a mistake in this code is quarantined, so a green suite says nothing about the"
     " change.",
-    remedy="Fix the test and run `gate release TEST` in the same change, or leave the file out. Where the policy"
-    " allows it, `gate check --wake` has the quarantined test verify the change.",
+    remedy="Fix the test and run `gate release TEST` in the same change, or leave the file out. Once `wake = true`"
+    " has landed in the policy, `gate check --wake` has the quarantined test verify the change.",
 )

@@ -61,6 +61,9 @@ def _entry(context: RuleContext, loan: EntryChange[Entry]) -> Iterator[tuple[str
     """Each way in which an entry is relaxed: the field, and a message."""
     before, after = loan.before, loan.after
     if before is None:
+        wider = context.listed_before.covering(after.test) if after and after.action != "keep" else None
+        if wider and wider.action == "keep":
+            yield "test", f"the test was kept under {wider.spelled}, and a real break no longer fails the run"
         return
     if after is None:
         yield "", f"the entry is released, and its test {_fate(context, loan)}"
@@ -79,6 +82,8 @@ def _entry(context: RuleContext, loan: EntryChange[Entry]) -> Iterator[tuple[str
         yield "guards", f"the guards are narrowed: they no longer cover all of {some(lost)}"
     if after.action == "skip" and before.action != "skip":
         yield "action", "the test is now skipped, so it yields no more evidence"
+    if after.action == "mute" and before.action == "keep":
+        yield "action", "the test is now muted, so a real break no longer fails the run"
     if before.platforms and not (after.platforms and set(after.platforms) <= set(before.platforms)):
         yield "platforms", "the test is now muted on more platforms"
 

@@ -48,7 +48,10 @@ def check(context: RuleContext) -> Iterator[Finding]:
         each.latest
         for each in edited
         if ledger.predecessors[each.latest.ledger]
-        and _was_awake(context, each, for_entry if isinstance(each.latest, Entry) else for_exemption)
+        and (
+            _was_kept(context, each.latest)
+            or _was_awake(context, each, for_entry if isinstance(each.latest, Entry) else for_exemption)
+        )
     ]
     if not added:
         return
@@ -66,6 +69,15 @@ def check(context: RuleContext) -> Iterator[Finding]:
         message = f"this change puts {record.spelled} to sleep and also edits {edits}"
         remedy = "land the freeze in a change of its own, with only the ledger, tests and prose in it"
         yield context.finding(RULE.id, "error", record, message, remedy, key="test")
+
+
+def _was_kept(context: RuleContext, record: Record) -> bool:
+    """Whether an entry now hides the failures of a test whose real break failed the run before the change."""
+    if not isinstance(record, Entry) or record.action == "keep":
+        return False
+    renamed = (loan.before for loan in context.ledger.loans if loan.after is record)
+    earlier = context.listed_before.covering(record.test) or next(renamed, None)
+    return earlier is not None and earlier.action == "keep"
 
 
 def _was_awake(context: RuleContext, change: EntryChange[Any], earlier: _ListedBefore) -> bool:

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gate.findings import Finding
+from gate.rules import remedies
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.rule import Rule
+from gate.text import command
 
 
 def check(context: RuleContext) -> Iterator[Finding]:
@@ -19,8 +21,17 @@ def check(context: RuleContext) -> Iterator[Finding]:
         limits = {path: context.ledger.policies[path].max_entries for path in ledgers}
         if full := next((path for path in ledgers if held[path] > limits[path]), None):
             message = f"this would be entry {held[full]} of {full}, and `max_entries` is {limits[full]}"
-            remedy = "release another entry first, or raise `max_entries` in a change of its own"
+            remedy = f"{_make_room(context, full)}, or raise `max_entries` in a change of its own"
             yield context.finding(RULE.id, "error", entry, message, remedy)
+
+
+def _make_room(context: RuleContext, ledger: str) -> str:
+    for loan in context.ledger.loans:
+        if loan.before and (entry := loan.after) and entry.ledger == ledger:
+            row = entry.fresh_replay(context.policy(entry), context.today)
+            if row and not row.failures:
+                return f"the last replay of {entry.spelled} had no failure, so {remedies.release_fixed(entry)} first"
+    return f"release another entry first ({command('gate', 'replay', '--ledger', ledger)} shows which look fixed)"
 
 
 RULE = Rule(

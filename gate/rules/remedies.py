@@ -1,17 +1,54 @@
 """The next steps that several findings share. Commands take a test id as it is spelled from the repository's root."""
 
-from gate.ledger.model import USUAL_DAYS, Policy, Record
+import datetime
+
+from gate.ledger.model import USUAL_DAYS, Entry, Policy, Record
+from gate.testid import is_pytests
 from gate.text import command
 
 
-def release(record: Record) -> str:
-    return f"fix the test and run {command('gate', 'release', record.test)}"
+def run_release(entry: Entry) -> str:
+    return f"run {_rerun('release', entry)}"
 
 
-def extend(record: Record, days: int) -> str:
-    replay = command("gate", "replay", record.test)
-    return f"run {replay} and then {command('gate', 'extend', record.test, '--days', str(days))}"
+def release(entry: Entry) -> str:
+    fix = "fix the test, remove its retry mark" if entry.action == "keep" else "fix the test"
+    return f"{fix} and {run_release(entry)}"
 
 
-def release_or_extend(record: Record, policy: Policy) -> str:
-    return f"{release(record)}, or {extend(record, min(policy.max_days, USUAL_DAYS))}"
+def release_fixed(entry: Entry) -> str:
+    return "remove its retry mark and " * (entry.action == "keep") + run_release(entry)
+
+
+def extend(record: Record, days: int, *, replayed: bool = False) -> str:
+    replay = "" if replayed else f"{_rerun('replay', record)} and then "
+    return f"run {replay}{command('gate', 'extend', record.test, '--days', str(days))}"
+
+
+def release_or_extend(entry: Entry, policy: Policy, today: datetime.date) -> str:
+    """A recent replay tells which of the two will do, and saves running another."""
+    row = entry.fresh_replay(policy, today)
+    longer = extend(entry, min(policy.max_days, USUAL_DAYS), replayed=bool(row))
+    if row and not row.failures:
+        return f"its last replay had no failure, so {release_fixed(entry)}, or {longer}"
+    return f"{release(entry)}, or {longer}"
+
+
+def past_guard(entry: Entry, policy: Policy) -> str:
+    """Waking takes seconds where it is allowed, so it comes first there. Only pytest's tests can be woken."""
+    others = f"{release(entry)}, or leave this file out of the change"
+    if not is_pytests(entry.test):
+        return others
+    if policy.wake:
+        return f"have the sleeping test verify the change with `gate check --wake`, or {others}"
+    allow = set_policy(entry, "wake = true")
+    return f"{others}; to have the sleeping test verify it with `gate check --wake`, first {allow}"
+
+
+def set_policy(record: Record, setting: str) -> str:
+    return f"land `{setting}` under [policy] in {record.ledger}, in a change of its own"
+
+
+def _rerun(name: str, record: Record) -> str:
+    """The lab runs only pytest's tests."""
+    return command("gate", name, record.test) + ("" if is_pytests(record.test) else " with --from and CI's reports")

@@ -8,10 +8,14 @@ from collections.abc import Iterator
 from gate.findings import Finding
 from gate.ledger.guards import Guard
 from gate.ledger.model import Entry, Record
+from gate.rules import remedies
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.context.vanished import mentions, vanished
 from gate.rules.rule import Rule
 from gate.source.languages import language_of
+from gate.source.model import Located
+from gate.testid import is_pytests
+from gate.text import command
 
 
 def check(context: RuleContext) -> Iterator[Finding]:
@@ -19,6 +23,8 @@ def check(context: RuleContext) -> Iterator[Finding]:
         if loan.after:
             yield from _stale_test(context, loan.after, loan.edited)
             yield from _stale_guards(context, loan.after, loan.edited)
+            if loan.after.action == "keep":
+                yield from _stale_keep(context, loan.after, loan.edited)
     for change in context.ledger.exemptions:
         if change.after:
             yield from _stale_test(context, change.after, change.edited)
@@ -30,9 +36,30 @@ def _stale_test(context: RuleContext, record: Record, edited: bool) -> Iterator[
     absent = context.sources.after(record.test, record.folder).presence == "absent"
     if absent or vanished(context, record.test, record.folder):
         new = edited or context.sources.before(record.test, record.folder).presence != "absent"
-        remedy = "if it was renamed, correct `test`; if it is gone for good, remove it from the ledger"
+        remove = "remove it from the ledger"
+        if absent and isinstance(record, Entry):
+            remove += f" with {command('gate', 'release', record.test, '--deleted')}"
+        remedy = f"if it was renamed, correct `test`; if it is gone for good, {remove}"
         message = f"the test {record.spelled} does not exist"
         yield context.finding(RULE.id, context.level(new), record, message, remedy, key="test")
+
+
+def _stale_keep(context: RuleContext, entry: Entry, edited: bool) -> Iterator[Finding]:
+    """Only warnings. A setting that we do not read may retry the test, so a missing mark is reported just once."""
+    found = context.sources.after(entry.test, entry.folder)
+    if mark := next((mark for mark in found.freezes if mark.effect != "retry"), None):
+        message = f'`action` is "keep", but {mark.text} ({found.path}:{mark.line}) hides a real break of its test'
+        remedy = "remove that mark, or remove `action` so that the entry says that the test is muted"
+    elif found.tests and not _retries(found) and (edited or _retries(context.sources.before(entry.test, entry.folder))):
+        message = '`action` is "keep", and the test shows no retry mark, so each flake may fail the run'
+        remedy = f"give it a retry mark, or remove `action` to mute it; if it is fixed, {remedies.run_release(entry)}"
+    else:
+        return
+    yield context.finding(RULE.id, "warning", entry, message, remedy, key="action")
+
+
+def _retries(found: Located) -> bool:
+    return any(mark.effect == "retry" for mark in found.marks)
 
 
 def _stale_guards(context: RuleContext, entry: Entry, edited: bool) -> Iterator[Finding]:
@@ -42,6 +69,8 @@ def _stale_guards(context: RuleContext, entry: Entry, edited: bool) -> Iterator[
         problems.append("the negations take out every file that the guards match")
     for problem in problems:
         remedy = f"correct it or remove it; guards are gitignore patterns, relative to {entry.ledger}"
+        if is_pytests(entry.test):
+            remedy += f", and {command('gate', 'guards', entry.test)} proposes some"
         yield context.finding(RULE.id, context.level(edited), entry, problem, remedy, key="guards")
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gate.findings import Finding
-from gate.ledger.model import Record, by_folder, folder_of, folders_above
+from gate.ledger.model import Entry, Record, by_folder, folder_of, folders_above
 from gate.ledger.values import relative_id
 from gate.rules.context.awake import Listing
 from gate.rules.context.new_marks import Marking, new_marks
@@ -16,20 +17,39 @@ from gate.testid import TestId, covers, enclosing, is_pytests, parse_id
 from gate.text import command
 
 
+class _Cover:
+    """Tells whether one of some records answers for a mark."""
+
+    def __init__(self, context: RuleContext, records: Sequence[Record]) -> None:
+        self._context, self._listed, self._candidates = context, Listing(records), _candidates(context, records)
+
+    def covers(self, marking: Marking) -> bool:
+        keys = (marking.function, marking.path, marking.declared.names[-1])
+        near = (record for key in keys for record in self._candidates.get(key, ()))
+        return bool(self._listed.covering(marking.test)) or any(
+            _stands_for(self._context, each, marking) for each in near
+        )
+
+
 def check(context: RuleContext) -> Iterator[Finding]:
     markings = list(new_marks(context.change, context.sources))
     yield from _unparsed(context)
     if not markings:
         return
     ledgers = by_folder(context.ledger.policies)
-    listed = Listing(context.ledger.records)
-    candidates = _candidates(context)
+    records = list(context.ledger.records)
+    any_record = _Cover(context, records)
+    not_kept = _Cover(context, [each for each in records if not (isinstance(each, Entry) and each.action == "keep")])
     for marking in markings:
         ledger = next((ledgers[folder][0] for folder in folders_above(marking.path) if folder in ledgers), None)
-        if ledger and not listed.covering(marking.test):
-            keys = (marking.function, marking.path, marking.declared.names[-1])
-            if not any(_stands_for(context, record, marking) for key in keys for record in candidates.get(key, ())):
-                yield _unlisted(marking, ledger)
+        if ledger and not any_record.covers(marking):
+            yield _unlisted(marking, ledger)
+        elif ledger and marking.mark.freeze and marking.mark.effect != "retry" and not not_kept.covers(marking):
+            yield replace(
+                _unlisted(marking, ledger),
+                message=f'{marking.mark.text} freezes {marking.test}, whose entry has `action = "keep"`',
+                help="such an entry covers only a retry mark; remove this mark, and to mute the test remove `action`",
+            )
 
 
 def _unparsed(context: RuleContext) -> Iterator[Finding]:
@@ -43,10 +63,10 @@ def _unparsed(context: RuleContext) -> Iterator[Finding]:
             yield Finding(RULE.id, "warning", None, path, line, message, remedy, ledger)
 
 
-def _candidates(context: RuleContext) -> dict[str, list[Record]]:
+def _candidates(context: RuleContext, records: Sequence[Record]) -> dict[str, list[Record]]:
     """The records that might name a marked test, by its id. Those whose test is not found go by file or name."""
     candidates = defaultdict(list)
-    for record in context.ledger.records:
+    for record in records:
         found = context.sources.after(record.test, record.folder)
         keys = {str(TestId(found.path or "", test.names)) for test in found.tests}
         if is_pytests(record.test):
@@ -82,8 +102,9 @@ def _stands_for(context: RuleContext, record: Record, marking: Marking) -> bool:
 
 def _unlisted(marking: Marking, ledger: str) -> Finding:
     mark, test = marking.mark, relative_id(marking.test, folder_of(ledger))
+    kept = ", which keeps the retry mark" * (mark.effect == "retry")
     remedy = (
-        f"if it is flaky, take a loan with {command('gate', 'add', marking.test)} in a change of its own;"
+        f"if it is flaky, take a loan with {command('gate', 'add', marking.test)} in a change of its own{kept};"
         f" if the skip is deliberate, add an [[exempt]] with a reason to {ledger}"
     )
     if marking.new_test:

@@ -12,7 +12,7 @@ from gate.rules.context.rule_context import RuleContext
 from gate.rules.context.vanished import vanished
 from gate.rules.rule import Rule
 from gate.source.languages import language_of
-from gate.testid import overlaps, parse_id
+from gate.testid import is_pytests, overlaps, parse_id
 from gate.text import command
 
 
@@ -24,8 +24,11 @@ def check(context: RuleContext) -> Iterator[Finding]:
             why, caused = _weakness(context, test, entry)
             if why:
                 message = f"the substitute {relative_id(test, entry.folder)} {why}"
-                suggest = command("gate", "suggest", entry.test)
-                remedy = f"name a test that runs and checks the same behaviour; {suggest} lists candidates"
+                remedy = "name a test that runs and checks the same behaviour"
+                if caused and not loan.edited:
+                    remedy = f"if it was renamed, correct `substitute`; else leave it running, or {remedy}"
+                if is_pytests(entry.test):
+                    remedy += f"; {command('gate', 'suggest', entry.test)} lists candidates"
                 level = context.level(loan.edited or caused)
                 yield context.finding(RULE.id, level, entry, message, remedy, key="substitute")
             elif loan.edited and _is_unseen(context, test, entry):

@@ -89,3 +89,11 @@ def test_says_when_a_workflow_is_empty(project):
     assert f"{WORKFLOW} is empty" in project.start(files={WORKFLOW: ""}).gate("init", "--github").stdout
     project.write({WORKFLOW: None}).gate("init", "--github")
     assert "jobs:" in project.read(WORKFLOW)
+
+
+@pytest.mark.parametrize("flags", [(), ("--hook",), ("--hook", "--github")])
+def test_ends_with_at_most_three_steps(project, flags):
+    frozen = {"tests/test_old.py": "import pytest\n@pytest.mark.skip\ndef test_old(): pass\n"}
+    project.start(files={"quarantine.toml": None} | frozen).git("config", "core.hooksPath", ".githooks")
+    steps = project.gate("init", *flags).stdout.partition("\nNext:\n")[2].splitlines()
+    assert 2 <= len(steps) <= 3 and "Commit quarantine.toml" in steps[0]

@@ -1,12 +1,13 @@
 """The linters, on action.yml, on our workflows and on those that `gate init --github` writes."""
 
 import os
+import re
 import shutil
 
 import pytest
 import yaml
 
-from gate.init.files import ACTION_PLACEHOLDER, WORKFLOWS
+from gate.init.files import WORKFLOWS
 from tests.init.copies import snippet, succeed
 from tests.project import BIN, ROOT
 
@@ -38,7 +39,7 @@ def test_actionlint(linted):
     # It reads action.yml only for a workflow that uses the Action by path, and then checks inputs and outputs too.
     generated = linted.read(".github/workflows/quarantine-gate.yml")
     documented = yaml.safe_load(snippet("ci.md", "steps.gate.outputs").replace("OWNER/quarantine-gate@COMMIT_ID", "./"))
-    by_path = generated.replace(ACTION_PLACEHOLDER, "./")
+    by_path = re.sub(r"uses: (?!actions/)\S+", "uses: ./", generated)
     linted.write({".github/workflows/path.yml": by_path, ".github/workflows/docs.yml": workflow(documented)})
     waking = yaml.safe_load(snippet("ci.md", "wake: true").replace("OWNER/quarantine-gate@COMMIT_ID", "./"))
     linted.write({".github/workflows/wake.yml": workflow(waking)})

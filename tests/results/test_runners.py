@@ -184,3 +184,9 @@ def test_the_ids_in_the_docs(runner, name):
         assert "1 quarantined" in results(
             sample(name, "flaky"), f"--exit-code={100 if runner == 'nextest' else 1}", code=0
         )
+
+
+@pytest.mark.parametrize(("name", "spelling", "flake"), SPELLINGS)
+def test_a_kept_tests_failure_fails_the_run(name, spelling, flake):
+    listing(spelling.format("settles"), "a.Other::b", action="keep")
+    assert failed(sample(name, "flaky")) == {flake}

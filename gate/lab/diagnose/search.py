@@ -29,6 +29,13 @@ _FOR_GOOD = 30
 """So many like outcomes after a change are not luck."""
 
 
+def with_own_file(scope: tuple[str, ...], test: str) -> tuple[str, ...]:
+    """A scope names the other tests, and the test itself has to be collected with them."""
+    file = file_of(test)
+    holds_it = not scope or any(f"{file}/".startswith(f"{path}/") or path == "." for path in scope)
+    return scope if holds_it else (*scope, file)
+
+
 def diagnose(
     session: Session,
     test: str,
@@ -41,9 +48,7 @@ def diagnose(
 ) -> Diagnosis:
     """A failure other than the `wanted`, or the `recorded`, is the answer only if that one is not found."""
     session.settings.progress("collecting", 0, None)
-    file = file_of(test)
-    if scope and not any(f"{file}/".startswith(f"{path}/") or path == "." for path in scope):
-        scope = (*scope, file)
+    file, scope = file_of(test), with_own_file(scope, test)
     if recorded:  # The failure may take its order and its seeds together.
         session = session.under(*recorded.seeds)
     session.prepare((file,))

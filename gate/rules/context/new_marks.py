@@ -52,7 +52,7 @@ def new_marks(change: Change, sources: Sources) -> Iterator[Marking]:
 def _gravest(path: str, test: Declared, earlier: list[Declared]) -> list[Marking]:
     """`earlier` has the test as it was in the base and in the target. A freeze of the whole test is reported alone."""
     gravest: dict[str | None, Marking] = {}
-    for mark in sorted(test.marks, key=lambda mark: (not mark.freeze, mark.param is not None)):
+    for mark in sorted(test.marks, key=lambda mark: (not mark.freeze, mark.param is not None, mark.effect == "retry")):
         new_test = not earlier or _is_new_param(mark, test, earlier[0])
         # A new test may have any mark that does not say that it is flaky.
         reported = mark.flaky if new_test else not any(_had(was, test, mark) for was in earlier)
