@@ -7,6 +7,7 @@ right line, and a short pause will do, so short pauses try every line, many at a
 from __future__ import annotations
 
 import itertools
+import math
 import random
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
@@ -17,6 +18,8 @@ from gate.source.suite import is_test_file
 
 T = TypeVar("T")
 _SHORT, _JITTER = 0.02, 0.002
+_LONG_FIRST = 8
+"""So many single pauses come before any group: a group that fails takes many more runs to cut down."""
 
 
 def is_concurrent(seen: Seen) -> bool:
@@ -25,7 +28,8 @@ def is_concurrent(seen: Seen) -> bool:
 
 
 def delay(seconds: float, *pauses: Pause) -> Delay:
-    return Delay(round(seconds, 4), tuple(map(str, pauses)))
+    """Rounded down, so that shares of a limit stay within it."""
+    return Delay(math.floor(round(seconds * 1e4, 6)) / 1e4, tuple(map(str, pauses)))
 
 
 def delays(seen: Seen, most: float, runs: int, chance: random.Random) -> list[Delay]:
@@ -39,7 +43,8 @@ def delays(seen: Seen, most: float, runs: int, chance: random.Random) -> list[De
     is_threaded = any(visit.thread for visit in seen.visits)
     short = _in_groups(_pauses(seen.visits), min(_SHORT, most), most, 2 * tries, chance) if is_threaded else []
     jitter = list(itertools.islice(_jitter(_pauses(seen.visits), most, chance), tries if is_threaded else tries // 4))
-    return list(dict.fromkeys(_by_turns(long, short[::2], short[1::2], jitter)))
+    rest = _by_turns(long[_LONG_FIRST:], short[::2], short[1::2], jitter)
+    return list(dict.fromkeys((*long[:_LONG_FIRST], *_late_together(seen.visits, most), *rest)))
 
 
 def _pauses(visits: Sequence[Visit]) -> list[Pause]:
@@ -56,6 +61,14 @@ def _for_long(visits: Sequence[Visit]) -> list[Pause]:
         groups.setdefault((not visit.thread, is_test_file(visit.pause.place.path)), []).append(visit)
     spread = [_pauses(_spread(groups[key])) for key in sorted(groups)]
     return list(dict.fromkeys(_by_turns(*spread, _pauses(starts))))
+
+
+def _late_together(visits: Sequence[Visit], most: float) -> list[Delay]:
+    """Where one worker covers for another, only a late start of both shows. The first two, the last two, and all."""
+    starts = [visit for visit in visits if visit.pause.kind in ("thread", "process")]
+    every = [visit.pause._replace(visit=nth) for visit in starts for nth in range(visit.pause.visit, visit.visits + 1)]
+    every = list(dict.fromkeys(every))[: int(most / _SHORT)]
+    return [delay(most / len(some), *some) for some in (every[:2], every[-2:], every) if len(some) > 1]
 
 
 def _spread(items: Sequence[T]) -> list[T]:
