@@ -68,6 +68,10 @@ class Timing(Cause):
             leads = (trial for trials in others.values() for trial in trials[:_LEADS])
             best = best or next(filter(None, (self._confirmed(experiment, trial) for trial in leads)), None)
         if best is None:
+            if experiment.cells[self.cell].failures and experiment.is_steady and experiment.session.budget.is_spent:
+                experiment.notes.append(
+                    "It failed under a pause, but the budget ran out before that was confirmed: raise --budget."
+                )
             return None
         with experiment.following_a_lead():
             return self._explained(experiment, best)
