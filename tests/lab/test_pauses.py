@@ -4,10 +4,12 @@ import random
 
 import pytest
 
-from gate.lab.conditions.delay import Pause
+from gate.lab.budget import Budget
+from gate.lab.conditions.delay import Delay, Pause
 from gate.lab.diagnose.pauses import delays
 from gate.lab.place import Place
 from gate.lab.trial import Seen, Visit
+from tests.lab.fake_runner import THREADED, simulate
 
 
 def watched(threads, lines):
@@ -39,3 +41,15 @@ def test_the_pauses_of_a_run_stay_within_the_limit(seed):
     most = chance.choice([0.001, 0.02, 0.05, 0.5, 2])
     plans = delays(watched(chance.randint(1, 40), chance.randint(1, 10)), most, 100, chance)
     assert plans and max(plan.total for plan in plans) <= most + 1e-9
+
+
+def test_a_lead_that_the_budget_cuts_off_is_mentioned(monkeypatch):
+    def fails(trial):
+        if (plan := trial.conditions.get(Delay)) and plan.pauses:
+            monkeypatch.setattr(Budget, "left", 0)
+            return True
+        return False
+
+    assert not simulate(lambda trial: False, watched=THREADED).notes
+    found = simulate(fails, watched=THREADED)
+    assert found.attribution == "unreproduced" and "It failed under a pause" in found.notes[0]
