@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from gate.cli.lab import lab_options, scope_in, scope_option
+from gate.cli.lab import A_MINUTE, all_option, lab_options, scope_in, scope_option
 from gate.cli.options import dry_run_option, format_option, ledger_option, show, show_json, today_option
 from gate.lab.diagnose.record import read_record
 from gate.lab.diagnose.search import RUNS
@@ -19,12 +19,22 @@ from gate.lab.session import Settings
 from gate.lab.substitutes.suggest import Ranking
 from gate.ledger.disk import LedgerFile
 from gate.ledger.model import USUAL_DAYS, folder_of
-from gate.loans.add import Loan, Request, take_loan
+from gate.loans.add import Loan, NoSubstitute, Request, take_loan
 from gate.loans.extend import ending
 from gate.loans.lookup import id_in, ledger_file_for, project_for
-from gate.output.loans import diff_text, price_text, proof_summary, ranking_text
+from gate.output.loans import (
+    diff_text,
+    mutant_data,
+    mutants_text,
+    price_text,
+    proof_data,
+    proof_summary,
+    ranking_text,
+    shared_data,
+    shared_text,
+)
 from gate.testid import is_pytests
-from gate.text import command, printable
+from gate.text import printable
 
 _REMARKS = ("owner", "issue", "note")
 
@@ -42,6 +52,7 @@ _REMARKS = ("owner", "issue", "note")
 @click.option("--attribution", metavar="CAUSE", help="The cause. The matrix is not run.")
 @click.option("--guard", multiple=True, metavar="PATTERN", help="A guard. Coverage is not run. May be repeated.")
 @click.option("--files", is_flag=True, help="Guard whole files, not definitions.")
+@all_option
 @click.option("--no-prove", is_flag=True, help="Do not prove the substitute. The entry says so.")
 @click.option("--owner", help="Who answers for the loan.")
 @click.option("--issue", help="Where the fix is tracked.")
@@ -56,7 +67,7 @@ _REMARKS = ("owner", "issue", "note")
 @dry_run_option
 @ledger_option
 @today_option
-@lab_options()
+@lab_options(patience=A_MINUTE)
 @format_option()
 def add(
     test: str, dry_run: bool, ledger: Path | None, today: datetime.date, settings: Settings, form: str, **given: Any
@@ -64,7 +75,8 @@ def add(
     """Take a loan on a flaky test.
 
     Finds the cause, proposes guards, proves the substitute and writes the entry. Exits 1, and writes nothing, for a
-    broken test or a substitute that cannot fail. On a terminal it asks for what is missing.
+    broken test or a substitute that cannot fail. On a terminal it asks for what is missing. Elsewhere, with no
+    --substitute, it takes the best that it can prove.
     """
     cwd = Path.cwd()
     ledger_file = ledger_file_for(test, cwd, ledger, may_be_new=True)
@@ -74,9 +86,10 @@ def add(
     )
     if sys.stdin.isatty():
         given |= _asked(given, test, policy.require)
-    elif not (given["obligation"] and given["substitute"]):
-        hint = f" {command('gate', 'suggest', test)} lists candidates." if is_pytests(test) else ""
-        raise click.UsageError(f"Give --obligation and --substitute.{printable(hint)}")
+    elif not given["obligation"]:
+        raise click.UsageError("Give --obligation: what the test promises, as a sentence about behaviour.")
+    elif not given["substitute"] and (given["no_prove"] or not is_pytests(test)):
+        raise click.UsageError("Give --substitute. The gate picks only one that it can prove.")
     request = Request(
         test=test,
         obligation=given["obligation"],
@@ -85,29 +98,34 @@ def add(
         attribution=given["attribution"],
         guards=given["guard"],
         whole_files=given["files"],
+        everything=given["everything"],
         prove=not given["no_prove"],
         extras={**{key: given[key] for key in (*_REMARKS, "action")}, "platforms": given["platform"] or None},
         scope=scope_in(Project(ledger_file.root), given["scope"]),
         runs=given["runs"],
         recorded=given["record"] and read_record(given["record"], test, project_for(ledger_file, test, cwd)),
     )
-    choose = functools.partial(_choose, ledger_file, cwd, settings)
-    loan = take_loan(ledger_file, request, settings, cwd, today, choose, dry_run=dry_run)
+    choose = functools.partial(_choose, ledger_file, cwd, settings) if sys.stdin.isatty() else None
+    path = ledger_file.ledger.path
+    try:
+        loan = take_loan(ledger_file, request, settings, cwd, today, choose, dry_run=dry_run)
+    except NoSubstitute as refusal:
+        settings.progress("", 0, None)
+        loan, ranking = refusal.loan, refusal.ranking
+        if form == "json":
+            uncaught = [mutant_data(each) for each in ranking.uncaught]
+            show_json(
+                {**_as_data(loan, path, written=False), "uncaught": uncaught, "notes": loan.notes + ranking.notes}
+            )
+        else:
+            notes = map(printable, (*loan.notes, *ranking.notes))
+            show("\n".join([*_findings(loan, path), *mutants_text("a new test must catch", ranking.uncaught), *notes]))
+        raise
     settings.progress("", 0, None)
     if form == "json":
-        entry = {key: value for key, value in loan.fields.items() if value is not None}
-        cost = loan.price and loan.price._asdict()
-        show_json(
-            {
-                "ledger": ledger_file.ledger.path,
-                "written": not dry_run,
-                "entry": entry,
-                "cost": cost,
-                "notes": loan.notes,
-            }
-        )
+        show_json(_as_data(loan, path, written=not dry_run))
     else:
-        show("\n".join(_as_text(loan, ledger_file.ledger.path, dry_run)))
+        show("\n".join(_as_text(loan, path, dry_run)))
 
 
 def _asked(given: dict[str, Any], test: str, required: tuple[str, ...]) -> dict[str, Any]:
@@ -136,10 +154,31 @@ def _choose(
     return numbered.get(answer) or id_in(ledger_file, answer, cwd)
 
 
-def _as_text(loan: Loan, ledger: str, dry_run: bool) -> list[str]:
+def _as_data(loan: Loan, ledger: str, *, written: bool) -> dict[str, object]:
+    entry = {key: value for key, value in loan.fields.items() if value is not None}
+    if isinstance(proof := entry.get("proof"), dict):
+        entry["proof"] = {key: value for key, value in proof.items() if value is not None}
+    return {
+        "ledger": ledger,
+        "written": written,
+        "entry": entry,
+        "cost": loan.price and loan.price._asdict(),
+        "shared": shared_data(loan.shared, folder_of(ledger)),
+        "proof": loan.proof and proof_data(loan.proof, folder_of(ledger)),
+        "notes": loan.notes,
+    }
+
+
+def _findings(loan: Loan, ledger: str) -> list[str]:
     found = loan.diagnosis
     lines = [printable(f"{found.attribution}: {found.explanation.summary}")] if found else []
-    lines += [*price_text(loan.price), *([proof_summary(loan.proof)] if loan.proof else [])]
+    lines += [*shared_text(loan.shared, folder_of(ledger), 0), *price_text(loan.price)]
+    lines += [printable(f"Chose {loan.fields['substitute']} as the substitute.")] if loan.chosen else []
+    return lines + (proof_summary(loan.proof) if loan.proof else [])
+
+
+def _as_text(loan: Loan, ledger: str, dry_run: bool) -> list[str]:
+    found, lines = loan.diagnosis, _findings(loan, ledger)
     done = f"Dry run: {ledger} is unchanged." if dry_run else f"Added it to {ledger}. Land this in a change of its own."
     first_move = [f"First move: {found.first_move}"] if found else []
     return [*lines, "", *diff_text(loan.diff[3:]), "", *map(printable, (done, *loan.notes, *first_move))]

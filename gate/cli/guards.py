@@ -7,18 +7,19 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import lab_options
+from gate.cli.lab import A_MINUTE, all_option, lab_options, scope_in, scope_option
 from gate.cli.options import format_option, ledger_option, show, show_json
 from gate.errors import GateError
 from gate.lab.coverage import services
-from gate.lab.coverage.lines import definitions_in, executed_by, nothing_executed
+from gate.lab.coverage.lines import nothing_executed
 from gate.lab.project import resolve
 from gate.lab.session import Session, Settings
 from gate.loans import recorded
 from gate.loans.guards import files_of, guard_patterns, parse_guards, price_of
 from gate.loans.lookup import entry_or_blank, id_in, ledger_file_for, project_for
+from gate.loans.research import Research
 from gate.otel import FOLDER_VARIABLE
-from gate.output.loans import price_text
+from gate.output.loans import price_text, shared_data, shared_text
 from gate.text import printable, some
 
 
@@ -34,22 +35,26 @@ from gate.text import printable, some
 @click.option(
     "--service", "expected", multiple=True, metavar="NAME", help="A service that must report. May be repeated."
 )
+@all_option
+@scope_option
 @ledger_option
-@lab_options()
+@lab_options(patience=A_MINUTE)
 @format_option()
 def guards(
     test: str,
     files: bool,
     traces: Path | None,
     expected: tuple[str, ...],
+    everything: bool,
+    scope: tuple[str, ...],
     ledger: Path | None,
     settings: Settings,
     form: str,
 ) -> None:
     """Propose guards from what a test executes.
 
-    Follows threads, asyncio and Python subprocesses. Leaves out tests, other people's code, and code that is only
-    imported.
+    Follows threads, asyncio and Python subprocesses. Leaves out tests, other people's code, code that is only
+    imported, and code that many other tests execute too.
     """
     if expected and not traces:
         raise click.UsageError("--service needs --traces.")
@@ -61,16 +66,21 @@ def guards(
         services.tracing(traces) if traces else nullcontext() as inbox,
         Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test]) as session,
     ):
-        found = executed_by(session, recorded.reliable(session, entry))
-        definitions = definitions_in(session, found.lines)
+        research = Research(
+            session, ledger_file, entry, scope_in(session.project, scope) or recorded.scope_of(entry, ledger_file.root)
+        )
+        found = research.own
         remote = (
             services.reported(inbox, expected, ledger_file.root, set(files_of(ledger_file)))
             if inbox
             else services.Reported({}, [], [], [])
         )
+        definitions, shared = research.definitions(everything=everything)  # Other tests may call the services too.
     for path, names in remote.definitions.items():
         definitions[path] = list(dict.fromkeys((*definitions.get(path, ()), *names)))
     patterns = guard_patterns(ledger_file, definitions, whole_files=files)
+    shared = [each for each in shared if each.name not in definitions.get(each.path, ())]
+    shared = [each for each in shared if not (files and each.path in definitions)]
     notes = [f"The test failed, so it may have stopped early: {found.failure.message}"] if found.failure else []
     notes += [f"The service {name} reported nothing, so what it executes is unknown." for name in remote.silent]
     notes += remote.notes
@@ -83,6 +93,7 @@ def guards(
                 {
                     "test": entry.spelled,
                     "guards": patterns,
+                    "shared": shared_data(shared, entry.folder),
                     "cost": price and price._asdict(),
                     "services": heard,
                     "notes": notes,
@@ -90,9 +101,16 @@ def guards(
             )
         else:
             listed = [f"  {printable(pattern)}" for pattern in patterns]
+            left_out = shared_text(shared, entry.folder)
             show(
                 "\n".join(
-                    [f"{printable(entry.spelled)} executes:", *listed, *price_text(price), *map(printable, notes)]
+                    [
+                        f"{printable(entry.spelled)} executes:",
+                        *listed,
+                        *left_out,
+                        *price_text(price),
+                        *map(printable, notes),
+                    ]
                 )
             )
     if missing := [name for name in remote.silent if name in expected or not patterns]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from gate.cli.options import debug_option
 from gate.errors import GateError
@@ -20,6 +21,7 @@ from gate.output.debug import debug_log
 from gate.output.progress import progress, warn
 
 Command = Callable[..., None]
+A_MINUTE = 60
 
 
 class Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -36,8 +38,13 @@ class Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return seconds
 
 
-def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable[[Command], Command]:
-    """The command gets them all as `settings`. With no default seed, each run draws a new one."""
+def lab_options(
+    *, budget: float | None = 300, seed: int | None = 1, patience: float = math.inf
+) -> Callable[[Command], Command]:
+    """The command gets them all as `settings`. With no default seed, each run draws a new one.
+
+    `patience` is how long it aims to take, unless the user gives a budget.
+    """
     options = [
         click.option("--budget", type=Seconds(), default=budget, show_default=True, help="Stop after about this long."),
         click.option(
@@ -89,15 +96,22 @@ def lab_options(*, budget: float | None = 300, seed: int | None = 1) -> Callable
                 max_delay = timeout / 2
             shared = tuple(Path(os.path.abspath(path)) for path in share)
             seed = int.from_bytes(os.urandom(3), "big") if seed is None else seed
+            is_given = click.get_current_context().get_parameter_source("budget") != ParameterSource.DEFAULT
+            wait = min(budget or math.inf, math.inf if is_given else patience)
             with progress() as update, debug_log(debug) as log:
                 settings = Settings(
-                    budget or math.inf, timeout, jobs, seed, not no_fork, shared, update, warn, log, max_delay
+                    budget or math.inf, timeout, jobs, seed, not no_fork, shared, update, warn, log, max_delay, wait
                 )
                 command(settings=settings, **rest)
 
         return functools.reduce(lambda decorated, option: option(decorated), reversed(options), run)  # type: ignore[arg-type,unused-ignore]
 
     return decorate
+
+
+def all_option(command: Command) -> Command:
+    help = "Guard all that the test executes, even what many other tests do."
+    return click.option("--all", "everything", is_flag=True, help=help)(command)
 
 
 def scope_option(command: Command) -> Command:

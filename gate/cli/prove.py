@@ -9,11 +9,12 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import lab_options
+from gate.cli.lab import A_MINUTE, lab_options, scope_in, scope_option
 from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
 from gate.errors import GateError
+from gate.lab.project import Project
 from gate.lab.session import Settings
-from gate.lab.substitutes.prove import MUTANTS
+from gate.lab.substitutes.mutation import MUTANTS
 from gate.loans.guards import parse_guards
 from gate.loans.lookup import entries_for, entry_or_blank, id_in, ledger_file_for
 from gate.loans.prove import attempt_proof, write_proof
@@ -29,10 +30,11 @@ from gate.text import printable
     "--mutants", type=click.IntRange(1), default=MUTANTS, show_default=True, metavar="N", help="How many to try."
 )
 @click.option("--write", is_flag=True, help="Record each proof in its entry.")
+@scope_option
 @dry_run_option
 @ledger_option
 @today_option
-@lab_options()
+@lab_options(patience=A_MINUTE)
 @format_option()
 def prove(
     test: str | None,
@@ -40,6 +42,7 @@ def prove(
     guard: tuple[str, ...],
     mutants: int,
     write: bool,
+    scope: tuple[str, ...],
     dry_run: bool,
     ledger: Path | None,
     today: datetime.date,
@@ -48,7 +51,7 @@ def prove(
 ) -> None:
     """Show that a substitute can fail.
 
-    It must pass repeatedly, and then an assertion of it must catch a mutant of the guarded code. Exits 1 if it does
+    It must pass repeatedly, and then catch some of the mutants that the quarantined test catches. Exits 1 if it does
     not. With no TEST, tries every entry. With --substitute, TEST needs no entry.
     """
     if (substitute or guard) and (test is None or write):
@@ -66,8 +69,9 @@ def prove(
             entry, substitute=tuple(id_in(ledger_file, each, cwd) for each in substitute) or entry.substitute
         )
         entry = replace(entry, guards=parse_guards(ledger_file, guard) or entry.guards)
+        others = scope_in(Project(ledger_file.root), scope)
         try:
-            proof = attempt_proof(ledger_file, entry, settings, cwd, mutants)
+            proof = attempt_proof(ledger_file, entry, settings, cwd, others, mutants)
         except GateError as error:
             if test:
                 raise

@@ -8,19 +8,18 @@ import click
 
 from gate.cli.lab import lab_options, scope_in, scope_option
 from gate.cli.options import format_option, ledger_option, show, show_json
-from gate.lab.coverage.lines import definitions_in, executed_by, nothing_executed
+from gate.lab.coverage.lines import definitions_in, nothing_executed
 from gate.lab.diagnose.search import diagnose
 from gate.lab.project import resolve
 from gate.lab.session import Session, Settings
 from gate.lab.substitutes import model_prompt
-from gate.lab.substitutes.suggest import rank, survey
+from gate.lab.substitutes.prove import nothing_caught
 from gate.ledger.model import Entry
 from gate.ledger.values import relative_id
 from gate.loans import recorded
-from gate.loans.guards import files_of, guarded_code
 from gate.loans.lookup import entry_or_blank, id_in, ledger_file_for, project_for
-from gate.loans.validation import Sleepers
-from gate.output.loans import ranking_text
+from gate.loans.research import Research
+from gate.output.loans import mutant_data, ranking_text
 from gate.text import printable
 
 
@@ -47,34 +46,30 @@ def suggest(
 ) -> None:
     """List candidates for a test's substitute.
 
-    Ranks the stable tests that execute the same code by the mutants that they catch.
+    Ranks the stable tests that execute the same code by how many of its mutants they catch.
     """
     cwd = Path.cwd()
     resolve(test, cwd)
     ledger_file = ledger_file_for(test, cwd, ledger, may_be_new=True)
     entry = entry_or_blank(ledger_file, id_in(ledger_file, test, cwd))
     with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test]) as session:
-        others = scope_in(session.project, scope)
-        own = executed_by(session, recorded.reliable(session, entry))
+        others = scope_in(session.project, scope) or recorded.scope_of(entry, ledger_file.root)
+        research = Research(session, ledger_file, entry, others)
+        own = research.own
         if not (code := definitions_in(session, own.lines)):
             raise nothing_executed(entry.spelled, own)
         question = ""
         if print_prompt or model_command:
             failure = own.failure.detail if own.failure else _a_failure(session, entry, others)
-            session = session.renewed()
+            research.session = session.renewed()
             question = model_prompt.prompt(ledger_file.root, entry.test, entry.obligation, failure, code)
         if print_prompt:
             settings.progress("", 0, None)
             show_json({"prompt": question}) if form == "json" else show(_as_text(question, ""))
             return
-        guarded = guarded_code(ledger_file, entry.guards) if entry.guards else code
-        ranking = rank(
-            session,
-            survey(session, entry.test, others),
-            own.lines,
-            guarded,
-            Sleepers(ledger_file, files_of(ledger_file)).is_awake,
-        )
+        ranking = research.ranking()
+        if research.checked and not research.checked.mutants:
+            ranking.notes.insert(0, f"No substitute can be proven: {nothing_caught(research.checked)}.")
     settings.progress("", 0, None)
     if form == "text":
         show("\n".join(ranking_text(ranking, entry.folder)))
@@ -90,6 +85,7 @@ def suggest(
                 "test": entry.spelled,
                 "mutants": ranking.mutants,
                 "candidates": candidates,
+                "uncaught": [mutant_data(each) for each in ranking.uncaught],
                 "drafts": answer,
                 "notes": ranking.notes,
             }

@@ -83,6 +83,10 @@ class Pace:
             may_hang = trial.mutant or trial.stifle or any(each.may_hang for each in trial.conditions)
             if may_hang or trial.subjects in self._has_hung:
                 subject = min(subject, 5 + 20 * self._slowest[trial.subjects])
+            if trial.mutant and not trial.fresh:  # Many mutants hang, and one that is wrongly given up costs little.
+                subject = min(subject, 1 + 10 * self._slowest[trial.subjects])
+        if trial and trial.within:
+            other = min(other, trial.within)
         if trial and trial.stifle:
             other = min(other, 2 + 5 * self._observed)
         return Limits(6 * self._timeout + 30, other, subject, self._timeout, budget)

@@ -42,6 +42,8 @@ class Settings(NamedTuple):
     """With `--debug`, it is given the text of each trial."""
     max_delay: float = 0.5
     """The seconds that the pauses of one run may add up to."""
+    patience: float = math.inf
+    """The seconds that the user expects to wait. A search with no lead ends sooner than the budget would end it."""
 
 
 class Session:
@@ -129,6 +131,10 @@ class Session:
             with self._interrupts.held():
                 self._collections[paths] = self.runner.collect(paths, self.usual, self._pace.limits(self.budget))
         return self._collections[paths]
+
+    def has_collected(self, paths: tuple[str, ...], tests: Sequence[str]) -> bool:
+        found = self._collections.get(paths, Collection()).tests
+        return all(any(covers(test, each) for each in found) for test in tests)
 
     def require(self, test: str) -> list[str]:
         """The collected tests that an id stands for. Says why if there is none."""

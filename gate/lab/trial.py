@@ -36,6 +36,12 @@ class Trial(NamedTuple):
     """A file, and the source that takes its place."""
     halt: bool = False
     """The threads that `before` leaves are stopped where they are."""
+    within: float | None = None
+    """No test of `before` starts after so many seconds."""
+
+    def anew(self) -> Trial:
+        """In a new process, which has no use for more files than it runs."""
+        return self._replace(fresh=True, collect=self.collect if self.before else _files(self.subjects))
 
     def under(self, *conditions: Condition | None) -> Trial:
         return self._replace(conditions=self.conditions.plus(*conditions))
@@ -44,6 +50,10 @@ class Trial(NamedTuple):
         """A culprit that is a whole file is only collected."""
         files = sorted({file_of(each) for each in (*culprits, *self.subjects)})
         return self._replace(collect=tuple(files), before=tuple(each for each in culprits if parse_id(each).names))
+
+
+def _files(tests: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(file_of, tests)))
 
 
 class Run(NamedTuple):

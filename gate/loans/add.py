@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -10,14 +11,14 @@ from functools import cached_property
 from pathlib import Path
 
 from gate.errors import GateError, Refusal
-from gate.lab.causes.unexplained import Broken
-from gate.lab.coverage.lines import Executed, executed_by
+from gate.lab.causes.unexplained import Broken, Nondeterministic, Unreproduced
+from gate.lab.coverage.particular import Shared
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.record import Recorded
 from gate.lab.diagnose.search import RUNS, diagnose
 from gate.lab.session import Session, Settings
-from gate.lab.substitutes.prove import Proof
-from gate.lab.substitutes.suggest import Ranking, rank, survey
+from gate.lab.substitutes.prove import NothingToProve, Proof, nothing_caught
+from gate.lab.substitutes.suggest import Ranking
 from gate.ledger.disk import LedgerFile
 from gate.ledger.editing import add_entry
 from gate.ledger.model import UNPROVEN, Ledger
@@ -25,6 +26,7 @@ from gate.ledger.saving import save
 from gate.ledger.values import relative_id
 from gate.loans import guards, prove, recorded
 from gate.loans.lookup import entry_or_blank
+from gate.loans.research import Research
 from gate.loans.validation import Sleepers, vet
 from gate.testid import covers, is_pytests
 from gate.text import command
@@ -41,6 +43,7 @@ class Request:
     attribution: str | None = None
     guards: Sequence[str] = ()
     whole_files: bool = False
+    everything: bool = False
     prove: bool = True
     extras: Mapping[str, object] = field(default_factory=dict)
     scope: tuple[str, ...] = ()
@@ -54,9 +57,25 @@ class Loan:
     diagnosis: Diagnosis | None = None
     price: guards.Price | None = None
     proof: Proof | None = None
+    shared: Sequence[Shared] = ()
+    chosen: bool = False
+    """Whether the gate picked the substitute."""
     notes: list[str] = field(default_factory=list)
     diff: Sequence[str] = ()
 
+
+class NoSubstitute(Refusal):
+    """No existing test can be proven. `loan` is as far as it got, and `ranking` says what a new test must catch."""
+
+    def __init__(self, cause: str, remedy: str, loan: Loan, ranking: Ranking) -> None:
+        super().__init__(cause, remedy)
+        self.loan, self.ranking = loan, ranking
+
+
+_FOR_THE_CAUSE = 0.4
+"""The share of the time that the user is prepared to wait."""
+_PROOFS = 3
+_UNEXPLAINED = (Nondeterministic.name, Unreproduced.name)
 
 # Shown the candidates, if any could be ranked, and why the last answer was refused, the user names the substitute.
 Choose = Callable[[Ranking | None, str | None], str]
@@ -68,10 +87,11 @@ def take_loan(
     settings: Settings,
     cwd: Path,
     today: datetime.date,
-    choose: Choose,
+    choose: Choose | None,
     *,
     dry_run: bool,
 ) -> Loan:
+    """With no substitute and nobody to `choose` one, it takes the best that it can prove."""
     if not is_pytests(request.test) and not (request.attribution and request.guards):
         cause = f"the gate cannot run {request.test}, which is not a pytest test"
         raise GateError(cause, "give --attribution and --guard")
@@ -82,8 +102,10 @@ def take_loan(
         draft.find_guards()
         if request.substitute:
             draft.prove()
-        else:
+        elif choose:
             draft.ask(choose)
+        else:
+            draft.pick()
     return draft.save(dry_run=dry_run)
 
 
@@ -109,7 +131,6 @@ class _Draft:
         self._stack = stack
         self._entry = entry_or_blank(ledger_file, request.test)
         self._sleepers = Sleepers(ledger_file, guards.files_of(ledger_file))
-        self._own: Executed | None = None
         self._fields: dict[str, object] = {
             "test": self._entry.spelled,
             "obligation": request.obligation,
@@ -129,6 +150,11 @@ class _Draft:
     def _session(self) -> Session:
         """Opened by the first step that runs a test. An entry for another runner may need none."""
         return self._stack.enter_context(prove.session_for(self._ledger_file, self._entry, self._settings, self._cwd))
+
+    @cached_property
+    def _research(self) -> Research:
+        """Begun once the cause is known."""
+        return Research(self._session.renewed(), self._ledger_file, self._entry, self._request.scope)
 
     def _name_substitute(self, tests: Sequence[str]) -> None:
         self._entry = replace(self._entry, substitute=tuple(tests))
@@ -150,40 +176,44 @@ class _Draft:
         request = self._request
         if request.attribution:
             return
+        settings = self._settings
+        seconds = settings.patience * _FOR_THE_CAUSE if settings.patience < settings.budget else math.inf
         found = self._loan.diagnosis = diagnose(
-            self._session, request.test, scope=request.scope, runs=request.runs, recorded=request.recorded
+            self._session,
+            request.test,
+            scope=request.scope,
+            runs=request.runs,
+            recorded=request.recorded,
+            seconds=seconds,
         )
         if isinstance(found.explanation.cause, Broken):
             raise Refusal(
                 f"{self._entry.spelled} is broken. {found.explanation.summary}\n{found.message}", found.first_move
             )
-        table = recorded.matrix_table(found, self._entry.folder, self._today)
+        table = recorded.matrix_table(found, self._entry.folder, self._today, request.scope)
         self._fields |= {"attribution": found.attribution, "matrix": table}
         self._entry = replace(self._entry, attribution=found.attribution, matrix=table)
-        self._session = self._session.renewed()
+        if found.explanation.cause.name in _UNEXPLAINED and seconds < math.inf:
+            matrix = command("gate", "matrix", request.test, *(f"--scope={path}" for path in request.scope))
+            self._loan.notes.append(f"The search for a cause was brief. {matrix} looks for longer.")
 
     def find_guards(self) -> None:
-        texts = list(self._request.guards)
+        request, texts = self._request, list(self._request.guards)
         if not texts:
-            own = self._own = executed_by(self._session, recorded.reliable(self._session, self._entry))
-            texts = guards.proposed(self._session, self._ledger_file, own, whole_files=self._request.whole_files)
-            if own.failure:
-                self._loan.notes.append(f"The test failed, so its guards may be too few: {own.failure.message}")
+            texts, self._loan.shared = self._research.propose_guards(
+                whole_files=request.whole_files, everything=request.everything
+            )
+            if failure := self._research.own.failure:
+                self._loan.notes.append(f"The test failed, so its guards may be too few: {failure.message}")
         self._fields["guards"] = texts
         self._entry = replace(self._entry, guards=guards.parse_guards(self._ledger_file, texts))
         self._loan.price = guards.price_of(self._ledger_file, self._entry.guards)
 
-    def _traced(self) -> Executed | None:
-        self._own = self._own or prove.traced(self._session, self._entry)
-        return self._own
-
     def ask(self, choose: Choose) -> None:
         """A refused answer is asked again, so that the work so far is not lost."""
         ranking, refusal = None, None
-        if is_pytests(self._entry.test) and (own := self._traced()):
-            reach = survey(self._session, self._entry.test, self._request.scope)
-            guarded = guards.guarded_code(self._ledger_file, self._entry.guards)
-            ranking = rank(self._session, reach, own.lines, guarded, self._sleepers.is_awake)
+        if is_pytests(self._entry.test) and self._research.runs_here:
+            ranking = self._research.ranking()
         while True:
             self._name_substitute([choose(ranking, refusal)])
             try:
@@ -192,14 +222,42 @@ class _Draft:
             except GateError as error:
                 refusal = str(error)
 
+    def pick(self) -> None:
+        research, test = self._research, self._entry.test
+        ranking = research.ranking(best_only=True)
+        cause = f"no existing test can be proven to stand in for {self._entry.spelled}"
+        remedy = "write a test that catches those mutants, and run this again with --substitute"
+        if research.checked and not research.checked.mutants:
+            cause = f"{nothing_caught(research.checked)}, so no substitute can be proven"
+            remedy = f"name one with --substitute; {command('gate', 'suggest', test)} lists tests of the same code"
+        for candidate in [each for each in ranking.candidates if each.caught][:_PROOFS]:
+            self._name_substitute([candidate.test])
+            try:
+                self.vet()
+                self.prove()
+            except Refusal as refusal:
+                ranking.notes.append(f"Not {candidate.test}: {refusal}")
+            else:
+                self._loan.chosen = True
+                return
+        self._name_substitute([])
+        self._loan.proof = None
+        uncaught = research.checked.mutants if research.checked else ranking.uncaught
+        raise NoSubstitute(cause, remedy, self._loan, ranking._replace(candidates=[], uncaught=uncaught))
+
     def prove(self) -> None:
         if not self._request.prove:
             return
         if why := prove.why_unprovable(self._ledger_file, self._entry):
             self._fields["proof"] = _unproven(why)
             return
-        self._session = self._session.renewed()
-        proof = self._loan.proof = prove.proof_of(self._session, self._ledger_file, self._entry, self._traced())
+        self._research.session = self._session.renewed()
+        try:
+            proof = self._loan.proof = self._research.proof(self._entry.substitute)
+        except NothingToProve as error:
+            self._fields["proof"] = _unproven(str(error))
+            self._loan.notes.append(f"The substitute is not proven: {error}.")
+            return
         if proof.refusal:
             suggest = f"{command('gate', 'suggest', self._entry.test)} lists better candidates"
             raise Refusal(proof.refusal, suggest if is_pytests(self._entry.test) else "name another substitute")

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from gate.audit.commits import what_if
 from gate.errors import GateError
-from gate.lab.coverage.lines import Executed, definitions_in, nothing_executed
-from gate.lab.session import Session
 from gate.ledger import values
 from gate.ledger.disk import LedgerFile, relative, top_of
 from gate.ledger.guards import Guard, make_guard
@@ -37,7 +35,7 @@ def files_of(ledger_file: LedgerFile) -> list[str]:
 
 
 def guard_patterns(
-    ledger_file: LedgerFile, definitions: Mapping[str, Sequence[str]], *, whole_files: bool
+    ledger_file: LedgerFile, definitions: Mapping[str, Sequence[str]], *, whole_files: bool = False
 ) -> list[str]:
     """As the ledger spells them. A file that git ignores can be in no patch, and is left out."""
     files, found = files_of(ledger_file), []
@@ -52,12 +50,6 @@ def guard_patterns(
             spelled = f"/{spelled}" if "/" not in spelled and (namesakes[spelled] > 1 or spelled[0] == "!") else spelled
             found += [spelled] if whole_files else [f"{spelled}::{name}" for name in names]
     return found
-
-
-def proposed(session: Session, ledger_file: LedgerFile, found: Executed, *, whole_files: bool = False) -> list[str]:
-    if texts := guard_patterns(ledger_file, definitions_in(session, found.lines), whole_files=whole_files):
-        return texts
-    raise nothing_executed(session.project.shown(found.trial.subjects[0]), found)
 
 
 def parse_guards(ledger_file: LedgerFile, texts: Sequence[str]) -> tuple[Guard, ...]:

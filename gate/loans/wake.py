@@ -12,7 +12,7 @@ from gate.lab.causes.catalog import cause_named
 from gate.lab.causes.order import Brittle
 from gate.lab.conditions.fine_clock import CoarseClock
 from gate.lab.session import Session, Settings
-from gate.lab.substitutes.prove import steadiness
+from gate.lab.substitutes.steadiness import steadiness
 from gate.lab.trial import Trial
 from gate.ledger.model import Entry
 from gate.loans import recorded, wake_tree

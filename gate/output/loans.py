@@ -6,22 +6,18 @@ from collections.abc import Sequence
 
 import click
 
-from gate.lab.substitutes.prove import Fate, Proof
+from gate.lab.coverage.particular import Shared
+from gate.lab.substitutes.prove import Proof
 from gate.lab.substitutes.suggest import Ranking
 from gate.ledger.values import relative_id
 from gate.loans.guards import Price
 from gate.output.audit import share
 from gate.output.tables import columns
+from gate.source.languages.python.mutants import Mutant
 from gate.text import count, printable
 
 _SURVIVORS = 10
-_BY_THE_TEST = {
-    "caught": "the quarantined test catches it",
-    "survived": "the quarantined test misses it too",
-    "crashed": "it only crashes the quarantined test",
-    "hung": "it only hangs the quarantined test",
-    None: "",
-}
+_SHARED = 5
 
 
 def diff_text(lines: Sequence[str]) -> list[str]:
@@ -45,50 +41,69 @@ def proof_data(proof: Proof, folder: str) -> dict[str, object]:
         "reason": proof.refusal,
         "runs": proof.runs,
         "caught": proof.caught,
+        "tried": proof.tried,
+        "share": round(proof.caught / len(proof.fates), 3) if proof.fates else None,
         "mutants": [
             {
-                "path": fate.mutant.path,
-                "line": fate.mutant.line,
-                "kind": fate.mutant.kind,
-                "diff": fate.mutant.diff,
+                **mutant_data(fate.mutant),
                 "substitute": fate.substitute,
-                "quarantined_test": fate.test,
+                "quarantined_test": "caught" if proof.tried else None,
             }
             for fate in proof.fates
         ],
     }
 
 
-def proof_summary(proof: Proof) -> str:
+def mutant_data(mutant: Mutant) -> dict[str, object]:
+    return {"path": mutant.path, "line": mutant.line, "kind": mutant.kind, "diff": mutant.diff}
+
+
+def proof_summary(proof: Proof) -> list[str]:
+    """Its share, and the mutants that it misses: those bugs are what the loan really costs."""
+    mutants = count(len(proof.fates), "mutant")
+    which = f"the {mutants} that the quarantined test catches" if proof.tried else mutants
+    line = f"The substitute passed {count(proof.runs, 'run')}, and caught {proof.caught} of {which}"
+    line += f" ({proof.caught / len(proof.fates):.0%})"
     crashes = sum(fate.substitute in ("crashed", "hung") for fate in proof.fates)
-    tried = count(len(proof.fates), "mutant")
-    line = f"The substitute passed {count(proof.runs, 'run')}, and caught {proof.caught} of {tried}"
     line += f"; {crashes} more only crashed or hung the code." if crashes else "."
-    if any(fate.test for fate in proof.fates):
-        line += f" The quarantined test catches {sum(fate.test == 'caught' for fate in proof.fates)}."
-    return line
+    if not proof.tried:
+        line += " The quarantined test cannot pass here, so it could not say which of them matter."
+    return [line, *mutants_text("survived", [fate.mutant for fate in proof.fates if fate.substitute == "survived"])]
 
 
 def proof_text(proof: Proof, folder: str) -> list[str]:
     label, colour = ("refused", "red") if proof.refusal else ("proven", "green")
     lines = [f"{click.style(f'{label}:', fg=colour, bold=True)} {printable(relative_id(proof.test, folder))}"]
     lines += [f"  {printable(proof.refusal[0].upper() + proof.refusal[1:])}."] if proof.refusal else []
-    lines += [f"  {proof_summary(proof)}"] if proof.fates else []
-    # What the quarantined test would have caught is what the loan really costs.
-    survivors = sorted(
-        (fate for fate in proof.fates if fate.substitute == "survived"), key=lambda fate: fate.test != "caught"
-    )
-    for fate in survivors[:_SURVIVORS]:
-        lines += _survivor(fate)
-    if len(survivors) > _SURVIVORS:
-        lines.append(f"  and {count(len(survivors) - _SURVIVORS, 'more survivor')}, which --format json lists")
+    return lines + ([f"  {line}" for line in proof_summary(proof)] if proof.fates else [])
+
+
+def mutants_text(label: str, mutants: Sequence[Mutant]) -> list[str]:
+    """Each as a diff. Past the first few, only their lines are given."""
+    lines = []
+    for mutant in mutants[:_SURVIVORS]:
+        lines += [f"{label}: {printable(mutant.path)}:{mutant.line}", *(f"  {line}" for line in diff_text(mutant.diff))]
+    if rest := mutants[_SURVIVORS:]:
+        places = dict.fromkeys(f"{printable(each.path)}:{each.line}" for each in rest)
+        lines.append(f"and {len(rest)} more, at {', '.join(places)}")
     return lines
 
 
-def _survivor(fate: Fate) -> list[str]:
-    mutant, remark = fate.mutant, _BY_THE_TEST[fate.test]
-    title = f"  survived: {printable(mutant.path)}:{mutant.line}" + (f" ({remark})" if remark else "")
-    return [title, *(f"    {line}" for line in diff_text(mutant.diff))]
+def shared_data(shared: Sequence[Shared], folder: str) -> list[dict[str, object]]:
+    return [
+        {"guard": f"{relative_id(each.path, folder)}::{each.name}", "tests": each.tests, "reason": each.reason}
+        for each in shared
+    ]
+
+
+def shared_text(shared: Sequence[Shared], folder: str, most: int = _SHARED) -> list[str]:
+    """The least shared come first, since those are the ones that a reader may want back."""
+    if not shared:
+        return []
+    rows = shared_data(sorted(shared, key=lambda each: each.tests)[:most], folder)
+    more = [f"  and {len(shared) - most} more, which --format json lists"] if 0 < most < len(shared) else []
+    title = f"Left out {count(len(shared), 'definition')} that other tests execute too. --all guards everything."
+    return [title, *(printable(f"  {row['guard']}: {row['reason']}") for row in rows), *more]
 
 
 def ranking_text(ranking: Ranking, folder: str) -> list[str]:
@@ -104,4 +119,5 @@ def ranking_text(ranking: Ranking, folder: str) -> list[str]:
     table = columns(("#", "Mutants caught", "Lines shared", "Test"), rows) if rows else []
     if not any(each.caught for each in ranking.candidates):
         table.append("No stable test catches a mutant of that code. Write one that checks the obligation.")
+        table += mutants_text("it must catch", ranking.uncaught)
     return [*table, *map(printable, ranking.notes)]

@@ -10,7 +10,7 @@ from gate.lab.causes.seeds import reseeded
 from gate.lab.project import require_lab
 from gate.lab.session import Session, skipped_here
 from gate.lab.trial import Result, Run, Trial
-from gate.source.languages.python.spans import executed_names
+from gate.source.languages.python.spans import by_definition
 from gate.source.suite import is_test_file
 from gate.testid import covers
 
@@ -46,14 +46,13 @@ def merged(parts: Iterable[Lines]) -> Lines:
 def executed_by(session: Session, trial: Trial) -> Executed:
     """A run that fails may stop early, so others follow it under other seeds."""
     require_lab("coverage")
-    session.prepare()
-    for test in trial.subjects:
+    for test in () if session.has_collected(trial.collect, trial.subjects) else trial.subjects:
         session.require(test)
     session.settings.progress("tracing", 0, None)
     parts: list[Lines] = []
     loaded: set[str] = set()
     for attempt in range(_TRIES):
-        result = session.run(reseeded(trial, attempt, hashing=True)._replace(cover=True))
+        result = session.run(reseeded(trial, attempt, hashing=attempt == _TRIES - 1)._replace(cover=True))
         if result.failed is None and result.runs:
             raise skipped_here(session.project.shown(result.runs[0].test), result.runs[0].message)
         by_test = lines_by_test(result)
@@ -65,10 +64,14 @@ def executed_by(session: Session, trial: Trial) -> Executed:
 
 
 def definitions_in(session: Session, lines: Lines) -> dict[str, list[str]]:
-    """A file that a test wrote for itself is not in the user's tree."""
-    files = {path: session.project.root / path for path in lines}
-    names = {path: executed_names(file.read_bytes(), lines[path]) for path, file in files.items() if file.is_file()}
+    names = {path: list(lines_of_definitions(session, path, lines[path])) for path in lines}
     return {path: found for path, found in names.items() if found}
+
+
+def lines_of_definitions(session: Session, path: str, lines: set[int]) -> dict[str, set[int]]:
+    """A file that a test wrote for itself is not in the user's tree."""
+    file = session.project.root / path
+    return by_definition(file.read_bytes(), lines) if file.is_file() else {}
 
 
 def nothing_executed(test: str, found: Executed) -> GateError:

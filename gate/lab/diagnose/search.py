@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -45,8 +46,12 @@ def diagnose(
     recorded: Recorded | None = None,
     wanted: Failure | None = None,
     causes: Sequence[Cause] = CAUSES,
+    seconds: float = math.inf,
 ) -> Diagnosis:
-    """A failure other than the `wanted`, or the `recorded`, is the answer only if that one is not found."""
+    """A failure other than the `wanted`, or the `recorded`, is the answer only if that one is not found.
+
+    After so many `seconds` it only follows the leads that it has.
+    """
     session.settings.progress("collecting", 0, None)
     file, scope = file_of(test), with_own_file(scope, test)
     if recorded:  # The failure may take its order and its seeds together.
@@ -63,6 +68,7 @@ def diagnose(
         )
         try:
             _first_look(experiment)
+            experiment.session = experiment.session.within(session.budget.at_most(seconds))
             if is_group and experiment.usually_fails:
                 return experiment, Explanation(Broken(), "", experiment.usual)
             return experiment, _explained(experiment, causes)

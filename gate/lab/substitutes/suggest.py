@@ -1,19 +1,19 @@
-"""Existing tests that could stand in for a flaky one, ranked by the mutants that they catch."""
+"""Existing tests that could stand in for a flaky one, ranked by how many of its mutants they catch."""
 
 from __future__ import annotations
 
-import itertools
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gate.lab.budget import OutOfTime
-from gate.lab.coverage.lines import Lines, lines_by_test, merged
+from gate.lab.budget import Budget, OutOfTime
+from gate.lab.coverage.lines import Lines
+from gate.lab.coverage.survey import Survey
 from gate.lab.session import Session
-from gate.lab.substitutes.prove import MUTANTS, Guarded, Unsteady, chosen, fate_under, is_reached, steadiness
+from gate.lab.substitutes.mutation import Fates
+from gate.lab.substitutes.sample import is_reached
+from gate.lab.substitutes.steadiness import Unsteady, steadiness
 from gate.lab.trial import Trial
 from gate.source.languages.python.mutants import Mutant
-from gate.testid import covers, function_of
 
 _TRIED = 12
 _STEADY_RUNS = 8
@@ -28,62 +28,66 @@ class Candidate(NamedTuple):
 
 
 class Ranking(NamedTuple):
+    """`uncaught` are the mutants that no candidate catches."""
+
     candidates: list[Candidate]
     mutants: int
     lines: int
     notes: list[str]
-
-
-def survey(session: Session, test: str, scope: tuple[str, ...]) -> dict[str, Lines]:
-    """What each other test function executes, from one run of the scope."""
-    session.settings.progress("tracing the suite", 0, None)
-    others = tuple(each for each in session.collection(scope).tests if not covers(test, each))
-    parts: dict[str, list[Lines]] = defaultdict(list)
-    for each, lines in lines_by_test(session.run(Trial((), scope, others, session.usual, cover=True))).items():
-        function = function_of(each)
-        # Another parameter of the flaky function stands by itself.
-        parts[each if covers(function, test) else function].append(lines)
-    return {each: merged(lines) for each, lines in parts.items()}
+    uncaught: Sequence[Mutant] = ()
 
 
 def rank(
-    session: Session, reach: dict[str, Lines], own: Lines, guarded: Guarded, is_awake: Callable[[str], bool]
+    session: Session,
+    others: Survey,
+    own: Lines,
+    mutants: Sequence[Mutant],
+    trial_of: Callable[[str], Trial],
+    fates: Fates,
+    *,
+    hurry: Budget | None = None,
 ) -> Ranking:
-    shared = {
-        test: sum(len(lines & own.get(path, set())) for path, lines in files.items()) for test, files in reach.items()
-    }
+    """`trial_of` raises Unsteady for a test that cannot stand in.
+
+    With `hurry`, only the best candidate is wanted. It ends at one that catches all, or when that time is up and one
+    has caught any. Whether that one is stable is then left to its proof.
+    """
+    reach = others.reach
+    shared = {test: sum(len(own[path] & reach[test].get(path, set())) for path in own) for test in reach}
+    # A constant is read wherever its module is used.
+    reached = {test: [each for each in mutants if each.at_import or is_reached(each, reach[test])] for test in reach}
     # Of two tests that share as much, the one that executes less else is more likely to be about that code.
-    likely = sorted(filter(shared.get, shared), key=lambda test: (-shared[test], sum(map(len, reach[test].values()))))
-    swappable = (mutant for mutant in chosen(session, guarded, own, own, own) if not mutant.at_import)
-    mutants = list(itertools.islice(swappable, MUTANTS))
-    candidates, notes = [], []
-    hanging: set[Mutant] = set()
-    tried = list(itertools.islice(filter(is_awake, likely), _TRIED))
-    for done, test in enumerate(tried):
-        session.settings.progress("candidates", done, len(tried))
+    likely = sorted(
+        filter(shared.get, shared),
+        key=lambda test: (-len(reached[test]), -shared[test], sum(map(len, reach[test].values()))),
+    )
+    candidates, notes = list[Candidate](), list[str]()
+    caught: set[Mutant] = set()
+    hanging: set[Mutant] = set()  # A hang costs seconds, so such a mutant is not tried again.
+    for done, test in enumerate(likely):
+        best = max((each.caught for each in candidates), default=0)
+        if hurry and (best >= len(reached[test]) or (best and hurry.is_spent)):
+            break
+        if len(candidates) == _TRIED:
+            notes.append(f"Tried the {_TRIED} that share the most code, of {len(likely):,}.")
+            break
+        session.settings.progress("candidates", done, max(min(len(likely), _TRIED), done + 1))
         try:
-            reached = [mutant for mutant in mutants if mutant not in hanging and is_reached(mutant, reach[test])]
-            caught = _catches(session, test, reached, hanging)
-            candidates.append(Candidate(test, caught, shared[test]))
+            trial = trial_of(test)
+            if why := steadiness(session, trial, 1 if hurry else _STEADY_RUNS, 0, may_skip_some=True)[1]:
+                raise Unsteady(f"Not stable: {why}")
+            found = {each: fates.under(session, trial, each) for each in reached[test] if each not in hanging}
         except Unsteady as error:
-            notes.append(f"Not stable: {error}")
+            notes.append(str(error))
+            continue
         except OutOfTime:
             notes.append("The budget ran out before every candidate was tried.")
             break
-    if len(likely) > len(tried) == _TRIED:
-        notes.append(f"Tried the {_TRIED} that share the most code, of {len(likely):,}.")
+        hanging.update(each for each, fate in found.items() if fate == "hung")
+        caught.update(each for each, fate in found.items() if fate == "caught")
+        candidates.append(Candidate(test, list(found.values()).count("caught"), shared[test]))
+    if len(reach) < others.total:
+        notes.append(f"Looked at {len(reach):,} of {others.total:,} other tests. A larger --budget looks at more.")
     candidates.sort(key=lambda each: (-each.caught, -each.shared))
-    return Ranking(candidates, len(mutants), sum(map(len, own.values())), notes)
-
-
-def _catches(session: Session, test: str, mutants: Sequence[Mutant], hanging: set[Mutant]) -> int:
-    """A hang costs seconds, so that mutant joins `hanging` and is not tried again."""
-    trial, caught = session.alone(test), 0
-    if unsteady := steadiness(session, trial, _STEADY_RUNS, 0, may_skip_some=True)[1]:
-        raise Unsteady(unsteady)
-    for mutant in mutants:
-        fate = fate_under(session, trial, mutant, confirm=not caught)
-        caught += fate == "caught"
-        if fate == "hung":
-            hanging.add(mutant)
-    return caught
+    uncaught = [each for each in mutants if each not in caught]
+    return Ranking(candidates, len(mutants), sum(map(len, own.values())), notes, uncaught)

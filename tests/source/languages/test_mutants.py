@@ -34,9 +34,9 @@ def changes(source, names=("*",), executed=EVERY_LINE):
         ("self.total = a", ["None"]),
         ("x = (a  # 1 + 2\n + b)", ["- b)"]),
         ("'A docstring.'", []),
-        ("raise ValueError('no' + a)", []),
+        ("raise ValueError('no' + a)", ["None"]),
         ("assert a > 0", []),
-        ("log.warning('late by %d', a + 1)", []),
+        ("log.warning('late by %d', a + 1)", ["None"]),
         ("x: 'int' = a", []),
     ],
 )

@@ -41,7 +41,7 @@ class Pytest:
         return next(filter(None, (each.why_not_here() for each in trial.conditions)), None)
 
     def run(self, trial: Trial, usual: Conditions, lane: int, limits: Limits) -> Result:
-        needs_own = trial.fresh or trial.isolate or trial.cover or trial.conditions.at_start != usual.at_start
+        needs_own = trial.fresh or trial.isolate or trial.conditions.at_start != usual.at_start
         if self.forks and not needs_own:
             worker = self._worker(trial.collect, lane, usual)
             worker.collection(trial.collect, limits)

@@ -145,16 +145,18 @@ def _lines(statement: ast.stmt) -> range:
 
 
 def _nodes(parent: ast.AST, lines: range) -> Iterator[tuple[ast.AST, range]]:
-    """Messages and assertions are left alone: a test that does not check them is not the weaker for it."""
+    """What is raised or logged is dropped whole. Its wording is left alone, and so are assertions."""
     for field, value in ast.iter_fields(parent):
         if field in _INERT and not isinstance(parent, ast.Call):
             continue
         for node in value if isinstance(value, list) else [value]:
             match node:
-                case ast.Raise() | ast.Assert() | ast.JoinedStr() | ast.Expr(ast.Constant()):
+                case ast.Assert() | ast.JoinedStr() | ast.Expr(ast.Constant()):
                     continue
+                case ast.Raise():
+                    yield node, _lines(node)
                 case ast.Expr(ast.Call(callee)) if _CHATTER.fullmatch(ast.unparse(callee)):
-                    continue
+                    yield node, _lines(node)
                 case ast.AST():
                     own = _lines(node) if isinstance(node, ast.stmt) else lines
                     yield node, own
@@ -222,5 +224,5 @@ class _Text:
             case ast.Call(ast.Attribute(owner, name), [], []) if name in _TIDYING:
                 start, end = self._span(owner)
                 yield _Edit("call", *self._span(node), b"(%b)" % self._source[start:end])
-            case ast.Expr(ast.Call() | ast.Await()) | ast.Assign([ast.Attribute() | ast.Subscript()]):
+            case ast.Raise() | ast.Expr(ast.Call() | ast.Await()) | ast.Assign([ast.Attribute() | ast.Subscript()]):
                 yield self._replaced("statement", node, b"None")

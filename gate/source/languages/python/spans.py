@@ -32,13 +32,14 @@ def spans(node: ast.AST, prefix: str = "") -> Iterator[Span]:
             yield from spans(child, prefix)
 
 
-def executed_names(content: bytes, lines: Collection[int]) -> list[str]:
-    """The definitions that these lines lie in, or `*` if any lies outside them, as a script's do."""
-    found = list(spans(parse(content)[0]))
-    inside = {line for span in found for line in span.lines}
-    if any(line > 0 and line not in inside for line in lines):
-        return ["*"]
-    return list(dict.fromkeys(span.name for span in found if any(line in lines for line in span.lines)))
+def by_definition(content: bytes, lines: Collection[int]) -> dict[str, set[int]]:
+    """The lines that lie in each definition. All are in `*` if any lies outside them, as a script's do."""
+    found: dict[str, set[int]] = {}
+    for span in spans(parse(content)[0]):
+        if inside := {line for line in lines if line in span.lines}:
+            found.setdefault(span.name, set()).update(inside)
+    real = {line for line in lines if line > 0}
+    return found if real <= set().union(*found.values()) else {"*": real}
 
 
 def source_of(content: bytes, names: Collection[str]) -> str:

@@ -103,6 +103,10 @@ def _folder() -> Path:
     return Path(os.environ["GATE_LAB_HOME"], "tmp", "gate-coverage")
 
 
+def _real(file: object) -> str:
+    return os.path.realpath(file) if isinstance(file, str) and "site-packages" not in file else ""
+
+
 def follow() -> None:
     """Called as a test's subprocess starts."""
     if (
@@ -133,7 +137,9 @@ class Tracer:
         self._measure.coverage.stop()
         self._measure.coverage.save()
         lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-        loaded = set()
+        modules = [vars(each).get("__file__") for each in list(sys.modules.values()) if type(each) is ModuleType]
+        tree = self._measure.tree + os.sep
+        loaded = {Path(file[len(tree) :]).as_posix() for file in map(_real, modules) if file.startswith(tree)}
         for file in self._folder.glob("data.*"):
             data = coverage.CoverageData(str(file))
             try:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
+from time import perf_counter
 from typing import Any
 
 import pytest
@@ -37,9 +39,12 @@ class TrialLoop:
             self._observe().watch_paths()
             self._watcher = Watcher()
         if only and only.cover:
-            from gate.lab.runners.pytest.child.line_coverage import Tracer
+            self._trace()
 
-            self._tracer = Tracer()
+    def _trace(self) -> None:
+        from gate.lab.runners.pytest.child.line_coverage import Tracer
+
+        self._tracer = self._tracer or Tracer()
 
     def _observe(self) -> Any:
         from gate.lab.runners.pytest.child.state_changes import Observer
@@ -59,6 +64,8 @@ class TrialLoop:
     def run(self, session: pytest.Session, trial: Trial) -> None:
         if trial.mutant and self._patcher and not self._patcher.swap(*trial.mutant):
             return
+        if trial.cover:
+            self._trace()
         self.writes.begin_trial()
         self.reach.begin_trial()
         self._controls.apply(trial.conditions)
@@ -102,8 +109,9 @@ class TrialLoop:
         before, subjects = self._found(trial.before), self._found(trial.subjects)
         unstable = tuple(test for test in (*trial.before, *trial.subjects) if self._has_changed(test))
         seen, order = Seen(unstable=unstable), [*before, *subjects * trial.times]
+        until = perf_counter() + (trial.within or math.inf)
         for at, test in enumerate(order):
-            if is_told_to_stop():
+            if is_told_to_stop() or perf_counter() > until:
                 break
             if observer and at == len(before):
                 seen = observer.end(seen)

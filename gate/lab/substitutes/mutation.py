@@ -1,0 +1,124 @@
+"""Runs tests on mutants, and finds those that the quarantined test catches. They are what a loan leaves unchecked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.lab.budget import OutOfTime
+from gate.lab.session import Session
+from gate.lab.substitutes.steadiness import Unsteady
+from gate.lab.trial import Trial
+from gate.source.languages.python.mutants import Mutant
+
+MUTANTS = 30
+PERSISTENCE = 5
+"""So many times the usual number are tried before we say that a test catches none."""
+_LOOKS = 3
+_DOUBT = 0.001
+
+
+class Passing(NamedTuple):
+    """A trial in which the quarantined test passes, and how often it fails there all the same."""
+
+    trial: Trial
+    rate: float
+
+
+class Checked(NamedTuple):
+    """The `mutants` that the quarantined test catches, of so many that were `tried`."""
+
+    mutants: tuple[Mutant, ...]
+    tried: int
+
+
+def where_it_passes(session: Session, trials: Iterable[Trial]) -> Passing | None:
+    """The first trial that passes every time, or else the one that fails least. None if it passes in none."""
+    best: Passing | None = None
+    for trial in trials:
+        outcomes = [session.run(trial).failed for _ in range(_LOOKS)]
+        if None in outcomes:
+            return None
+        if not any(outcomes):
+            return Passing(trial, 0) if best is None else Passing(trial, best.rate / 2)
+        rate = (outcomes.count(True) + 1) / (_LOOKS + 2)
+        if not all(outcomes) and (best is None or rate < best.rate):
+            best = Passing(trial, rate)
+    return best
+
+
+class Fates:
+    """What became of each mutant under each test: caught, survived, crashed or hung. No pair is run twice."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[tuple[str, ...], Mutant], str] = {}
+        self._has_caught: set[tuple[str, ...]] = set()
+
+    def under(self, session: Session, trial: Trial, mutant: Mutant) -> str:
+        """For a test that should be stable. Its first catch has to repeat, with a pass on the true code after it."""
+        if (key := (trial.subjects, mutant)) not in self._known:
+            is_first = trial.subjects not in self._has_caught
+            fate = self._known[key] = _fate(session, trial, mutant, 3 if is_first else 1)
+            if fate == "caught" and is_first:
+                if failure := session.run(trial.anew() if mutant.at_import else trial).failure:
+                    raise Unsteady(f"{session.project.shown(failure.test)} failed with no mutant: {failure.message}")
+                self._has_caught.add(trial.subjects)
+        return self._known[key]
+
+
+def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], most: int) -> Checked:
+    """Tries `most` mutants, and up to as many again in the definitions where the test has caught one."""
+    # A flaky test also fails by itself, so a catch has to repeat until that is no likely explanation.
+    repeats = math.ceil(math.log(_DOUBT) / math.log(passing.rate)) if passing.rate else 2
+    waiting, caught, tried = list(mutants), list[Mutant](), 0
+    promising: set[tuple[str, str]] = set()
+    hanging: set[tuple[str, str]] = set()
+    while waiting:
+        leads = [each for each in waiting if _home(each) in promising - hanging and not each.at_import]
+        if tried >= (most * PERSISTENCE if not caught else 2 * most if leads else most):
+            break
+        # A hang costs seconds, and its neighbours are likely to hang too.
+        mutant = leads[0] if tried >= most and leads else min(waiting, key=lambda each: _home(each) in hanging)
+        session.settings.progress("mutants", tried, max(min(most, len(mutants)), tried + 1))
+        try:
+            fate = _fate(session, passing.trial, mutant, repeats)
+        except OutOfTime:
+            if caught:
+                break
+            raise
+        waiting.remove(mutant)
+        tried += 1
+        if fate == "caught":
+            caught.append(mutant)
+            promising.add(_home(mutant))
+        elif fate == "hung" and _home(mutant) not in promising:
+            hanging.add(_home(mutant))
+    return Checked(tuple(sorted(caught, key=lambda each: (each.path, each.line))), tried)
+
+
+def _home(mutant: Mutant) -> tuple[str, str]:
+    return mutant.path, mutant.definition
+
+
+def _fate(session: Session, trial: Trial, mutant: Mutant, times: int) -> str:
+    """Any caller notices a crash, so only a failed assertion counts, and only if it fails so many `times` running."""
+    mutated = (trial.anew() if mutant.at_import else trial)._replace(mutant=(mutant.path, mutant.source))
+    outcomes = _outcomes(session, mutated)
+    if not outcomes and not mutated.fresh:  # It does not fit the loaded code.
+        mutated = mutated.anew()
+        outcomes = _outcomes(session, mutated)
+    if "assertion" not in outcomes:
+        crashed = not outcomes or outcomes & {"error", "crash"}
+        return "hung" if "hang" in outcomes else "crashed" if crashed else "survived"
+    return "caught" if all("assertion" in _outcomes(session, mutated) for _ in range(times - 1)) else "survived"
+
+
+def _outcomes(session: Session, mutated: Trial) -> set[str]:
+    try:
+        return {run.outcome for run in session.run(mutated).runs}
+    except OutOfTime:
+        raise
+    except GateError:  # It broke what a conftest.py imports, so pytest did not start.
+        return {"error"}
