@@ -57,7 +57,11 @@ _REMARKS = ("owner", "issue", "note")
 @click.option("--owner", help="Who answers for the loan.")
 @click.option("--issue", help="Where the fix is tracked.")
 @click.option("--note", help="Anything else that a reader should know.")
-@click.option("--action", type=click.Choice(["mute", "skip"]), help="With skip, the test is not run at all.")
+@click.option(
+    "--action",
+    type=click.Choice(["mute", "skip", "keep"]),
+    help="With skip, the test is not run at all. With keep, its retry mark stays and nothing is muted.",
+)
 @click.option("--platform", multiple=True, metavar="NAME", help="Mute it only there, such as win32. May be repeated.")
 @scope_option
 @click.option("--runs", type=click.IntRange(1, 1_000_000), default=RUNS, metavar="N", help="As for `gate matrix`.")

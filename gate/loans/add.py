@@ -25,6 +25,7 @@ from gate.ledger.model import UNPROVEN, Ledger
 from gate.ledger.saving import save
 from gate.ledger.values import relative_id
 from gate.loans import guards, prove, recorded
+from gate.loans.action import action_for
 from gate.loans.lookup import entry_or_blank
 from gate.loans.research import Research
 from gate.loans.validation import Sleepers, vet
@@ -140,6 +141,7 @@ class _Draft:
             "expires": request.expires,
             "opened": today,
             **request.extras,
+            "action": request.extras.get("action") or action_for(self._sleepers.locate(request.test).freezes),
             "matrix": _unproven("the cause was given, not found") if request.attribution else None,
             "proof": None if request.prove else _unproven("--no-prove was given"),
         }
@@ -270,7 +272,7 @@ class _Draft:
 
         self._loan.diff = save(self._ledger_file, vetted, dry_run=dry_run)
         found = self._sleepers.locate(self._entry.test, self._entry.folder)
-        if found.freezes and is_pytests(self._entry.test):
+        if found.freezes and is_pytests(self._entry.test) and self._fields["action"] != "keep":
             mark = found.freezes[0]
             self._loan.notes.append(f"Remove {mark.text} ({found.path}:{mark.line}): the ledger mutes the test now.")
         return self._loan

@@ -43,7 +43,7 @@ class Research:
     ) -> None:
         self.session, self.entry = session, entry
         self._ledger_file, self._scope, self._most = ledger_file, session.including(scope, entry.test), most
-        self._fates = Fates()
+        self._sleepers, self._fates = Sleepers(ledger_file, files_of(ledger_file)), Fates()
 
     @cached_property
     def _passing(self) -> Passing | None:
@@ -74,9 +74,8 @@ class Research:
 
     @cached_property
     def others(self) -> Survey:
-        is_awake = Sleepers(self._ledger_file, files_of(self._ledger_file)).is_awake
         seconds = self.session.settings.patience * _FOR_THE_SURVEY
-        return survey(self.session, self.entry.test, self._scope, is_awake, seconds)
+        return survey(self.session, self.entry.test, self._scope, self._sleepers.is_awake, seconds)
 
     def definitions(self, *, everything: bool) -> tuple[dict[str, list[str]], list[Shared]]:
         """Those to guard, and those that are left out. A file that git ignores can be in no patch."""
@@ -84,7 +83,8 @@ class Research:
         known = {path: names for path, names in executed.items() if guard_patterns(self._ledger_file, {path: names})}
         if everything or sum(map(len, known.values())) < 2:
             return known, []
-        return split(self.session, {path: self.own.lines[path] for path in known}, self.others)
+        words = {word for each in self._sleepers.locate(self.entry.test).tests for word in each.tokens()}
+        return split(self.session, self.entry.test, words, {path: self.own.lines[path] for path in known}, self.others)
 
     def propose_guards(self, *, whole_files: bool = False, everything: bool = False) -> tuple[list[str], list[Shared]]:
         """Gives them to the entry too."""

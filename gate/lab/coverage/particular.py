@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from gate.lab.coverage.lines import Lines, definitions_in, lines_of_definitions
+from gate.lab.coverage.lines import Lines, lines_of_definitions
 from gate.lab.coverage.survey import Survey
 from gate.lab.session import Session
-from gate.testid import function_of
+from gate.testid import file_of, function_of
 from gate.text import count
 
 _FEWEST_MANY = 3
 _SHARE_OF_MANY = 0.2
+_TOO_MANY_GUARDS = 15
 
 
 class Shared(NamedTuple):
@@ -27,20 +31,36 @@ class Shared(NamedTuple):
         return f"it is also executed by {count(self.tests, 'awake test')}"
 
 
-def split(session: Session, own: Lines, others: Survey) -> tuple[dict[str, list[str]], list[Shared]]:
-    """The particular definitions by file, of which there is always one, and the shared."""
+def split(
+    session: Session, test: str, words: Collection[str], own: Lines, others: Survey
+) -> tuple[dict[str, list[str]], list[Shared]]:
+    """The particular definitions by file, of which there is always one, and the shared. `words` are the test's code.
+
+    Where that makes too many, fewer other tests are enough to leave out code that the test is not about. What no other
+    test executes is never left out.
+    """
     by_function: dict[str, set[tuple[str, int]]] = defaultdict(set)
-    for test, lines in others.reach.items():
-        by_function[function_of(test)] |= {(path, line) for path in own for line in own[path] & lines.get(path, set())}
+    for other, lines in others.reach.items():
+        by_function[function_of(other)] |= {(path, line) for path in own for line in own[path] & lines.get(path, set())}
     callers = Counter(line for lines in by_function.values() for line in lines)
     every = [
         Shared(path, name, min(callers[path, line] for line in lines))
-        for path in definitions_in(session, own)
+        for path in own
         for name, lines in lines_of_definitions(session, path, own[path]).items()
     ]
-    many = max(_FEWEST_MANY, _SHARE_OF_MANY * len(by_function), min((each.tests + 1 for each in every), default=0))
+    many = max(_FEWEST_MANY, int(_SHARE_OF_MANY * len(by_function)) + 1, min(each.tests for each in every) + 1)
+    kept = [each for each in every if each.tests < many]
+    for enough in range(many - 1, 0, -1):
+        fewer = [each for each in kept if each.tests < enough or _is_about(test, words, each)]
+        kept = fewer if len(kept) > _TOO_MANY_GUARDS and fewer else kept
     particular: dict[str, list[str]] = defaultdict(list)
-    for each in every:
-        if each.tests < many:
-            particular[each.path].append(each.name)
-    return dict(particular), [each for each in every if each.tests >= many]
+    for each in kept:
+        particular[each.path].append(each.name)
+    return dict(particular), [each for each in every if each not in kept]
+
+
+def _is_about(test: str, words: Collection[str], definition: Shared) -> bool:
+    """Whether the test names it, or the test's file is named after its file, as `test_tls.py` is after `tls.py`."""
+    stem = PurePosixPath(definition.path).stem.strip("_")
+    is_its_file = re.search(rf"(^|[_.]){re.escape(stem)}([_.]|$)", PurePosixPath(file_of(test)).stem)
+    return bool(is_its_file) or definition.name.rpartition(".")[2] in words
