@@ -83,8 +83,14 @@ class Research:
         known = {path: names for path, names in executed.items() if guard_patterns(self._ledger_file, {path: names})}
         if everything or sum(map(len, known.values())) < 2:
             return known, []
+        try:
+            others = self.others
+        except GateError as error:
+            why = str(error).partition("\n")[0].rstrip(":")
+            self.session.settings.warn(f"Nothing was left out of the guards, since the other tests did not run: {why}.")
+            return known, []
         words = {word for each in self._sleepers.locate(self.entry.test).tests for word in each.tokens()}
-        return split(self.session, self.entry.test, words, {path: self.own.lines[path] for path in known}, self.others)
+        return split(self.session, self.entry.test, words, {path: self.own.lines[path] for path in known}, others)
 
     def propose_guards(self, *, whole_files: bool = False, everything: bool = False) -> tuple[list[str], list[Shared]]:
         """Gives them to the entry too."""
