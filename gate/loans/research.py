@@ -15,6 +15,7 @@ from gate.lab.causes.seeds import reseeded
 from gate.lab.coverage.lines import Executed, definitions_in, executed_by, nothing_executed
 from gate.lab.coverage.particular import Shared, split
 from gate.lab.coverage.survey import Survey, survey
+from gate.lab.diagnose.search import with_own_file
 from gate.lab.session import Session
 from gate.lab.substitutes.mutation import MUTANTS, Checked, Fates, Passing, caught_by, where_it_passes
 from gate.lab.substitutes.prove import Proof, prove
@@ -42,7 +43,7 @@ class Research:
         self, session: Session, ledger_file: LedgerFile, entry: Entry, scope: tuple[str, ...], most: int = MUTANTS
     ) -> None:
         self.session, self.entry = session, entry
-        self._ledger_file, self._scope, self._most = ledger_file, session.including(scope, entry.test), most
+        self._ledger_file, self._scope, self._most = ledger_file, with_own_file(scope, entry.test), most
         self._sleepers, self._fates = Sleepers(ledger_file, files_of(ledger_file)), Fates()
 
     @cached_property
