@@ -11,9 +11,11 @@ from gate.ledger.values import relative_id
 from gate.output.markdown import code, prose, table
 from gate.output.tables import labelled
 from gate.report.debt import Debt, Report
+from gate.report.old_marks import OldMark
 from gate.text import count, printable, some, time_left
 
 FREEZES_SHOWN = 200
+MARK_COLUMNS = ("Test", "Kind", "Reason", "Age", "Owner", "Mark")
 
 
 def headline(report: Report) -> str:
@@ -36,7 +38,18 @@ def substitutes(entry: Entry) -> list[str]:
     return [relative_id(test, entry.folder) for test in entry.substitute]
 
 
+def proof_share(entry: Entry) -> dict[str, int] | None:
+    """None for a proof that did not try its mutants on the quarantined test."""
+    match entry.proof:
+        case {"tried": int(tried), "mutants": int(mutants), "caught": int(caught)} if entry.has("proof") and mutants:
+            return {"tried": tried, "mutants": mutants, "caught": caught, "percent": 100 * caught // mutants}
+    return None
+
+
 def proof(entry: Entry) -> str:
+    if share := proof_share(entry):
+        whole = count(share["mutants"], "mutant")
+        return f"catches {share['caught']:,} of the {whole} that the quarantined test catches ({share['percent']}%)"
     match entry.proof:
         case {"caught": int(caught), "mutants": int(mutants)} if entry.has("proof"):
             return f"caught {caught} of {count(mutants, 'mutant')}"
@@ -62,6 +75,30 @@ def last_replay(entry: Entry) -> str:
     return f"{row.failures:,} of {count(row.runs, 'run')} failed on {row.date}" if row else ""
 
 
+def age(mark: OldMark) -> str:
+    if mark.days is None:
+        return f"unknown ({mark.written.doubt})" if mark.written.doubt else "not committed yet"
+    days = count(mark.days, "day")
+    return f"at least {days} (this clone is too shallow to tell)" if mark.written.or_earlier else days
+
+
+def marks_title(report: Report) -> str:
+    return f"Freezes with no entry ({len(report.freezes):,})"
+
+
+def mark_rows(report: Report) -> Iterator[tuple[str, str, str, str, str, str]]:
+    """In the order of MARK_COLUMNS."""
+    for mark in report.freezes[:FREEZES_SHOWN]:
+        freeze = mark.freeze
+        yield freeze.test, freeze.kind, freeze.reason, age(mark), mark.owner, f"{freeze.mark} on line {freeze.line}"
+
+
+def marks_note(report: Report) -> str:
+    left = len(report.freezes) - FREEZES_SHOWN
+    more = f" `--format json` lists the other {left:,}." if left > 0 else ""
+    return f"Oldest first.{more} `gate triage` runs them, and tells which still fail."
+
+
 def as_data(report: Report) -> dict[str, object]:
     return {
         "today": report.today,
@@ -70,8 +107,24 @@ def as_data(report: Report) -> dict[str, object]:
         "exemptions": [
             {"test": each.spelled, "ledger": each.ledger, "reason": each.reason} for each in report.exemptions
         ],
-        "unlisted_freezes": [freeze._asdict() for freeze in report.freezes],
+        "unlisted_freezes": list(map(_mark_data, report.freezes)),
         "faults": [{"ledger": path, "line": fault.line, "message": fault.message} for path, fault in report.faults],
+    }
+
+
+def _mark_data(mark: OldMark) -> dict[str, object]:
+    freeze, is_known = mark.freeze, not mark.written.or_earlier
+    return {
+        "test": freeze.test,
+        "path": freeze.path,
+        "line": freeze.line,
+        "mark": freeze.mark,
+        "kind": freeze.kind,
+        "reason": freeze.reason or None,
+        "since": mark.written.date if is_known else None,
+        "age_days": mark.days if is_known else None,
+        "age": age(mark),
+        "owner": mark.owner or None,
     }
 
 
@@ -86,6 +139,7 @@ def _entry_data(debt: Debt) -> dict[str, object]:
         "substitute": substitutes(entry),
         "proven": entry.has("proof"),
         "proof": proof(entry),
+        "proof_share": proof_share(entry),
         "guards": [guard.text for guard in entry.guards],
         "owner": debt.owner or None,
         "issue": entry.issue or None,
@@ -123,6 +177,11 @@ def as_text(report: Report) -> str:
         ]
     for title, rows in lists(report):
         lines += ["", click.style(title, bold=True), *(printable(f" - {what}: {why}") for what, why in rows)]
+    if report.freezes:
+        lines += ["", click.style(marks_title(report), bold=True), marks_note(report)]
+    for test, kind, reason, old, owner, mark in mark_rows(report):
+        facts = [(kind, mark), ("reason", reason), ("age", old), ("owner", owner)]
+        lines += [f" - {printable(test)}", *labelled(facts)]
     return "\n".join(lines)
 
 
@@ -134,11 +193,6 @@ def urgency(debt: Debt) -> int:
 def lists(report: Report) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     if report.exemptions:
         yield f"Exemptions ({len(report.exemptions):,})", [(each.spelled, each.reason) for each in report.exemptions]
-    if report.freezes:
-        rows = [(each.test, f"{each.mark} on line {each.line}") for each in report.freezes[:FREEZES_SHOWN]]
-        if left := len(report.freezes) - len(rows):
-            rows.append((f"{left:,} more", "`--format json` lists them all"))
-        yield f"Freezes with no entry ({len(report.freezes):,})", rows
     if report.faults:
         yield "Faults in the ledger", [(f"{path}:{fault.line}", fault.message) for path, fault in report.faults]
 
@@ -167,4 +221,10 @@ def as_markdown(report: Report) -> str:
         ]
     for title, items in lists(report):
         lines += ["", f"### {title}", "", *table(("What", "Why"), ((code(what), prose(why)) for what, why in items))]
+    if report.freezes:
+        marks = (
+            (code(test), kind, prose(reason), prose(old), code(owner), code(mark))
+            for test, kind, reason, old, owner, mark in mark_rows(report)
+        )
+        lines += ["", f"### {marks_title(report)}", "", marks_note(report), "", *table(MARK_COLUMNS, marks)]
     return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from gate.output import plots
@@ -47,6 +48,14 @@ def as_html(report: Report) -> str:
         parts += [
             f"<h2>{escape(title)}</h2>",
             table(("What", "Why"), ((_codes([what]), escape(why)) for what, why in rows)),
+        ]
+    if report.freezes:
+        marks = ((_codes([test]), *map(escape, facts)) for test, *facts in words.mark_rows(report))
+        note = re.sub("`(.*?)`", r"<code>\1</code>", words.marks_note(report))
+        parts += [
+            f"<h2>{words.marks_title(report)}</h2>",
+            f'<p class="muted">{note}</p>',
+            table(words.MARK_COLUMNS, marks),
         ]
     return page("Quarantined tests", "\n".join(parts), _CSS + plots.CSS)
 

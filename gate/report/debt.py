@@ -11,7 +11,7 @@ from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, Exemption, Fault, Record
 from gate.ledger.revisions import LedgerReader
 from gate.report.ages import Age, ages_of
-from gate.report.old_marks import Freeze, unlisted_freezes
+from gate.report.old_marks import OldMark, oldest_first, unlisted_freezes
 from gate.report.owners import Owners
 from gate.report.today import ledgers_on_disk
 from gate.testid import parse_id
@@ -36,7 +36,7 @@ class Report(NamedTuple):
     ledgers: Sequence[str]
     debts: Sequence[Debt]
     exemptions: Sequence[Exemption]
-    freezes: Sequence[Freeze]
+    freezes: Sequence[OldMark]
     faults: Sequence[tuple[str, Fault]]
     shallow: bool
 
@@ -66,7 +66,7 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
     ]
     records: list[Record] = [*entries, *exemptions]
     debts.sort(key=lambda debt: debt.entry.expires or datetime.date.min)
-    freezes = list(unlisted_freezes(repo, records))
+    freezes = oldest_first(repo, unlisted_freezes(repo, records), today)
     return Report(today, [ledger.path for ledger in ledgers], debts, exemptions, freezes, faults, repo.shallow)
 
 

@@ -1,14 +1,19 @@
-"""The freezes in the source that no ledger knows of."""
+"""Old marks: the freezes in the source that no ledger knows of."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import datetime
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gate.ledger.model import Record
+from gate.report.mark_reasons import Reasons
+from gate.report.owners import Owners
 from gate.rules.context.awake import Listing
 from gate.rules.context.new_marks import Marking
 from gate.source.suite import Suite
+from gate.vcs.blame import Blame, Written
 from gate.vcs.change import WORKTREE, Range, read_change
 from gate.vcs.repo import Repo
 
@@ -18,6 +23,19 @@ class Freeze(NamedTuple):
     path: str
     line: int
     mark: str
+    kind: str
+    """skip, xfail or retry."""
+    reason: str
+    conditions: tuple[str, ...]
+    """Those of the test's freezes that hold only at times, spelt as in `Mark.key`."""
+
+
+class OldMark(NamedTuple):
+    freeze: Freeze
+    written: Written
+    days: int | None
+    """Since it was written. In a shallow clone that may be only the least."""
+    owner: str
 
 
 def unlisted_freezes(repo: Repo, records: Sequence[Record]) -> Iterator[Freeze]:
@@ -30,8 +48,26 @@ def unlisted_freezes(repo: Repo, records: Sequence[Record]) -> Iterator[Freeze]:
     paths = sorted(filter(suite.may_hold_tests, tree.files))
     tree.prefetch(paths)
     for path in paths:
+        reasons = None
         for test in suite.markable(path):
             found = {Marking(path, test, mark, False).test: mark for mark in reversed(test.freezes)}
             for name, mark in found.items():
                 if not listed.covering(name) and (path, test.names, mark) not in known:
-                    yield Freeze(name, path, mark.line, mark.text)
+                    reasons = reasons or Reasons(path, tree.read(path) or b"")
+                    own = [each for each in test.freezes if each.param in (None, mark.param)]
+                    conditions = tuple(each.key for each in own if each.effect == "sometimes")
+                    kind = mark.key.partition(" ")[0]
+                    yield Freeze(name, path, mark.line, mark.text, kind, reasons.at(mark.line), conditions)
+
+
+def oldest_first(repo: Repo, freezes: Iterable[Freeze], today: datetime.date) -> list[OldMark]:
+    """Each freeze with its age and its owner: by CODEOWNERS, or else whoever wrote the mark."""
+    blame, owners, marks = Blame(repo), Owners(repo.root), []
+    for path, group in itertools.groupby(freezes, lambda freeze: freeze.path):
+        own = list(group)
+        lines, owner = blame.of(path, (freeze.line for freeze in own)), owners.of(path, ())
+        for freeze in own:
+            written = lines[freeze.line]
+            days = max((today - written.date).days, 0) if written.date else None
+            marks.append(OldMark(freeze, written, days, owner or written.author))
+    return sorted(marks, key=lambda mark: (mark.written.date or datetime.date.max, not mark.written.or_earlier))

@@ -1,0 +1,50 @@
+"""`gate triage`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gate.cli.lab import lab_options, scope_option
+from gate.cli.options import format_option, ledgers_option, show, show_json
+from gate.judge import reader_of
+from gate.lab.session import Settings
+from gate.loans import triage as old_marks
+from gate.output.triage import Asked, as_data, as_text
+from gate.vcs.repo import Repo
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@scope_option
+@click.option(
+    "--runs",
+    type=click.IntRange(1, 1_000_000),
+    default=old_marks.RUNS,
+    show_default=True,
+    metavar="N",
+    help="The most runs of one test alone.",
+)
+@ledgers_option
+@lab_options()
+@format_option()
+def triage(
+    paths: tuple[str, ...], scope: tuple[str, ...], runs: int, ledgers: tuple[Path, ...], settings: Settings, form: str
+) -> None:
+    """Find which old skips and retries are still needed.
+
+    Runs each frozen test that no entry or exemption covers, with its mark lifted, in copies of the working tree. Each
+    passes, is flaky, is broken or stays untested. A PATH is a folder, a file or a test, and is also the default for
+    --scope. Changes no file, and exits 0 whatever the tests do.
+    """
+    cwd = Path.cwd().resolve()
+    repo = Repo(cwd)
+    wanted, others = ([old_marks.from_top(repo, path, cwd) for path in typed] for typed in (paths, scope))
+    results = old_marks.triage(repo, reader_of(repo, ledgers), wanted, others, runs, settings, cwd)
+    settings.progress("", 0, None)
+    asked = Asked(repo.root, cwd, scope, settings)
+    if form == "json":
+        show_json(as_data(results, asked))
+    else:
+        show(as_text(results, asked))

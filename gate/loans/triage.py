@@ -1,0 +1,138 @@
+"""`gate triage`: runs the frozen tests that no ledger covers, and says of each whether it still needs its mark."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gate.errors import GateError
+from gate.lab.budget import BUDGET_RAN_OUT, Budget
+from gate.lab.project import Project, project_of
+from gate.lab.session import Session, Settings
+from gate.ledger.disk import relative
+from gate.ledger.model import Record
+from gate.ledger.revisions import LedgerReader
+from gate.loans.triage_platforms import other_platform
+from gate.loans.triage_runs import Case, Rota, failed, is_under, last_line
+from gate.report.old_marks import Freeze, unlisted_freezes
+from gate.report.today import ledgers_on_disk
+from gate.rules.context.awake import Listing
+from gate.testid import file_of, function_of, is_pytests, overlaps, with_head
+from gate.text import count
+from gate.vcs.repo import Repo
+
+RUNS = 60
+"""Enough passes to put a failure rate under 5%."""
+
+Outcome = Literal["passes", "flaky", "broken", "untested"]
+
+
+class Triaged(NamedTuple):
+    """What became of a frozen test, or of one of its cases if they differ. Ids are from the repository's top."""
+
+    test: str
+    freeze: Freeze
+    outcome: Outcome
+    runs: int = 0
+    """Alone. For a test of several cases, those of the case that says least."""
+    failures: int = 0
+    reason: str = ""
+    """The first failure, or why it is untested."""
+    obstacle: str | None = None
+    """If it is untested: budget, platform, runner, skipped, deselected or collection."""
+    in_company: bool = False
+    """It was also run after the other tests."""
+
+
+def triage(
+    repo: Repo,
+    reader: LedgerReader,
+    paths: Sequence[str],
+    scope: Sequence[str],
+    runs: int,
+    settings: Settings,
+    cwd: Path,
+) -> list[Triaged]:
+    """`paths` and `scope` are from the repository's top. With no scope, the other tests are those under `paths`."""
+    budget = Budget.of(settings.budget)
+    ledgers = ledgers_on_disk(repo, reader, required=False)
+    records: list[Record] = [record for ledger in ledgers for record in (*ledger.entries, *ledger.exemptions)]
+    listed = Listing(records)
+    freezes = [
+        freeze
+        for freeze in unlisted_freezes(repo, records)
+        if not paths or any(is_under(freeze.path, path) or overlaps(path, freeze.test) for path in paths)
+    ]
+    found: list[Triaged] = []
+    projects: dict[Project, list[Freeze]] = {}
+    for freeze in freezes:
+        if is_pytests(freeze.test):
+            projects.setdefault(project_of(repo.root / freeze.path, cwd), []).append(freeze)
+        else:
+            found.append(_untested(freeze.test, freeze, "runner", "it belongs to a runner that the lab cannot drive"))
+    waiting = sum(map(len, projects.values()))
+    for project, own in projects.items():
+        others = _within(project, scope or [file_of(path) for path in paths])
+        with Session(project, settings, list(dict.fromkeys(function_of(freeze.test) for freeze in own))) as session:
+            rota = Rota(session.within(budget.share(len(own) / waiting)), lambda test: bool(listed.covering(test)))
+            cases = rota.run([freeze.test for freeze in own], runs, others)
+        waiting -= len(own)
+        found += (each for freeze in own for each in _judged(freeze, cases[freeze.test]))
+    return sorted(found, key=lambda each: (each.freeze.path, each.freeze.line))
+
+
+def from_top(repo: Repo, typed: str, cwd: Path) -> str:
+    """A folder, a file or a test's id, as typed in `cwd`."""
+    path = (cwd / file_of(typed)).resolve()
+    if not path.exists():
+        raise GateError(f"there is no {file_of(typed)}", "name a folder, a file or a test")
+    if not path.is_relative_to(repo.root):
+        raise GateError(f"{file_of(typed)} is outside the repository {repo.root}", "name a path inside it")
+    return with_head(typed, relative(path, repo.root))
+
+
+def _within(project: Project, paths: Sequence[str]) -> tuple[str, ...]:
+    """The paths in a project's folder. None stands for its whole suite, as does a path that holds the folder."""
+    folder = project.folder.rstrip("/") or "."
+    if any(is_under(folder, path) for path in paths):
+        return ()
+    return tuple(dict.fromkeys(path for path in paths if is_under(path, folder)))
+
+
+def _judged(freeze: Freeze, cases: Sequence[Case]) -> Iterator[Triaged]:
+    """One result if the cases agree. A parameter that always fails beside one that passes is no flake."""
+    results = [_judged_case(freeze, case) for case in cases]
+    if len({(each.outcome, each.obstacle) for each in results}) == 1:
+        least = min(results, key=lambda each: each.runs)
+        yield least._replace(test=freeze.test, in_company=all(each.in_company for each in results))
+    else:
+        yield from results
+
+
+def _judged_case(freeze: Freeze, case: Case) -> Triaged:
+    failures, in_company = len(case.failures), failed(case.in_company)
+
+    def result(outcome: Outcome, reason: str = "", obstacle: str | None = None) -> Triaged:
+        return Triaged(case.test, freeze, outcome, case.runs, failures, reason, obstacle, bool(case.in_company))
+
+    if 0 < failures < case.runs:
+        return result("flaky", case.failures[0].message)
+    if failures and len(in_company) < len(case.in_company):
+        return result("flaky", f"it passes only after other tests; alone: {case.failures[0].message}")
+    if in_company and not failures:
+        return result("flaky", f"it fails after other tests: {in_company[0].message}")
+    if failures:
+        return result("broken", case.failures[0].message)
+    if case.obstacle:
+        key, said = case.obstacle
+        start = {"skipped": "it is skipped for another reason: ", "collection": "it cannot be collected: "}
+        return result("untested", start.get(key, "") + last_line(said), key)
+    if where := other_platform(freeze.conditions):
+        reason = f"its mark holds {where}, so {count(case.runs, 'pass', 'passes')} here cannot clear it"
+        return result("untested", reason, "platform")
+    return result("passes") if case.runs else result("untested", BUDGET_RAN_OUT, "budget")
+
+
+def _untested(test: str, freeze: Freeze, obstacle: str, reason: str) -> Triaged:
+    return Triaged(test, freeze, "untested", reason=reason, obstacle=obstacle)

@@ -1,0 +1,236 @@
+"""Runs many frozen tests in one session, and shares its budget out among them.
+
+The order is: collect; one run of every case; more runs, for whichever case has had the least time; and last, the cases
+together after the suite's other tests. Nothing here knows which runner the session has.
+"""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from gate.errors import GateError
+from gate.lab.budget import Budget, OutOfTime
+from gate.lab.causes.seeds import reseeded
+from gate.lab.session import Session
+from gate.lab.trial import FAILURES, Collection, Result, Run, Trial
+from gate.testid import covers, file_of, function_of
+
+_LEAST_FOR_A_RUN = 2.0
+_LEAST_TO_COLLECT = 10.0
+_RUNS_OF_A_FLAKE = 10
+"""Once a case has both passed and failed, more runs only sharpen its rate."""
+_MOST_HANGS = 2
+_PROCESSES = 5
+"""What is settled when a process starts, such as a hash seed, takes this many values. Each costs a collection."""
+_FOR_RUNS_ALONE = 2 / 3
+"""The part of the budget that repeated runs may use, while the run after the other tests is still to come."""
+
+
+@dataclass(eq=False)
+class Case:
+    """One thing that the runner can run, such as one parameter of a test, and what has come of it so far."""
+
+    test: str
+    collect: tuple[str, ...] = ()
+    siblings: int = 1
+    """How many cases share one frozen test's part of the time."""
+    runs: int = 0
+    failures: list[Run] = field(default_factory=list)
+    seconds: float = 0
+    obstacle: tuple[str, str] | None = None
+    """Why it cannot run: a key, and the runner's words."""
+    in_company: list[Run] = field(default_factory=list)
+    """Its runs after the other tests."""
+
+    def wants_more(self, runs: int) -> bool:
+        hangs = sum(run.outcome == "hang" for run in self.failures)
+        is_flaky = 0 < len(self.failures) < self.runs
+        enough = min(runs, _RUNS_OF_A_FLAKE) if is_flaky else runs
+        return not self.obstacle and 0 < self.runs < enough and hangs < _MOST_HANGS
+
+
+class Rota:
+    """`is_listed` says whether a ledger covers a case, which is then left alone."""
+
+    def __init__(self, session: Session, is_listed: Callable[[str], bool]) -> None:
+        self._session, self._is_listed = session, is_listed
+        self._chance = random.Random(session.settings.seed)
+        self._collecting = 0.0
+        self._frozen: set[str] = set()
+
+    def run(self, tests: Sequence[str], runs: int, scope: tuple[str, ...]) -> dict[str, list[Case]]:
+        """The cases of each test."""
+        found = dict(self._collected(tuple(dict.fromkeys(map(file_of, tests)))))
+        by_test = {test: self._cases(test, *found[file_of(test)]) for test in tests}
+        # The first case of every test comes before the second of any.
+        cases = [case for row in zip_longest(*by_test.values()) for case in row if case]
+        budget = self._session.budget
+        self._first_runs(cases, budget, self._session.settings.jobs)
+        self._first_runs(cases, budget.share(0.5) if any(case.runs for case in cases) else budget)
+        self._more_runs(cases, runs, budget.share(_FOR_RUNS_ALONE))
+        self._first_runs(cases, budget)
+        self._in_company(cases, scope)
+        self._more_runs(cases, runs, budget)
+        return by_test
+
+    def _collected(
+        self, files: tuple[str, ...]
+    ) -> Iterator[tuple[str, tuple[tuple[str, ...], Collection | GateError]]]:
+        """Each file, with the files that it was collected among. One that ends a collection is found by halving."""
+        session, started = self._session, time.monotonic()
+        session.settings.progress("collecting", 0, None)
+        try:
+            if session.budget.is_spent:
+                raise OutOfTime
+            found = session.within(_part(session.budget, 1 / 4, _LEAST_TO_COLLECT)).collection(files)
+        except GateError as error:
+            if len(files) == 1:
+                yield files[0], (files, error)
+            else:
+                yield from self._collected(files[: len(files) // 2])
+                yield from self._collected(files[len(files) // 2 :])
+            return
+        self._collecting = max(self._collecting, time.monotonic() - started)
+        # A file may fail only beside another, as when two have one name.
+        failed = tuple(file for file in files if file in found.errors)
+        again = failed if failed != files else ()
+        yield from ((file, (files, found)) for file in files if file not in again)
+        if again:
+            yield from self._collected(again)
+
+    def _cases(self, test: str, files: tuple[str, ...], found: Collection | GateError) -> list[Case]:
+        if isinstance(found, OutOfTime):
+            return [Case(test)]
+        if isinstance(found, GateError):
+            return [Case(test, obstacle=("collection", str(found)))]
+        known = [*found.tests, *found.unselected]
+        # The source may spell a parameter otherwise than the runner does.
+        own = [each for each in known if covers(test, each)] or [e for e in known if covers(function_of(test), e)]
+        if not own:
+            return [Case(test, obstacle=self._why_absent(file_of(test), found))]
+        own = [each for each in own if each not in self._frozen and not self._is_listed(each)]
+        self._frozen.update(own)
+        collect = files if found.forks else (file_of(test),)
+        unselected = ("deselected", "the project's settings leave it out")
+        return [
+            Case(each, collect, len(own), obstacle=unselected if each in found.unselected else None) for each in own
+        ]
+
+    def _why_absent(self, file: str, found: Collection) -> tuple[str, str]:
+        for key, reasons in (("collection", found.errors), ("skipped", found.skipped)):
+            for path, reason in reasons.items():
+                if is_under(file, path):
+                    return key, reason
+        return "collection", f"{self._session.runner.name} finds no such test"
+
+    def _first_runs(self, cases: Sequence[Case], budget: Budget, at_once: int = 1) -> None:
+        """A case that outlasts its part of the budget is cut short, so that it cannot starve those after it."""
+        waiting = [case for case in cases if case.collect and not case.runs and not case.obstacle]
+        for at in range(0, len(waiting), at_once):
+            self._session.settings.progress("first runs", at, len(waiting))
+            # The sweep over all the cases keeps a part back for their further runs.
+            parts = (len(waiting) - at) / at_once + (len(waiting) == len(cases) > 1)
+            self._run(waiting[at : at + at_once], _part(budget, 1 / parts, _LEAST_FOR_A_RUN + self._collecting))
+
+    def _more_runs(self, cases: Sequence[Case], runs: int, budget: Budget) -> None:
+        settings = self._session.settings
+        while (waiting := [case for case in cases if case.wants_more(runs)]) and not budget.is_spent:
+            settings.progress("more runs", len(cases) - len(waiting), len(cases))
+            waiting.sort(key=lambda case: case.seconds * case.siblings)
+            batch = [case for case in waiting if _process_of(case) == _process_of(waiting[0])][: settings.jobs]
+            self._run(batch, budget)
+
+    def _run(self, batch: Sequence[Case], budget: Budget) -> None:
+        """One run of each case, at the same time."""
+        if budget.is_spent:
+            return
+        session = self._session.within(budget)
+        session = session.under(*session.runner.usual(session.settings.seed + _process_of(batch[0])))
+        trials = [self._trial(session, case) for case in batch]
+        started = time.monotonic()
+        try:
+            for case, (_, result) in zip(batch, session.each(trials), strict=True):
+                _count(case, result)
+        except OutOfTime:
+            pass
+        except GateError as error:
+            if len(batch) == 1:
+                batch[0].obstacle = "collection", str(error)
+            else:
+                for case in batch:
+                    self._run([case], budget)
+        for case in batch:
+            case.seconds += time.monotonic() - started
+
+    def _trial(self, session: Session, case: Case) -> Trial:
+        trial = session.alone(case.test)
+        if session.runner.forks:
+            trial = trial._replace(collect=case.collect)
+        return reseeded(trial, self._chance.randrange(1, 2**31), hashing=False)
+
+    def _in_company(self, cases: Sequence[Case], scope: tuple[str, ...]) -> None:
+        """Runs the cases that were steady alone after the other tests: in their order, and then in reverse.
+
+        Those that pass go first, so that what a broken one leaves behind cannot fail them.
+        """
+        session = self._session
+        passing = [case for case in cases if case.runs and not case.failures]
+        failing = [
+            case
+            for case in cases
+            if 0 < case.runs == sum(run.outcome in ("assertion", "error") for run in case.failures)
+        ]
+        steady = {case.test: case for case in (*passing, *failing)}
+        if not steady or session.budget.is_spent:
+            return
+        session.settings.progress("after the other tests", 0, None)
+        files = [file for file in dict.fromkeys(map(file_of, steady)) if not any(is_under(file, p) for p in scope)]
+        collect = (*scope, *files) if scope else ()
+        try:
+            others = tuple(
+                test
+                for test in session.collection(collect).tests
+                if test not in self._frozen and (not scope or file_of(test) not in files)
+            )
+            for before in dict.fromkeys((others, others[::-1])):
+                for run in session.run(Trial(tuple(steady), collect, before, session.usual)).runs:
+                    if run.test in steady and run.outcome != "skipped":
+                        steady[run.test].in_company.append(run)
+        except OutOfTime:
+            if not any(case.in_company for case in steady.values()):
+                session.settings.warn("The budget left no time to run the other tests first. Narrow them with --scope.")
+        except GateError as error:
+            session.settings.warn(f"The other tests were not run: {last_line(str(error))}")
+
+
+def is_under(file: str, path: str) -> bool:
+    return path == "." or f"{file}/".startswith(f"{path}/")
+
+
+def last_line(text: str) -> str:
+    """Of a traceback, that is the error."""
+    return text.strip().rpartition("\n")[2].removeprefix("E ").strip()
+
+
+def failed(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if run.outcome in FAILURES]
+
+
+def _process_of(case: Case) -> int:
+    return case.runs // 2 % _PROCESSES
+
+
+def _part(budget: Budget, part: float, least: float) -> Budget:
+    return budget.at_most(max(budget.left * part, least))
+
+
+def _count(case: Case, result: Result) -> None:
+    if result.failed is None:
+        case.obstacle = ("skipped", result.runs[0].message) if result.runs else ("collection", "it did not start")
+        return
+    case.runs += 1
+    case.failures += failed(result.runs)[:1]

@@ -1,0 +1,122 @@
+"""The result of `gate triage` as JSON and text, with the next step for each test."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from gate import stats
+from gate.lab.session import Settings
+from gate.lab.shell import as_path
+from gate.ledger.disk import relative
+from gate.loans.triage import Triaged
+from gate.output.tables import labelled
+from gate.testid import file_of, with_head
+from gate.text import count, printable
+
+_COLOURS = {"passes": "green", "flaky": "yellow", "broken": "red", "untested": None}
+_ENOUGH_TO_CLEAR = 10
+"""With fewer passes than this, the advice is to run the test more, and not to take its mark off."""
+
+
+class Asked(NamedTuple):
+    """What the next commands take over from this one. `scope` is as it was typed in `cwd`."""
+
+    root: Path
+    cwd: Path
+    scope: Sequence[str]
+    settings: Settings
+
+
+def next_step(found: Triaged, asked: Asked) -> tuple[str, str]:
+    """Advice, and the command that it leads to."""
+    test = as_path(with_head(found.test, relative(asked.root / file_of(found.test), asked.cwd)))
+    settings = asked.settings
+    options = [f"--scope={path}" for path in asked.scope] + [f"--share={path}" for path in settings.share]
+    if settings.timeout > Settings().timeout:
+        options.append(f"--timeout={settings.timeout:g}")
+
+    def step(advice: str, name: str, *more: str) -> tuple[str, str]:
+        return advice, shlex.join(["gate", name, test, *options, *more])
+
+    if found.obstacle == "budget" or (found.outcome == "passes" and found.runs < _ENOUGH_TO_CLEAR):
+        return step("Give it more time", "triage", f"--budget={max(math.ceil(2 * settings.budget), 300)}")
+    match found.obstacle or found.outcome:
+        case "passes":
+            return step("Take its mark off. To search for a rarer flake first", "matrix")
+        case "flaky":
+            return step("Take a loan on it", "add")
+        case "broken":
+            return step("Mend it, delete it or exempt it. To see it fail", "matrix")
+        case "runner":
+            return step("Run it without its mark. If it flakes, take a loan on it", "add")
+        case "deselected":
+            return step("If it is safe to run here, name it", "matrix")
+        case "collection":
+            return step("Mend that, and then", "triage")
+        case _:
+            return step("Where that does not apply" if found.obstacle == "skipped" else "Run this there", "triage")
+
+
+def _totals(results: Sequence[Triaged]) -> dict[str, int]:
+    counted = Counter[str](each.outcome for each in results)
+    return {outcome: counted[outcome] for outcome in _COLOURS}
+
+
+def as_data(results: Sequence[Triaged], asked: Asked) -> dict[str, object]:
+    return {"totals": _totals(results), "tests": [_test_data(each, asked) for each in results]}
+
+
+def _test_data(found: Triaged, asked: Asked) -> dict[str, object]:
+    advice, command = next_step(found, asked)
+    return {
+        "test": found.test,
+        "outcome": found.outcome,
+        "runs": found.runs,
+        "failures": found.failures,
+        "bound": round(stats.upper_bound(found.runs), 4) if found.outcome == "passes" else None,
+        "after_others": found.in_company,
+        "reason": found.reason or None,
+        "obstacle": found.obstacle,
+        "kind": found.freeze.kind,
+        "path": found.freeze.path,
+        "line": found.freeze.line,
+        "advice": advice,
+        "next": command,
+    }
+
+
+def as_text(results: Sequence[Triaged], asked: Asked) -> str:
+    if not results:
+        return "Found no frozen test without an entry or an exemption."
+    lines = []
+    for found in sorted(results, key=lambda each: list(_COLOURS).index(each.outcome)):
+        freeze = found.freeze
+        facts = [
+            (freeze.kind, f"{freeze.mark} on line {freeze.line}" + (f": {freeze.reason}" if freeze.reason else "")),
+            ("runs", _runs(found)),
+            ("why" if found.outcome == "untested" else "failure", found.reason),
+            ("next", "{}: `{}`".format(*next_step(found, asked))),
+        ]
+        outcome = click.style(found.outcome, fg=_COLOURS[found.outcome])
+        lines += [f"{outcome}: {printable(found.test)}", *labelled(facts), ""]
+    totals = ", ".join(f"{number:,} {outcome}" for outcome, number in _totals(results).items() if number)
+    return "\n".join([*lines, click.style(f"{count(len(results), 'frozen test')}: {totals}.", bold=True)])
+
+
+def _runs(found: Triaged) -> str:
+    if found.outcome == "untested":
+        return ""
+    alone = f"{found.failures:,} of {count(found.runs, 'run')} alone failed"
+    if found.outcome != "passes":
+        return alone
+    company = "It passed after the other tests too" if found.in_company else "It was not run after the other tests"
+    bound = stats.percent(stats.upper_bound(found.runs))
+    condition = " Its mark has a condition, which may not hold here." if found.freeze.conditions else ""
+    return f"{alone}, so its rate is under {bound} with 95% confidence. {company}.{condition}"
