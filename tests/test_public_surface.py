@@ -53,6 +53,7 @@ FLAGS = {
     """,
     "gate report": "--ledger --today --format --help",
     "gate schema": "--help",
+    "gate triage": "--scope --runs --ledger --budget --timeout --seed --jobs --no-fork --share --format --help",
     "gate run": "--junit --ledger --today --format --help",
 }
 FORMATS = {
@@ -69,6 +70,7 @@ FORMATS = {
     "gate release": "text json",
     "gate report": "text json markdown html",
     "gate run": "text json",
+    "gate triage": "text json",
 }
 KEYS = {
     "check": """
@@ -108,6 +110,7 @@ KEYS = {
     "replay": "version written replays replays.test replays.runs replays.failures replays.verdict replays.reason",
     "extend": "version test written expires evidence evidence.date evidence.commit evidence.runs evidence.failures",
     "release": "version test written runs summary warnings",
+    "triage": "version totals tests tests.test tests.outcome tests.runs tests.bound tests.reason tests.next",
     "report": """
         version today ledgers entries entries.test entries.ledger entries.obligation entries.attribution
         entries.substitute entries.proven entries.proof entries.guards entries.owner entries.issue entries.opened
@@ -195,6 +198,7 @@ RUNS = {
     "extend": (["extend", TEST, "--days=25", "--dry-run", DATED], 0),
     "release": (["release", "tests/test_gone.py::test_gone", "--deleted", "--dry-run", "--ledger=old.toml"], 0),
     "report": (["report", DATED], 0),
+    "triage": (["triage", "tests/test_off.py", "--runs=1"], 0),
 }
 
 
