@@ -17,6 +17,7 @@ EVIDENCE_DAYS = 14
 USUAL_DAYS = 14
 NOTICE_DAYS = 7
 UNPROVEN = "unproven"
+LEVELS = ("error", "warning", "off")  # strictest first
 
 
 class Fault(NamedTuple):
@@ -36,6 +37,19 @@ class Replay(NamedTuple):
     failures: int
 
 
+class RuleLevels(NamedTuple):
+    """The table `[policy.rules]`: one of `LEVELS` for each rule that can be set, named as its id is."""
+
+    hollowed_test: str = "error"
+    hidden_test: str = "error"
+    removed_test: str = "warning"
+    weakened_test: str = "warning"
+    suite_relaxed: str = "warning"
+
+    def by_id(self) -> dict[str, str]:
+        return {name.replace("_", "-"): level for name, level in self._asdict().items()}
+
+
 @dataclass(frozen=True)
 class Policy:
     mode: str = "block"
@@ -47,6 +61,7 @@ class Policy:
     trunks: tuple[str, ...] = ()
     never: tuple[str, ...] = ()
     wake: bool = False
+    rules: RuleLevels = field(default_factory=RuleLevels)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from gate.ledger.guards import make_guard
-from gate.ledger.model import Policy
+from gate.ledger.model import LEVELS, Policy, RuleLevels
 from gate.ledger.values import relative_id, test_id
 from gate.testid import covers, enclosing, split_id
 
@@ -27,6 +27,10 @@ def _wider(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
     return one if kept == [item for item in other if item in one or item[0] != "!"] else other
 
 
+def _stricter_levels(one: RuleLevels, other: RuleLevels) -> RuleLevels:
+    return RuleLevels(*(min(pair, key=LEVELS.index) for pair in zip(one, other, strict=True)))
+
+
 # Each returns its first argument when that is at least as strict as its second.
 _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "mode": lambda one, other: one if one == "block" else other,
@@ -38,6 +42,7 @@ _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "trunks": lambda one, other: tuple(item for item in one if item in other),
     "never": _wider,
     "wake": min,
+    "rules": _stricter_levels,
 }
 
 
@@ -45,9 +50,15 @@ def stricter(one: Policy, other: Policy) -> Policy:
     return Policy(**{key: pick(getattr(one, key), getattr(other, key)) for key, pick in _STRICTER.items()})
 
 
-def loosened(before: Policy, after: Policy) -> list[str]:
-    kept = stricter(after, before)
-    return [key for key in _STRICTER if getattr(kept, key) != getattr(after, key)]
+def loosened(before: Policy, after: Policy) -> list[tuple[str, object, object]]:
+    """Each setting that asks for less afterwards, with its old value and its new one."""
+    was, now, kept = map(_settings, (before, after, stricter(after, before)))
+    return [(key, was[key], now[key]) for key in now if kept[key] != now[key]]
+
+
+def _settings(policy: Policy) -> dict[str, object]:
+    plain = {key: value for key, value in vars(policy).items() if key != "rules"}
+    return plain | {f"rules.{rule}": level for rule, level in policy.rules.by_id().items()}
 
 
 def protecting(policy: Policy, folder: str, test: str) -> str | None:

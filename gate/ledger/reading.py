@@ -6,7 +6,18 @@ from typing import Any
 
 from gate.ledger import values
 from gate.ledger.guards import make_guard
-from gate.ledger.model import MAX_ENTRIES, VERSION, Entry, Exemption, Ledger, Policy, Replay, folder_of
+from gate.ledger.model import (
+    LEVELS,
+    MAX_ENTRIES,
+    VERSION,
+    Entry,
+    Exemption,
+    Ledger,
+    Policy,
+    Replay,
+    RuleLevels,
+    folder_of,
+)
 from gate.ledger.syntax import TooNew, decode, parse, plain_key, too_many
 from gate.ledger.tables import Readers, Table
 from gate.testid import is_source_path
@@ -30,6 +41,7 @@ POLICY: Readers = {
     "never": lambda value: tuple(map(values.pattern, values.texts(value))),
     "wake": values.boolean,
 }
+_LEVELS: Readers = dict.fromkeys(RuleLevels._fields, values.one_of(*LEVELS))
 _PLATFORMS = {"windows": "win32", "macos": "darwin", "mac": "darwin", "osx": "darwin"}
 _PLAIN_FIELDS: Readers = {
     "obligation": values.text,
@@ -54,8 +66,12 @@ def read_ledger(content: bytes, path: str) -> Ledger:
     _check_version(top, path)
     top.unknown(TOP, kept=False)
     settings = top.child("policy")
-    policy = Policy(**settings.read(POLICY))
-    settings.unknown(POLICY, kept=False)
+    levels = settings.child("rules")
+    policy = Policy(**settings.read(POLICY), rules=RuleLevels(**levels.read(_LEVELS)))
+    settings.unknown((*POLICY, "rules"), kept=False)
+    levels.unknown(_LEVELS, kept=False)
+    # The table reads `removed-test` as `removed_test`, and users know the rule by its id.
+    misset = [fault._replace(message=_dashed(fault.message), help=_dashed(fault.help)) for fault in levels.faults]
     rows, exempt = list(top.rows("quarantine")), list(top.rows("exempt"))
     if max(len(rows), len(exempt)) > MAX_ENTRIES:
         raise too_many(path)
@@ -66,9 +82,14 @@ def read_ledger(content: bytes, path: str) -> Ledger:
         policy,
         tuple(_entry(row, path, listed) for row in rows),
         tuple(_exemption(row, path, exempted) for row in exempt),
-        (*top.faults, *settings.faults),
-        {key: settings.line(key) for key in settings.data},
+        (*top.faults, *settings.faults, *misset),
+        {key: settings.line(key) for key in settings.data}
+        | {f"rules.{_dashed(key)}": levels.line(key) for key in levels.data},
     )
+
+
+def _dashed(text: str) -> str:
+    return text.replace("_", "-")
 
 
 def _check_version(top: Table, path: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gate.ledger.model import MAX_ENTRIES, VERSION, Policy
+from gate.ledger.model import LEVELS, MAX_ENTRIES, VERSION, Policy, RuleLevels
 from gate.ledger.reading import REPLAY, REQUIRED
 from gate.ledger.values import NON_ANSWERS
 
@@ -46,12 +46,22 @@ def _policy() -> Schema:
             "trunks": (_some(_PATTERN), "Long-lived branches beside the default one, such as release/*."),
             "never": (_some(_PATTERN), "Patterns of tests that may not be quarantined."),
             "wake": ({"type": "boolean"}, "Whether `gate check --wake` is allowed."),
+            "rules": (_rules(), "How grave it is to silence a test with no skip mark."),
         },
         closed=True,
     )
     for key, default in vars(Policy()).items():
-        table["properties"][key]["default"] = list(default) if isinstance(default, tuple) else default
+        if key != "rules":
+            table["properties"][key]["default"] = list(default) if isinstance(default, tuple) else default
     return table
+
+
+def _rules() -> Schema:
+    fields = {
+        rule: ({"enum": list(LEVELS), "default": default}, f"See `gate explain {rule}`.")
+        for rule, default in RuleLevels().by_id().items()
+    }
+    return _table(fields, closed=True)
 
 
 def _entry() -> Schema:

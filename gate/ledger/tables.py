@@ -79,7 +79,7 @@ class Table:
     def child(self, key: str) -> Table:
         value = self.data.get(key, {})
         if not isinstance(value, dict):
-            self.fault(key, f"`{key}` must be one table", f"head it [{key}], with single brackets")
+            self.fault(key, f"`{key}` must be one table", f"head it [{self._header(key)}], with single brackets")
             value = {}
         return Table(value, (*self._address, key), self._lines)
 
@@ -91,8 +91,10 @@ class Table:
         elif isinstance(value, list) and all(isinstance(row, dict) for row in value):
             yield from (Table(row, (*self._address, key, at), self._lines) for at, row in enumerate(value))
         else:
-            header = ".".join([*(part for part in self._address if isinstance(part, str)), key])
-            self.fault(key, f"`{key}` must be a list of tables", f"head each one [[{header}]]")
+            self.fault(key, f"`{key}` must be a list of tables", f"head each one [[{self._header(key)}]]")
+
+    def _header(self, key: str) -> str:
+        return ".".join([*(part for part in self._address if isinstance(part, str)), key])
 
 
 def _is_table(value: object) -> bool:

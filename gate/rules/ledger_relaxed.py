@@ -42,8 +42,8 @@ def _policies(context: RuleContext) -> Iterator[Finding]:
                 yield Finding(RULE.id, "warning", None, path, None, "the ledger is deleted", _REVIEW, path)
             continue
         in_force = context.ledger.policies[path]
-        for key in loosened(in_force, proposed):
-            was, now = (json.dumps(getattr(policy, key), ensure_ascii=False) for policy in (in_force, proposed))
+        for key, *values in loosened(in_force, proposed):
+            was, now = (json.dumps(value, ensure_ascii=False) for value in values)
             line = sides.head[path].lines.get(key) if path in sides.head else None
             remedy = "the stricter value judges this change; land the new one in a change of its own"
             message = f"the policy is loosened: `{key}` goes from {was} to {now}"

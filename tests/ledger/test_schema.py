@@ -34,7 +34,7 @@ def test_published_schema_is_current_and_knows_every_key(project):
     assert project.gate("schema").stdout == (ROOT / "quarantine.schema.json").read_text("utf-8")
     top = schema()["properties"]
     assert set(top) == set(TOP)
-    assert set(top["policy"]["properties"]) == set(POLICY)
+    assert set(top["policy"]["properties"]) == {*POLICY, "rules"}
     assert set(top["quarantine"]["items"]["properties"]) == set(FIELDS)
 
 
@@ -54,6 +54,10 @@ def test_both_accept(text):
         entry(attribution="broken"),
         "version = 2",
         "[polcy]",
+        "[policy]\nrules = 'off'",
+        "[policy.rules]\nexpired = 'off'",
+        "[policy.rules]\nremoved-test = false",
+        "[policy.rules]\nremoved-test = 'warn'",
         "[policy]\nmax_day = 3",
         "[[exempt]]\ntest = 'a.py::b'",
         entry() + "[[quarantine.replay]]\ndate = 2031-01-01\n",

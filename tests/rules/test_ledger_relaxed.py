@@ -32,6 +32,9 @@ def test_widening_relaxes_nothing_but_listing_a_pattern_does(project):
         ("", "trunks = ['topic']"),
         ("never = ['a/**']", ""),
         ("", "wake = true"),
+        ("", "rules.hidden-test = 'warning'"),
+        ("rules = {removed-test = 'error'}", ""),
+        ("", "[policy.rules]\nsuite-relaxed = 'off'"),
     ],
 )
 def test_each_setting_reports_its_loosening_only(project, before, after):

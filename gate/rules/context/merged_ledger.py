@@ -12,7 +12,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from gate.ledger.model import Entry, Exemption, Fault, Ledger, Policy, Record, by_folder, folder_of, folders_above
+from gate.ledger.model import (
+    Entry,
+    Exemption,
+    Fault,
+    Ledger,
+    Policy,
+    Record,
+    RuleLevels,
+    by_folder,
+    folder_of,
+    folders_above,
+)
 from gate.ledger.policy import stricter
 from gate.ledger.revisions import Sides
 from gate.rules.context.record_pairs import pair
@@ -182,7 +193,9 @@ def _merged_policy(sides: Sides, path: str) -> Policy:
         side[path].policy if path in side else None for side in (sides.base, sides.target, sides.head)
     )
     if base and target and head:
-        return replace(head, **{key: getattr(target, key) for key in _unedited(base, head)})
+        levels = zip(base.rules, target.rules, head.rules, strict=True)
+        rules = RuleLevels(*(theirs if ours == was else ours for was, theirs, ours in levels))
+        return replace(head, **{key: getattr(target, key) for key in _unedited(base, head)} | {"rules": rules})
     if base and not head:  # The change deletes the ledger.
         return Policy()
     return head or target or Policy()

@@ -5,11 +5,11 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from gate.findings import Finding, Severity
 from gate.ledger.matching import PathIndex
-from gate.ledger.model import Entry, Policy, Record
+from gate.ledger.model import Entry, Policy, Record, RuleLevels, by_folder, folders_above
 from gate.rules.context.awake import Listing, Sources, why_asleep
 from gate.rules.context.merged_ledger import EntryChange, MergedLedger
 from gate.rules.context.touched_guards import Touch, Touches
@@ -43,6 +43,29 @@ class RuleContext:
 
     def policy(self, record: Record) -> Policy:
         return self.ledger.policies[record.ledger]
+
+    def ledger_above(self, path: str) -> str | None:
+        """The ledger that governs a file: the nearest one in a folder above it."""
+        return next((self._ledgers[folder][0] for folder in folders_above(path) if folder in self._ledgers), None)
+
+    @cached_property
+    def _ledgers(self) -> dict[str, list[str]]:
+        return by_folder(self.ledger.policies)
+
+    def rule_level(
+        self, rule_id: str, default: Literal["error", "warning"], path: str
+    ) -> Literal["error", "warning"] | None:
+        """The severity of a finding in a file: `default`, unless `[policy.rules]` sets the rule to another level.
+
+        None if the rule is off, or if no ledger governs the file.
+        """
+        ledger = self.ledger_above(path)
+        level = self.ledger.policies[ledger].rules.by_id()[rule_id] if ledger else "off"
+        if level == "off":
+            return None
+        if level == RuleLevels().by_id()[rule_id]:
+            return default
+        return "error" if level == "error" else "warning"
 
     @cached_property
     def listed_before(self) -> Listing[Entry]:
