@@ -46,7 +46,7 @@ def write_workflow(repo: Repo, name: str, address: str | None) -> Step:
     if not content:
         todo.append(f"{path} is empty, so it checks nothing. Delete it, then run `gate init --github` again.")
     if ACTION_PLACEHOLDER.encode() in content or (done and b"# PLACEHOLDER" in content):
-        todo.append(f"In {path}, replace the placeholders, marked PLACEHOLDER.")
+        todo.append("In .github/workflows, replace the placeholders, marked PLACEHOLDER.")
     if not done:
         return Step(f"Left {path} alone: it exists already.", tuple(todo))
     return Step(done + (f" It takes the gate from {address}." if address else ""), tuple(todo), path, WORKFLOWS[name])

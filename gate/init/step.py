@@ -19,7 +19,7 @@ class Step:
 
 def next_steps(steps: Sequence[Step], *, enforced: bool) -> list[str]:
     """At most three: finish the files, have the gate enforced, and use it."""
-    files = [line for step in steps for line in step.todo]
+    files = list(dict.fromkeys(line for step in steps for line in step.todo))
     if written := [step.commit for step in steps if step.commit]:
         files.append(f"Commit {', '.join(written)} before you next push.")
     enforce = "Run `gate init --hook` to judge each push, and `gate init --github` to judge each pull request."

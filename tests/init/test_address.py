@@ -50,7 +50,7 @@ def test_from_github(project, tmp_path, record):
 )
 def test_otherwise_a_marked_placeholder(project, tmp_path, record):
     said, check, _ = workflows(project, tmp_path, record)
-    assert ACTION_PLACEHOLDER in check and "# PLACEHOLDER" in check and "quarantine-gate.yml, replace" in said
+    assert ACTION_PLACEHOLDER in check and "# PLACEHOLDER" in check and said.count("replace the placeholders") == 1
 
 
 @pytest.mark.parametrize("pushed", [True, False])
