@@ -1,6 +1,6 @@
 """Runs many frozen tests in one session, and shares its budget out among them.
 
-The order is: collect; one run of every case; more runs, for whichever case has had the least time; and last, the cases
+The order is: collect; one run of every case; more runs, for whichever case has had the least time; and the cases
 together after the suite's other tests. Nothing here knows which runner the session has.
 """
 
@@ -72,8 +72,8 @@ class Rota:
         self._first_runs(cases, budget, self._session.settings.jobs)
         self._first_runs(cases, budget.share(0.5) if any(case.runs for case in cases) else budget)
         self._more_runs(cases, runs, budget.share(_FOR_RUNS_ALONE))
-        self._first_runs(cases, budget)
         self._in_company(cases, scope)
+        self._first_runs(cases, budget)
         self._more_runs(cases, runs, budget)
         return by_test
 

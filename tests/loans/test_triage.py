@@ -28,6 +28,10 @@ MARKS = """
         pytest.skip("flaky")
         assert fees.late_fee(1) == 0
 
+    def test_swallowed():
+        try: assert fees.late_fee(1) == 0
+        except AssertionError: pytest.skip("flaky")
+
     @pytest.mark.skip
     def test_victim(): assert not hasattr(fees, "sale")
 
@@ -108,6 +112,7 @@ def test_each_kind_of_mark(triaged):
         "test_strict": "broken",
         "test_retried": "flaky",
         "test_imperative": "broken",
+        "test_swallowed": "handler",
         "test_victim": "flaky",
         "test_brittle": "flaky",
         "test_crash": "broken",
@@ -125,7 +130,7 @@ def test_each_kind_of_mark(triaged):
         "web/till.test.js::adds up": "runner",
     }
     found = by_name(report)
-    assert report["totals"] == {"passes": 7, "flaky": 3, "broken": 5, "untested": 5}
+    assert report["totals"] == {"passes": 7, "flaky": 3, "broken": 5, "untested": 6}
     assert found["test_mended"]["bound"] == pytest.approx(stats.upper_bound(10), abs=1e-4)
     assert found["test_mended"]["after_others"] and found["test_strict"]["bound"] is None
     assert "card_reader" in found["test_needs_more"]["reason"]
@@ -141,6 +146,7 @@ LOAN = (*TERMS, "--attribution=random", "--guard=library/fees.py", "--no-prove",
     [
         ("test_mended", ["--runs=1", "--budget=2"], "test_mended"),
         ("test_strict", ["--runs=2"], "broken"),
+        ("test_swallowed", ["--runs=1", "--budget=2"], "test_swallowed"),
         ("test_deselected", ["--runs=1", "--budget=2"], "test_deselected"),
         ("test_retried", [*LOAN, f"--substitute={SUBSTITUTE}"], "Dry run"),
         ("web/till.test.js::adds up", [*LOAN, f"--substitute={SUBSTITUTE}"], "Dry run"),
