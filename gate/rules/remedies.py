@@ -8,7 +8,7 @@ from gate.text import command
 
 
 def run_release(entry: Entry) -> str:
-    return f"run {_rerun('release', entry)}"
+    return f"run {command('gate', 'release', entry.test)}{_reports(entry)}"
 
 
 def release(entry: Entry) -> str:
@@ -21,7 +21,7 @@ def release_fixed(entry: Entry) -> str:
 
 
 def extend(record: Record, days: int, *, replayed: bool = False) -> str:
-    replay = "" if replayed else f"{_rerun('replay', record)} and then "
+    replay = "" if replayed else f"{command('gate', 'replay', record.test)}{_reports(record)} and then "
     return f"run {replay}{command('gate', 'extend', record.test, '--days', str(days))}"
 
 
@@ -49,6 +49,6 @@ def set_policy(record: Record, setting: str) -> str:
     return f"land `{setting}` under [policy] in {record.ledger}, in a change of its own"
 
 
-def _rerun(name: str, record: Record) -> str:
+def _reports(record: Record) -> str:
     """The lab runs only pytest's tests."""
-    return command("gate", name, record.test) + ("" if is_pytests(record.test) else " with --from and CI's reports")
+    return "" if is_pytests(record.test) else " with --from and CI's reports"
