@@ -27,7 +27,8 @@ import tomli
 
 from benchmarks.timing import Command, environment, measure
 
-BUDGET_SECONDS, CAP_SECONDS, CAP_BYTES = 60, 90, 2 * 1024**3
+CAP_SECONDS, CAP_BYTES = 330, 2 * 1024**3
+"""The time cap is a little over the default budget, which is 300 s for both the gate and pytest-flakedoctor."""
 RERUNS, FLAKEMARK_RUNS = 100, 10
 MIN_SHARE = 0.9
 FILE = "test_case.py"
@@ -116,7 +117,7 @@ def capped(root: Path, *argv: str | Path) -> subprocess.CompletedProcess[str]:
 
 
 def gate(python: Path, root: Path) -> Answer:
-    done = capped(root, python, "-m", "gate", "matrix", TEST, f"--budget={BUDGET_SECONDS}", "--seed=1", "--format=json")
+    done = capped(root, python, "-m", "gate", "matrix", TEST, "--seed=1", "--format=json")
     if done.returncode:
         raise SystemExit(done.stderr)
     found = json.loads(done.stdout)
@@ -132,7 +133,7 @@ def reruns(python: Path, root: Path) -> Answer:
 
 
 def flakedoctor(python: Path, root: Path) -> Answer:
-    options = ("--doctor-allow-side-effects", f"--doctor-budget={BUDGET_SECONDS}", "--doctor-json=report.json")
+    options = ("--doctor-allow-side-effects", "--doctor-json=report.json")
     capped(root, python, "-m", "pytest", TEST, "--doctor", *options)
     found = json.loads((root / "report.json").read_text("utf-8"))
     named = re.search(rf"{FILE}:(\d+)", found["explanation"])
