@@ -37,7 +37,7 @@ def test_the_cause_the_guards_and_the_proof_are_written(project):
         "expires": day(14),
         "opened": TODAY,
         "owner": "@fees",
-        "proof": {"status": "proven", "date": TODAY, "mutants": 6, "caught": 5},
+        "proof": {"status": "proven", "date": TODAY, "tried": 6, "mutants": 6, "caught": 5},
     }
     assert project.write(GUARDED).check("--base", "main", code=1)["findings"][0]["rule"] == "guard-touched"
 
@@ -146,7 +146,8 @@ def test_a_frozen_test_under_a_ledger_in_a_subfolder(project):
 
 def test_with_no_terminal_or_no_repository_it_says_what_is_missing(project):
     project.write({"pytest.ini": ""} | flaking(RIGHT) | checking(RIGHT))
-    assert f"`gate suggest {TEST}`" in project.gate("add", TEST, *TERMS, code=2).stderr
+    assert "Give --obligation" in project.gate("add", TEST, code=2).stderr
+    assert "Give --substitute" in project.gate("add", TEST, *TERMS, "--no-prove", code=2).stderr
     assert "run `git init`" in project.gate(*ADD, *GIVEN, code=2).stderr
 
 

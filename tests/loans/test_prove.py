@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.lab.substitutes.prove import fairly
+from gate.lab.substitutes.sample import fairly
 from gate.source.languages.python.mutants import mutants_of
 from tests.loans import RULES, asked, checking, flaking, lend
 from tests.project import FEES, SUBSTITUTE, TEST, TEST_RULES, TODAY, entry
@@ -24,9 +24,10 @@ def test_survivors_are_shown_as_diffs_and_the_proof_is_recorded(project):
     lend(project, ledger=ledger)
     before = (project.root / "library/fees.py").stat().st_ctime_ns
     shown = project.gate("prove", "--write", f"--today={TODAY}").stdout
-    assert shown.startswith(f"proven: {TEST}\n  The substitute passed 10 runs, and caught 5 of 6 mutants.")
-    assert "fees.py:1 (the quarantined test catches it)\n    - DAILY = 25\n    + DAILY = 26\n" in shown
-    recorded = f'[quarantine.proof]\nstatus = "proven"\ndate = {TODAY}\nmutants = 6\ncaught = 5\n'
+    share = "caught 5 of the 6 mutants that the quarantined test catches (83%)."
+    assert shown.startswith(f"proven: {TEST}\n  The substitute passed 10 runs, and {share}")
+    assert "survived: library/fees.py:1\n    - DAILY = 25\n    + DAILY = 26\n" in shown
+    recorded = f'[quarantine.proof]\nstatus = "proven"\ndate = {TODAY}\ntried = 6\nmutants = 6\ncaught = 5\n'
     assert project.read("quarantine.toml").rstrip() == ledger + recorded.rstrip()
     assert (project.root / "library/fees.py").stat().st_ctime_ns == before
     assert project.git("status", "--porcelain", "--ignored") == "M quarantine.toml"
@@ -44,7 +45,7 @@ def test_every_definition_has_a_mutant_before_any_has_two():
 def test_a_dry_run_writes_nothing(project):
     lend(project, PLAIN, ledger=entry())
     shown = project.gate("prove", "--write", "--dry-run", "--mutants=1", f"--today={TODAY}").stdout
-    assert "+mutants = 1\n" in shown
+    assert "+tried = 2\n" in shown
     assert project.read("quarantine.toml") == entry()
 
 
@@ -136,8 +137,9 @@ def test_crashes_and_hangs_are_not_catches(project):
             return SIZES
     """
     files = {"library/fees.py": source, "tests/conftest.py": "import library.fees"} | checking("late_fee(2)")
-    lend(project, files | flaking("late_fee(2)"))
-    found = proof(project, "--substitute", SUBSTITUTE, "--timeout=3", code=1)
+    lend(project, files)
+    flags = ("--substitute", SUBSTITUTE, "--guard=library/fees.py::late_fee", "--timeout=3")
+    found = asked(project, "prove", "a.B::c", *flags, code=1)["proofs"][0]
     assert (found["caught"], fates(found)["while days != 0:"], fates(found)["SIZES = (2,)"]) == (0, "hung", "crashed")
 
 
@@ -152,7 +154,7 @@ def test_a_script_in_another_encoding_is_mutated_for_a_subprocess(project):
 def test_shared_folders_and_the_data_of_tests_are_not_mutated(project):
     files = {"tests/data.py": "FEE = 50"} | checking("assert late_fee(2) == FEE", above="from tests.data import FEE")
     lend(project, files, ledger=entry(guards=["*.py"]))
-    assert proof(project, "--share", "library", code=1)["mutants"] == []
+    assert "nothing to mutate" in project.gate("prove", TEST, "--share", "library", code=2).stderr
     assert project.read("library/fees.py") == FEES
 
 

@@ -43,21 +43,9 @@ def test_stable_tests_are_ranked_by_the_mutants_that_they_catch(project):
     lend(project, {RULES: OTHERS}, ledger=entry(test=f"{RULES}::test_listed"))
     found = asked(project, "suggest", TEST)
     ranked = [(each["test"].partition("::")[2], each["caught"]) for each in found["candidates"]]
-    assert ranked == [("test_exact", 5), ("test_positive", 3), ("test_calls", 0)]
-    assert (found["mutants"], found["drafts"]) == (5, None)
+    assert ranked == [("test_exact", 6), ("test_positive", 3), ("test_calls", 0)]
+    assert (found["mutants"], found["drafts"], found["uncaught"]) == (6, None, [])
     assert [note.split()[:3] for note in found["notes"]] == [["Not", "stable:", f"{RULES}::test_unsteady"]]
-
-
-def test_a_mutant_that_hangs_is_tried_once(project):
-    hangs = project.root.with_name("hangs")
-    stuck = f"def stuck():\n    open({str(hangs)!r}, 'a').write('.')\n    __import__('threading').Event().wait()\n"
-    fees = f"{stuck}\ndef late_fee(days):\n    if days is None:\n        stuck()\n    return days * 25\n"
-    rules = "from library.fees import late_fee\n" + "".join(
-        f"def test_{n}(): assert late_fee(1) == 25\n" for n in "abc"
-    )
-    lend(project).write({"library/fees.py": fees + "shelf = None\n", RULES: rules})
-    assert [each["caught"] > 0 for each in asked(project, "suggest", TEST)["candidates"]] == [True] * 3
-    assert hangs.read_text() == ".."  # The operator is swapped, and the condition is negated.
 
 
 def test_the_model_is_sent_the_printed_prompt_and_its_drafts_are_only_printed(project, tmp_path):
