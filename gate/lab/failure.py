@@ -28,14 +28,17 @@ class Failure(NamedTuple):
         return not (here and other.place) or here[:2] == other.place[:2]
 
 
-def failure_in(text: str, file: str) -> Failure:
-    """From a traceback as pytest prints it, in any of its styles. `file` is the test's own."""
+def failure_in(text: str, file: str, message: str = "") -> Failure:
+    """From a traceback as pytest prints it, in any of its styles, and the `message` of a report.
+
+    `file` is the test's own. The type of an exception group is left unknown: the lab goes by the group's members.
+    """
     name = re.escape(file.rpartition("/")[2])
     frames = re.findall(rf'^(?:\S*[/\\])?{name}:(\d+):|File "(?:.*[/\\])?{name}", line (\d+)', text, re.MULTILINE)
     ends = re.findall(r"^\S+:\d+: (\w+)$", text, re.MULTILINE)
-    raised = re.findall(
-        r"^(?:E {1,7})?(?:\w+\.)*(\w*(?:Error|Exception|Failed|Timeout)\b|assert(?= ))", text, re.MULTILINE
-    )
-    last = (ends or raised or [""])[-1]
+    stated = re.findall(r'^(?:failed on \w+ with ")?(?:\w+\.)*(assert(?= )|[A-Z]\w*(?=:|"|$))', message)
+    last = (stated or ends or [""])[-1]
     place = Place(file, int("".join(frames[-1]))) if frames else None
+    if last.endswith("ExceptionGroup"):
+        return Failure()
     return Failure("AssertionError" if last == "assert" else last, place)

@@ -14,6 +14,7 @@ from gate.lab.causes.order import Brittle
 from gate.lab.causes.seeds import reseeded
 from gate.lab.coverage.lines import Executed, definitions_in, executed_by, nothing_executed
 from gate.lab.coverage.particular import Shared, split
+from gate.lab.coverage.subject import Subject
 from gate.lab.coverage.survey import Survey, survey
 from gate.lab.diagnose.search import with_own_file
 from gate.lab.session import Session
@@ -74,6 +75,11 @@ class Research:
             return False
 
     @cached_property
+    def _subject(self) -> Subject:
+        declared = self._sleepers.locate(self.entry.test).tests
+        return Subject(file_of(self.entry.test), {word for each in declared for word in each.tokens()})
+
+    @cached_property
     def others(self) -> Survey:
         seconds = self.session.settings.patience * _FOR_THE_SURVEY
         return survey(self.session, self.entry.test, self._scope, self._sleepers.is_awake, seconds)
@@ -90,8 +96,7 @@ class Research:
             why = str(error).partition("\n")[0].rstrip(":")
             self.session.settings.warn(f"Nothing was left out of the guards, since the other tests did not run: {why}.")
             return known, []
-        words = {word for each in self._sleepers.locate(self.entry.test).tests for word in each.tokens()}
-        return split(self.session, self.entry.test, words, {path: self.own.lines[path] for path in known}, others)
+        return split(self.session, self._subject, {path: self.own.lines[path] for path in known}, others)
 
     def propose_guards(self, *, whole_files: bool = False, everything: bool = False) -> tuple[list[str], list[Shared]]:
         """Gives them to the entry too."""
@@ -112,7 +117,7 @@ class Research:
         """The mutants that the test catches. None if it never passes here, and so cannot tell."""
         if not (self.runs_here and self._passing):
             return None
-        mutants = mutants_for(self.session, self._guarded, self.own)
+        mutants = mutants_for(self.session, self._guarded, self.own, self._subject)
         return caught_by(self.session, self._passing, mutants, self._most)
 
     def ranking(self, *, best_only: bool = False) -> Ranking:

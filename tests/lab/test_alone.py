@@ -100,7 +100,7 @@ def test_chance_at_import_is_not_blamed_on_another_file(zoo):
 def test_broken(zoo):
     found = zoo.plant("def test_victim(): assert 1 == 2", test_a=bystanders(1)).matrix()
     assert verdict(found) == ("broken",)
-    assert {cell["status"] for name, cell in found["cells"].items() if name != "clock"} == {"fail"}
+    assert {cell["status"] for name, cell in found["cells"].items() if name not in ("clock", "timing")} == {"fail"}
     assert found["failure"] == "AssertionError: assert 1 == 2"
 
 

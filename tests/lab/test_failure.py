@@ -52,9 +52,6 @@ def test_a_real_report_in_each_style(zoo, style):
         for name in EXPECTED
     }
     wanted = {name: Failure(kind, Place("test_m.py", line)) for name, (kind, line) in EXPECTED.items()}
-    if style not in ("auto", "long"):  # The type is read there only if its name has a usual ending, such as `Error`.
-        for name in ("plain_name", "chained"):
-            del found[name], wanted[name]
     if style in ("line", "no"):  # These may give no place, but never a wrong one.
         wanted = {name: each._replace(place=found[name].place and each.place) for name, each in wanted.items()}
     assert found == wanted

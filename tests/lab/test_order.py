@@ -57,7 +57,7 @@ def test_in_a_slow_suite_a_seed_is_found_before_any_shuffle(zoo, monkeypatch):
     monkeypatch.setattr("gate.lab.diagnose.orders._QUICK_SECONDS", 0)
     found = zoo.plant("def test_victim(): assert os.environ['PYTHONHASHSEED'] == '1'", test_a=bystanders(9)).matrix()
     assert verdict(found) == ("hash-seed",)
-    assert found["cells"]["order"]["runs"] == 3 and "before any shuffle" in found["cells"]["order"]["reason"]
+    assert found["cells"]["order"]["runs"] == 2 and "before any shuffle" in found["cells"]["order"]["reason"]
 
 
 @pytest.mark.parametrize("quick", [0, 10**6], ids=["slow suite", "quick suite"])

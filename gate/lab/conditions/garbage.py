@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import gc
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gate.lab.conditions.condition import Condition, Hooks
-from gate.lab.conditions.frames import ProjectFrames
+from gate.lab.conditions.frames import ProjectFrames, replace
 from gate.lab.place import Place
 
 _VISITS = 2
@@ -41,15 +42,29 @@ class _Never(Hooks):
 class _Early(Hooks):
     def __init__(self, frames: ProjectFrames) -> None:
         self._frames, self.places = frames, []
+        self._collect_new = gc.collect
         self._visits: Counter[Place] = Counter()
 
     def before_setup(self, stack: ExitStack, item: Any) -> None:
         gc.collect()
         gc.freeze()  # Only what the test makes is searched, which takes microseconds.
         stack.callback(gc.unfreeze)
+        replace(stack, gc, "collect", _in_full)
         self._frames.on_lines(stack, bool, self._collect)
 
     def _collect(self, path: str, line: int) -> None:
         self._visits[place := Place(path, line)] += 1
-        if self._visits[place] <= _VISITS and gc.isenabled() and gc.collect():
+        if self._visits[place] <= _VISITS and gc.isenabled() and self._collect_new():
             self.places.append(place)
+
+
+def _in_full(collect: Callable[..., int]) -> Callable[..., int]:
+    """A test that collects garbage itself may mean to free what was there before it."""
+
+    def collect_all(*arguments: int, **options: int) -> int:
+        gc.unfreeze()
+        found = collect(*arguments, **options)
+        gc.freeze()
+        return found
+
+    return collect_all

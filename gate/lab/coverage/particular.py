@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from gate.lab.coverage.lines import Lines, lines_of_definitions
+from gate.lab.coverage.subject import Subject
 from gate.lab.coverage.survey import Survey
 from gate.lab.session import Session
-from gate.testid import file_of, function_of
+from gate.testid import function_of
 from gate.text import count
 
 _FEWEST_MANY = 3
@@ -31,10 +29,8 @@ class Shared(NamedTuple):
         return f"it is also executed by {count(self.tests, 'awake test')}"
 
 
-def split(
-    session: Session, test: str, words: Collection[str], own: Lines, others: Survey
-) -> tuple[dict[str, list[str]], list[Shared]]:
-    """The particular definitions by file, of which there is always one, and the shared. `words` are the test's code.
+def split(session: Session, subject: Subject, own: Lines, others: Survey) -> tuple[dict[str, list[str]], list[Shared]]:
+    """The particular definitions by file, of which there is always one, and the shared.
 
     Where that makes too many, fewer other tests are enough to leave out code that the test is not about. What no other
     test executes is never left out.
@@ -51,16 +47,9 @@ def split(
     many = max(_FEWEST_MANY, int(_SHARE_OF_MANY * len(by_function)) + 1, min(each.tests for each in every) + 1)
     kept = [each for each in every if each.tests < many]
     for enough in range(many - 1, 0, -1):
-        fewer = [each for each in kept if each.tests < enough or _is_about(test, words, each)]
+        fewer = [each for each in kept if each.tests < enough or subject.signs(each.path, each.name)]
         kept = fewer if len(kept) > _TOO_MANY_GUARDS and fewer else kept
     particular: dict[str, list[str]] = defaultdict(list)
     for each in kept:
         particular[each.path].append(each.name)
     return dict(particular), [each for each in every if each not in kept]
-
-
-def _is_about(test: str, words: Collection[str], definition: Shared) -> bool:
-    """Whether the test names it, or the test's file is named after its file, as `test_tls.py` is after `tls.py`."""
-    stem = PurePosixPath(definition.path).stem.strip("_")
-    is_its_file = re.search(rf"(^|[_.]){re.escape(stem)}([_.]|$)", PurePosixPath(file_of(test)).stem)
-    return bool(is_its_file) or definition.name.rpartition(".")[2] in words

@@ -63,5 +63,5 @@ def _from_report(report: Path, test: str | None, project: Project | None) -> Rec
     matcher = Matcher([test], project.root, project.folder)
     for case in cases_of(report, with_text=True):
         if (case.outcome == "failed" or case.xfailed) and matcher.matches(case):
-            return Recorded(test, (), failure_in(f"{case.message}\n{case.text}", file_of(test)))
+            return Recorded(test, (), failure_in(f"{case.message}\n{case.text}", file_of(test), case.message))
     raise GateError(f"{report} holds no failure of {test}", "give the report of a run in which it failed")

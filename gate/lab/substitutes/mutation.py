@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -74,12 +75,13 @@ def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], mos
     repeats = math.ceil(math.log(_DOUBT) / math.log(passing.rate)) if passing.rate else 2
     waiting, caught, tried = list(mutants), list[Mutant](), 0
     promising: set[tuple[str, str]] = set()
-    hanging: set[tuple[str, str]] = set()
+    hangs = Counter[tuple[str, str]]()
     while waiting:
-        leads = [each for each in waiting if _home(each) in promising - hanging and not each.at_import]
+        hanging = {home for home, times in hangs.items() if times > 1} - promising
+        leads = [each for each in waiting if _home(each) in promising and not each.at_import]
         if tried >= (most * PERSISTENCE if not caught else 2 * most if leads else most):
             break
-        # A hang costs seconds, and its neighbours are likely to hang too.
+        # A hang costs seconds, so a definition that has had two waits for the others.
         mutant = leads[0] if tried >= most and leads else min(waiting, key=lambda each: _home(each) in hanging)
         session.settings.progress("mutants", tried, max(min(most, len(mutants)), tried + 1))
         try:
@@ -93,8 +95,7 @@ def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], mos
         if fate == "caught":
             caught.append(mutant)
             promising.add(_home(mutant))
-        elif fate == "hung" and _home(mutant) not in promising:
-            hanging.add(_home(mutant))
+        hangs[_home(mutant)] += fate == "hung"
     return Checked(tuple(sorted(caught, key=lambda each: (each.path, each.line))), tried)
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from gate.lab.coverage.lines import Executed, Lines
+from gate.lab.coverage.subject import Subject
 from gate.lab.session import Session
 from gate.source.languages.python.mutants import Mutant, mutants_of
 
@@ -16,7 +17,7 @@ Guarded = Mapping[str, Sequence[str]]
 _BEFORE_CONSTANTS, _CONSTANTS = 15, 3
 
 
-def mutants_for(session: Session, guarded: Guarded, executed: Executed) -> list[Mutant]:
+def mutants_for(session: Session, guarded: Guarded, executed: Executed, subject: Subject | None = None) -> list[Mutant]:
     """Of the guarded lines that a test executes, and of the constants that those read."""
     every = fairly(
         mutant
@@ -24,6 +25,14 @@ def mutants_for(session: Session, guarded: Guarded, executed: Executed) -> list[
         if path in executed.loaded
         for mutant in mutants_of(path, session.source(path), names, executed.lines.get(path, ()))
     )
+    turns = Counter[tuple[str, str]]()
+
+    def due(mutant: Mutant) -> float:
+        """A definition that the test is about has its turn three or five times as often."""
+        turns[home := (mutant.path, mutant.definition)] += 1
+        return turns[home] / (1 + 2 * (subject.signs(*home) if subject else 0))
+
+    every.sort(key=due)
     lines = [mutant for mutant in every if is_reached(mutant, executed.lines)]
     constants = [mutant for mutant in every if not is_reached(mutant, executed.lines)]
     constants.sort(key=lambda mutant: mutant.path not in executed.lines)  # A file that is only imported matters least.

@@ -38,7 +38,7 @@ def by_definition(content: bytes, lines: Collection[int]) -> dict[str, set[int]]
     for span in spans(parse(content)[0]):
         if inside := {line for line in lines if line in span.lines}:
             found.setdefault(span.name, set()).update(inside)
-    real = {line for line in lines if line > 0}
+    real = {line for line in lines if 0 < line <= content.count(b"\n") + 1}  # Generated code may claim any line.
     return found if real <= set().union(*found.values()) else {"*": real}
 
 
