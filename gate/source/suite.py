@@ -14,6 +14,7 @@ from gate.source.languages.javascript import language as javascript
 from gate.source.languages.python.settings import Settings
 from gate.source.model import Declared, Files, Located
 from gate.source.outline import Names, Outline
+from gate.source.selection.revision import Selection
 from gate.testid import split_id
 
 _TEST_FOLDERS = frozenset(("test", "tests", "__tests__", "__snapshots__", "__mocks__", "testdata", "e2e"))
@@ -61,6 +62,10 @@ class Suite:
         self._cache: dict[tuple[str, str], Outline] = {} if cache is None else cache
         self._located: dict[tuple[str, str], Located] = {}
         self.settings = Settings(files.files, self._read)
+
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection(self._files.files, self._read)
 
     def may_hold_tests(self, path: str) -> bool:
         """By the usual conventions, or by a `python_files` setting. The file itself is not read."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from gate.source.model import Declared
-from gate.source.selection import Exclusion
+from gate.source.selection import Exclusion, folders_of
 from gate.source.suite import Suite
 from gate.testid import TestId
 
@@ -28,10 +28,47 @@ class Deselected(NamedTuple):
 
 
 def deselected(context: RuleContext) -> Iterator[Deselected]:
-    """The existing tests that the change newly leaves out."""
-    yield from ()
+    """The existing tests that the change newly leaves out: by a new setting, or by moving them under an old one."""
+    sources, files = context.sources, context.change.merged.files
+    before, after = sources.target, sources.merged
+    edited = [path for path in sources.test_files if path in files]
+    for path in dict.fromkeys((*edited, *_reselected(context))):
+        filters = after.selection.filters(path)
+        if not (after.selection.file(path) or filters or before.selection.filters(path)):
+            continue
+        known = {test.names: test for test in before.tests(path)}
+        # A test may be one only by a setting that the change drops.
+        tests = after.tests(path) if files[path] != context.change.target.files.get(path) else known.values()
+        for test in tests:
+            if not (exclusions := after.selection.exclusions(path, test)):
+                continue
+            origin = (path, known[test.names]) if test.names in known else sources.origins(path, [test]).get(test.names)
+            if origin is None:
+                continue
+            already = {each.param for each in before.selection.exclusions(*origin)}
+            for by in exclusions:
+                renamed_out = by.by_default and test.names not in known  # That is not the doing of any setting.
+                if already.isdisjoint((None, by.param)) and not renamed_out:
+                    yield Deselected(path, test, by)
+
+
+def _reselected(context: RuleContext) -> Iterator[str]:
+    """The test files that a changed setting may treat otherwise. No test file is parsed to find them."""
+    suite, change = context.sources.target, context.change
+    before, after = suite.selection, context.sources.merged.selection
+    for was, now in zip(before.selectors, after.selectors, strict=True):
+        settings = [path for path in change.paths if now.is_settings(path.rpartition("/")[2])]
+        folders = tuple(folders_of(path)[0] for path in settings if was.terms(path) != now.terms(path))
+        if not folders:
+            continue
+        below = (path for path in change.merged.files if path.startswith(folders) and path.endswith(now.EXTENSIONS))
+        for path in filter(suite.may_hold_tests, below):
+            if (after.file(path) or after.filters(path) != before.filters(path)) and not before.file(path):
+                yield path
 
 
 def is_deselected(suite: Suite, path: str, names: tuple[str, ...], param: str | None = None) -> Exclusion | None:
     """The setting that leaves a test out in one revision, such as `sources.merged`. `names` are `Declared.names`."""
-    return None
+    test = next((test for test in suite.tests(path) if test.names == names), Declared(names, 1))
+    found = suite.selection.exclusions(path, test)
+    return next((each for each in found if each.param in (None, param) and not each.by_default), None)

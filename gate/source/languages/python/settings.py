@@ -70,23 +70,24 @@ class Settings:
         return self._patterns[folder]
 
 
-def _patterns(path: str, text: str) -> Patterns:
+def options_in(path: str, text: str) -> Options:
+    """The pytest options that one file sets."""
     if path.endswith(".py"):
-        options = _in_conftest(text)
-    elif path.endswith(".toml"):
-        options = _in_toml(text)
-    else:
-        options = _in_ini(path, text)
+        return _in_conftest(text)
+    return _in_toml(text) if path.endswith(".toml") else _in_ini(path, text)
+
+
+def _patterns(path: str, text: str) -> Patterns:
     values: dict[str, list[str]] = defaultdict(list)
-    for name, value in options:
-        values[name] += _words(value)
+    for name, value in options_in(path, text):
+        values[name] += words_of(value)
     for word in values["addopts"]:  # `-o python_files=check_*.py`, in any of its spellings.
         name, _, value = word.removeprefix("--override-ini=").removeprefix("-o").partition("=")
         values[name] = [*values[name], *value.split()]
     return Patterns(tuple(values["python_files"]), tuple(f"{prefix}*" for prefix in values["python_functions"]))
 
 
-def _words(value: object) -> list[str]:
+def words_of(value: object) -> list[str]:
     if isinstance(value, list):
         return [str(each) for each in value]
     try:

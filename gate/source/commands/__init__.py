@@ -1,0 +1,1 @@
+"""The commands that run a project's tests: in CI, tox, nox, a Makefile, package.json or a script."""

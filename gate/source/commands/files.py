@@ -1,0 +1,73 @@
+"""Which files hold test commands, and the reader for each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gate.source.commands.tasks import Tasks
+
+_PIPELINE = re.compile(
+    r"(?:.*/)?(?:\.(?:github|gitea|forgejo)/(?:workflows/[^/]+|actions/.+/action)|[^/]*\.gitlab-ci|\.circleci/config"
+    r"|\.(?:gitlab|buildkite|woodpecker|azure-pipelines)/.+|\.?(?:azure|bitbucket)-pipelines[^/]*"
+    r"|\.(?:travis|drone|woodpecker|cirrus)|\.?appveyor)\.ya?ml"
+)
+_SCRIPT = re.compile(r"(?:.*/)?(?:\.?ci/[\w-]+(?:\.sh)?|[\w-]*(?:test|check|ci)[\w-]*\.sh|scripts?/(?:tests?|check))")
+_TASKS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile")
+_OTHERS = ("tox.ini", "setup.cfg", "tox.toml", "pyproject.toml", "package.json", "noxfile.py")
+_NAMES = frozenset((*_TASKS, *_OTHERS, "Jenkinsfile", ".pre-commit-config.yaml"))
+
+
+def is_pipeline(path: str) -> bool:
+    """Whether it is a CI service's YAML file."""
+    return path.endswith((".yml", ".yaml")) and _PIPELINE.fullmatch(path) is not None
+
+
+def holds_commands(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    is_script = (name.endswith(".sh") or "." not in name) and _SCRIPT.fullmatch(path) is not None
+    return name in _NAMES or is_script or is_pipeline(path)
+
+
+def tasks_in(path: str, text: str) -> Tasks:
+    """Each job, target or script in a file, with its test runs. Raises ValueError if the file does not parse."""
+    from gate.source.commands import tasks
+
+    found: Tasks = {}
+    if is_pipeline(path):
+        from gate.source.commands import pipelines
+
+        for run in pipelines.runs_in(path, text):
+            found.setdefault(run.job, []).append(run)
+    elif text:
+        readers = dict.fromkeys(_TASKS, tasks.in_makefile) | {
+            "tox.ini": tasks.in_tox_ini,
+            "setup.cfg": tasks.in_tox_ini,
+            "tox.toml": tasks.in_toml,
+            "pyproject.toml": tasks.in_toml,
+            "package.json": tasks.in_package_json,
+            "noxfile.py": tasks.in_noxfile,
+            "Jenkinsfile": tasks.in_jenkinsfile,
+            ".pre-commit-config.yaml": tasks.in_pre_commit,
+        }
+        try:
+            found = readers.get(path.rpartition("/")[2], tasks.in_script)(text)
+        except RecursionError as error:
+            raise ValueError("it is nested too deeply") from error
+    return {job: [replace(run, path=path, job=job) for run in runs] for job, runs in found.items()}
+
+
+def paths_given_to_pytest(paths: Iterable[str], read: Callable[[str], str]) -> set[str]:
+    """Every file is read as lines of shell, which is near enough and needs no YAML parser."""
+    from gate.source.commands import shell
+
+    found: set[str] = set()
+    for path in filter(holds_commands, paths):
+        lines = re.findall(r"(?m)^[^#\n]*?\b(pytest\b.*)", read(path).replace("\\\n", " "))
+        for run in shell.runs_in(re.sub(r"""["',{}]|posargs:""", " ", "\n".join(lines))):
+            folders = ("", path[: path.rfind("/") + 1])
+            found.update(folder + target for target in run.targets for folder in folders)
+    return found

@@ -1,0 +1,72 @@
+"""What the runners' settings leave out in one revision."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import Protocol
+
+from gate.source.model import Declared
+from gate.source.selection import Exclusion, is_within
+from gate.source.selection.javascript import JavaScript
+from gate.source.selection.jvm import Jvm
+from gate.source.selection.pytest import Pytest
+
+
+class Selector(Protocol):
+    """The settings of one language's runners."""
+
+    EXTENSIONS: tuple[str, ...]
+
+    def is_settings(self, name: str, /) -> bool:
+        """Whether a file of this name may hold settings."""
+
+    def terms(self, settings: str) -> object:
+        """A value that changes whenever an edit to this file may select other tests."""
+
+    def file(self, path: str) -> Exclusion | None:
+        """The setting that leaves out a whole file."""
+
+    def filters(self, path: str) -> object:
+        """The settings that choose among a file's tests. While it is empty, the file need not be parsed."""
+
+    def test(self, path: str, test: Declared) -> Iterator[Exclusion]:
+        """The settings that leave out a test, or one of its parameters, by name."""
+
+
+class Selection:
+    def __init__(self, files: Mapping[str, str], read: Callable[[str], bytes | None]) -> None:
+        self.files = files
+        self.text = cache(lambda path: (read(path) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        self.file = cache(self._file)
+        self.pytest, self.javascript = Pytest(files, self.text), JavaScript(files, self.text)
+        self.selectors: tuple[Selector, ...] = (self.pytest, self.javascript, Jvm(files, self.text))
+
+    def _selector(self, path: str) -> Selector | None:
+        return next((each for each in self.selectors if path.endswith(each.EXTENSIONS)), None)
+
+    def _file(self, path: str) -> Exclusion | None:
+        selector = self._selector(path)
+        found = selector.file(path) if selector else None
+        if found and found.within and any(is_within(path, at) and is_within(at, found.within) for at in self._named):
+            return None
+        return found
+
+    def filters(self, path: str) -> object:
+        selector = self._selector(path)
+        return selector.filters(path) if selector else None
+
+    def exclusions(self, path: str, test: Declared) -> list[Exclusion]:
+        """The setting that leaves out the whole test, or else one for each parameter that is left out."""
+        if found := self.file(path):
+            return [found]
+        selector = self._selector(path)
+        by_name = list(selector.test(path, test)) if selector else []
+        return [each for each in by_name if each.param is None][:1] or by_name
+
+    @cached_property
+    def _named(self) -> set[str]:
+        """The paths that the project's commands hand to pytest, as in a job of their own for slow tests."""
+        from gate.source.commands.files import paths_given_to_pytest
+
+        return paths_given_to_pytest(self.files, self.text)
