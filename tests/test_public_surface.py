@@ -79,7 +79,7 @@ KEYS = {
     """,
     "audit": """
         version commits blocked unverified before_ledger rules rules.guard-touched entries entries.test entries.ledger
-        entries.blocked entries.unverified stopped stopped.commit stopped.date stopped.subject stopped.rules
+        warnings entries.blocked entries.unverified stopped stopped.commit stopped.date stopped.subject stopped.rules
     """,
     "results": """
         version ok tests verifying skipped failed failures failures.test failures.message quarantined quarantined.test
@@ -127,6 +127,7 @@ KEYS = {
 }
 RULES = [
     "invalid-entry", "expired", "expiring", "guard-touched", "weak-substitute", "stale-entry", "long-loan",
+    "repeat-loan", "suite-relaxed",
     "unbacked-extension", "over-budget", "protected-test", "unlisted-freeze", "mixed-freeze", "ledger-relaxed",
 ]  # fmt: skip
 HOOKS = {"quarantine-gate": ["pre-push"], "quarantine-gate-staged": ["pre-commit"]}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gate.audit.guard_history import GuardHistory, trim
 from gate.errors import GateError
-from gate.ledger.model import MAX_BYTES, Entry
+from gate.ledger.model import MAX_BYTES, Entry, RuleLevels
 from gate.ledger.revisions import LedgerReader
 from gate.rules.context.merged_ledger import MergedLedger
 from gate.rules.context.rule_context import RuleContext
@@ -37,6 +37,8 @@ class Audit(NamedTuple):
     """The ledger and test of every entry that was in force, whether or not it stopped anything."""
     unledgered: int = 0
     """Commits from before there was a ledger."""
+    warnings: Sequence[str] = ()
+    """A rule's id for each commit that it warned of. Only the rules of `[policy.rules]` are counted."""
 
 
 def what_if(repo: Repo, commits: Sequence[Commit], entries: Sequence[Entry], reader: LedgerReader) -> Audit:
@@ -61,6 +63,7 @@ def audit(repo: Repo, commits: Sequence[Commit], reader: LedgerReader) -> Audit:
     stops = []
     entries: dict[tuple[str, str], None] = {}
     unledgered = 0
+    warnings: list[str] = []
     cache: dict[Any, Any] = {}
     for commit, change, paths in _changes(first, commits, reader):
         if not paths:
@@ -70,10 +73,12 @@ def audit(repo: Repo, commits: Sequence[Commit], reader: LedgerReader) -> Audit:
             findings = findings_of(RuleContext(change, ledger, commit.date, reader.is_ledger, cache))
             if reasons := {Reason(each.rule, each.ledger, each.test) for each in findings if each.severity == "error"}:
                 stops.append(Stop(commit, sorted(reasons, key=str)))
+            warned = {each.rule for each in findings if each.severity == "warning"}
+            warnings += [rule for rule in RuleLevels().by_id() if rule in warned]
             trim(cache)
         else:  # The gate would have exited 2, which stops a push too.
             stops.append(Stop(commit, [Reason("invalid-entry", paths[0], None)]))
-    return Audit(commits, stops, list(entries), unledgered)
+    return Audit(commits, stops, list(entries), unledgered, warnings)
 
 
 def _changes(tree: Tree, commits: Sequence[Commit], reader: LedgerReader) -> Iterator[tuple[Commit, Change, list[str]]]:

@@ -36,6 +36,10 @@ class Replay(NamedTuple):
     runs: int
     failures: int
 
+    @property
+    def always_failed(self) -> bool:
+        return 0 < self.runs == self.failures
+
 
 class RuleLevels(NamedTuple):
     """The table `[policy.rules]`: one of `LEVELS` for each rule that can be set, named as its id is."""
@@ -117,9 +121,17 @@ class Entry(Record):
         return bool(value) and not (isinstance(value, Mapping) and value.get("status") == UNPROVEN)
 
     def fresh_replay(self, policy: Policy, today: datetime.date) -> Replay | None:
-        """The latest row that is recent enough, and has runs enough, to back an extension."""
-        rows = (row for row in self.replay if row.runs >= policy.min_replay_runs)
+        """The latest row that is recent enough, and has runs enough, to back an extension.
+
+        A row in which every run failed shows a broken test, not a flaky one, and backs nothing.
+        """
+        rows = (row for row in self.replay if row.runs >= policy.min_replay_runs and not row.always_failed)
         return max((row for row in rows if 0 <= (today - row.date).days <= EVIDENCE_DAYS), default=None)
+
+    def looks_broken(self, today: datetime.date) -> bool:
+        """Whether every run failed in its latest replay, and that is recent."""
+        rows = [row for row in self.replay if 0 <= (today - row.date).days <= EVIDENCE_DAYS]
+        return bool(rows) and max(reversed(rows), key=lambda row: row.date).always_failed
 
     def faults_under(self, policy: Policy) -> tuple[Fault, ...]:
         """The entry's own faults, and the fields that the policy requires and it lacks."""

@@ -32,6 +32,11 @@ def ending(ledger: Ledger, today: datetime.date, days: int) -> datetime.date:
 def extend_entry(ledger_file: LedgerFile, entry: Entry, days: int, today: datetime.date, *, dry_run: bool) -> Extension:
     policy, expires = ledger_file.ledger.policy, ending(ledger_file.ledger, today, days)
     evidence = entry.fresh_replay(policy, today)
+    if evidence is None and entry.looks_broken(today):
+        raise Refusal(
+            f"{entry.spelled} failed every run of its last replay, so it is broken and not flaky",
+            f"fix the test or the code, and run {command('gate', 'release', entry.test)}",
+        )
     if evidence is None:
         runs = count(policy.min_replay_runs, "run")
         reports = ", with --from and CI's reports," if why_not_here(entry) else ""

@@ -26,6 +26,7 @@ def as_data(audit: Audit) -> dict[str, Any]:
         "unverified": rules["guard-touched"],
         "before_ledger": audit.unledgered,
         "rules": dict(rules.most_common()),
+        "warnings": dict(Counter(audit.warnings).most_common()),
         "entries": [
             {"test": test, "ledger": ledger, "blocked": stopped, "unverified": unverified[ledger, test]}
             for (ledger, test), stopped in blocked.most_common()
@@ -56,6 +57,8 @@ def as_text(audit: Audit, *, what_if: bool, shallow: bool) -> str:
     if data["rules"] and not what_if:
         lines.append("By rule: " + ", ".join(f"{rule} {n:,}" for rule, n in data["rules"].items()) + ".")
         lines.append(f"{count(data['unverified'], 'patch', 'patches')} shipped unverified.")
+    if data["warnings"]:
+        lines.append("Warnings: " + ", ".join(f"{rule} {n:,}" for rule, n in data["warnings"].items()) + ".")
     if audit.unledgered:
         lines.append(f"{count(audit.unledgered, 'commit')} had no ledger. `gate audit --what-if` applies today's.")
     if shallow:

@@ -9,10 +9,14 @@ from collections.abc import Iterator, Sequence
 import click
 
 from gate.findings import Finding, Verdict
+from gate.ledger.model import RuleLevels
 from gate.text import count, printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "green"}
 _PATHS_SHOWN = 20
+_OTHERS_SHOWN = 4
+# One edit to a file can draw dozens of findings from these.
+_TOLD_BY_FILE = frozenset(RuleLevels().by_id())
 
 
 def as_json(verdict: Verdict) -> str:
@@ -31,8 +35,13 @@ def as_text(verdict: Verdict) -> str:
     """With colour codes, which `click.echo` strips where they are not wanted."""
     blocks = []
     for judged in verdict.ranges:
-        blocks += ["\n".join(_block(group)) for group in grouped(judged.findings)]
-        blocks.append(click.style(tally(judged.findings), bold=True) + " " + printable(judged.summary))
+        groups = grouped(judged.findings)
+        blocks += ["\n".join(_block(group)) for group in groups]
+        blocks.append(
+            click.style(tally([each for group in groups for each in _headed(group)]), bold=True)
+            + " "
+            + printable(judged.summary)
+        )
     return "\n\n".join([*blocks, *remarks(verdict)])
 
 
@@ -49,11 +58,15 @@ def tally(findings: Sequence[Finding]) -> str:
 
 
 def grouped(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """The paths that one entry stops are told together, so that its terms are given once."""
+    """The paths that one entry stops are told together, so that its terms are given once.
+
+    So are the tests of one file that are silenced in the same way.
+    """
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         together = finding.rule == "guard-touched" and (finding.severity, finding.context, finding.help)
-        groups.setdefault(together or finding, []).append(finding)
+        in_one_file = finding.rule in _TOLD_BY_FILE and (finding.rule, finding.severity, finding.path)
+        groups.setdefault(together or in_one_file or finding, []).append(finding)
     return list(groups.values())
 
 
@@ -61,15 +74,24 @@ def place(finding: Finding) -> str:
     return finding.path + (f":{finding.line}" if finding.line else "")
 
 
+def _headed(group: Sequence[Finding]) -> Sequence[Finding]:
+    """The findings of a group that get a heading of their own, and are counted."""
+    return group[:1] if group[0].rule in _TOLD_BY_FILE else group
+
+
 def _block(group: Sequence[Finding]) -> Iterator[str]:
     first = group[0]
     title = click.style(f"{first.severity}[{first.rule}]", fg=_COLOURS[first.severity], bold=True)
-    for finding in group[:_PATHS_SHOWN]:
+    headed = _headed(group)
+    for finding in headed[:_PATHS_SHOWN]:
         yield f"{title}: {printable(finding.message)}"
         yield f"  {click.style('-->', fg='blue')} {printable(place(finding))}"
-    if len(group) > _PATHS_SHOWN:
-        yield f"{title}: and {count(len(group) - _PATHS_SHOWN, 'more file')}, which --format json lists"
-    for label, value in first.context:
+    if len(headed) > _PATHS_SHOWN:
+        yield f"{title}: and {count(len(headed) - _PATHS_SHOWN, 'more file')}, which --format json lists"
+    others = [each.message + (f" (line {each.line})" if each.line else "") for each in group[len(headed) :]]
+    if len(others) > _OTHERS_SHOWN:
+        others[_OTHERS_SHOWN:] = [f"{len(others) - _OTHERS_SHOWN:,} more in this file, which --format json lists"]
+    for label, value in (*first.context, *(("also", other) for other in others)):
         yield f"   {click.style(f'{label:<10}', dim=True)}  {printable(value)}"
     yield f"   {click.style('help:', fg='cyan')} " + _one_way_a_line(printable(first.help))
 

@@ -46,13 +46,12 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
     ledgers = ledgers_on_disk(repo, reader)
     entries = [entry for ledger in ledgers for entry in ledger.entries]
     exemptions = [exemption for ledger in ledgers for exemption in ledger.exemptions]
-    ages = ages_of(repo, reader, entries)
+    ages = ages_of(repo, reader, entries, today, max((ledger.policy.max_days for ledger in ledgers), default=0))
     owners, files = Owners(repo.root), PathIndex(repo.fields("ls-files", "-z"))
     debts = []
     for entry, age, commits in zip(entries, ages, _unverified_commits(repo, reader, entries, ages), strict=True):
         owner = entry.owner or owners.of(parse_id(entry.test).file, sorted(files.guarded(entry.guards))[:100])
-        opened = entry.opened or (age.born.date if age.born else None)
-        asleep = max((today - opened).days, 0) if opened else None
+        opened, asleep = age.began, age.days_asleep(today)
         debts.append(Debt(entry, owner, opened, asleep, entry.days_left(today), age.extensions, commits[::-1]))
     faults = [
         (ledger.path, fault)

@@ -14,10 +14,12 @@ _IDS = (
     "stale-entry",
     "long-loan",
     "unbacked-extension",
+    "repeat-loan",
     "over-budget",
     "protected-test",
     "unlisted-freeze",
     "mixed-freeze",
+    "suite-relaxed",
     "ledger-relaxed",
 )
 RULES: dict[str, Rule] = {name: import_module(f"gate.rules.{name.replace('-', '_')}").RULE for name in _IDS}

@@ -17,13 +17,17 @@ def check(context: RuleContext) -> Iterator[Finding]:
         entry, was = loan.after, loan.before.expires if loan.before else None
         if entry and entry.expires and was and entry.expires > was:
             policy = context.policy(entry)
-            if not entry.fresh_replay(policy, context.today):
-                message = (
-                    f"`expires` moves from {was} to {entry.expires} with no replay of"
-                    f" {count(policy.min_replay_runs, 'run')} or more in the last {EVIDENCE_DAYS} days"
-                )
-                days = max(1, min(policy.max_days, (entry.expires - context.today).days))
-                yield context.finding(RULE.id, "error", entry, message, remedies.extend(entry, days), key="expires")
+            if entry.fresh_replay(policy, context.today):
+                continue
+            message = f"`expires` moves from {was} to {entry.expires}"
+            if entry.looks_broken(context.today):
+                message += ", but the test failed every run of its last replay: it is broken, not flaky"
+                remedy = remedies.release(entry)
+            else:
+                runs = count(policy.min_replay_runs, "run")
+                message += f" with no replay of {runs} or more in the last {EVIDENCE_DAYS} days"
+                remedy = remedies.extend(entry, max(1, min(policy.max_days, (entry.expires - context.today).days)))
+            yield context.finding(RULE.id, "error", entry, message, remedy, key="expires")
 
 
 RULE = Rule(
@@ -31,7 +35,7 @@ RULE = Rule(
     severity="error",
     check=check,
     when="The change moves `expires` later with no recent replay. A replay counts if it has at least"
-    " `min_replay_runs` runs and is at most fourteen days old.",
+    " `min_replay_runs` runs, of which one or more passed, and is at most fourteen days old.",
     why="Moving the date is the cheapest way to silence the gate. A replay shows whether the test still flakes.",
     remedy="Run `gate replay TEST` and then `gate extend TEST --days 14`.",
 )

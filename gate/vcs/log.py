@@ -44,9 +44,11 @@ class Commit(NamedTuple):
         return self.change(before, after)
 
 
-def first_parents(repo: Repo, last: int | None, since: datetime.date | None, paths: Sequence[str] = ()) -> list[Commit]:
+def first_parents(
+    repo: Repo, last: int | None, since: datetime.date | None, paths: Sequence[str] = (), tip: str = "HEAD"
+) -> list[Commit]:
     """The latest commits, oldest first. A shallow clone's oldest is left out: its change cannot be known."""
-    if not repo.ask("rev-parse", "--verify", "--quiet", "HEAD"):
+    if not repo.ask("rev-parse", "--verify", "--quiet", tip):
         return []
     limits = [f"--max-count={min(last, 2**31 - 1)}"] if last is not None else []
     limits += [f"--max-age={max(since.toordinal() - _EPOCH, 0) * 86400}"] if since else []
@@ -59,7 +61,7 @@ def first_parents(repo: Repo, last: int | None, since: datetime.date | None, pat
         "--encoding=UTF-8",
         "--diff-merges=first-parent",
     )
-    arguments = ("--first-parent", *plainly, *RAW_DIFF, "--format=%H %ct %P%x09%s", *limits, "HEAD", "--", *paths)
+    arguments = ("--first-parent", *plainly, *RAW_DIFF, "--format=%H %ct %P%x09%s", *limits, tip, "--", *paths)
     # Into a pipe, git would otherwise write each commit on its own.
     fields = iter(repo.run("log", *arguments, env={"GIT_FLUSH": "0"}).split("\0")[:-1])
     commits = []

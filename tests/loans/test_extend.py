@@ -25,8 +25,9 @@ def test_moves_only_the_date_and_counts_from_today(project):
     assert project.check()["findings"] == []
 
 
-def test_says_when_the_evidence_is_of_a_broken_test(project):
-    assert "broken" in extend(lay(project, entry() + row(20, 20)), "--days=25").stdout
+def test_a_replay_in_which_every_run_failed_backs_nothing(project):
+    assert "broken" in extend(lay(project, entry() + row(20, 20)), "--days=25", code=1).stderr
+    assert project.read("quarantine.toml") == entry() + row(20, 20)
 
 
 def test_names_reports_where_local_runs_are_no_evidence(project):

@@ -25,7 +25,7 @@ def report(project, form="json"):
 
 def test_interest_follows_an_entry_through_its_history(project):
     project.start(entry())
-    project.commit({"quarantine.toml": ""}, **on(-40))
+    project.commit({"quarantine.toml": ""}, **on(-60))
     project.commit({"library/fees.py": FEES + "# before the loan\n"}, **on(-30))
     project.commit({"quarantine.toml": entry(expires=day(-10))}, **on(-20))
     first = project.commit(GUARDED, **on(-15))
@@ -37,6 +37,15 @@ def test_interest_follows_an_entry_through_its_history(project):
     (found,) = report(project)["entries"]
     assert (found["opened"], found["days_asleep"], found["days_left"], found["extensions"]) == (str(day(-20)), 20, 9, 2)
     assert [each["commit"] for each in found["unverified"]] == [second, first]
+
+
+@pytest.mark.parametrize(("released", "asleep"), [(-40, 10 + 20), (-41, 10)])
+def test_time_asleep_includes_a_recent_loan_of_the_same_test(project, released, asleep):
+    project.start("")
+    for offset, text in [(-60, entry()), (-50, entry(note="Edited.")), (released, ""), (-10, entry())]:
+        project.commit({"quarantine.toml": text}, **on(offset))
+    (found,) = report(project)["entries"]
+    assert (found["opened"], found["days_asleep"]) == (str(day(-10)), asleep)
 
 
 def test_entry_that_is_not_committed_has_cost_nothing(project):

@@ -9,6 +9,8 @@ from tests.rules.judging import judged, ledger, replay
     [
         ("", ["unbacked-extension"]),
         (replay(day(-14)), []),
+        (replay(day(0)).replace("failures = 1", "failures = 39"), []),
+        (replay(day(0)).replace("failures = 1", "failures = 40"), ["unbacked-extension"]),
         (replay(day(-15)), ["unbacked-extension"]),
         (replay(day(1)), ["unbacked-extension"]),
         (replay(day(0), runs=19) * 2, ["unbacked-extension"]),

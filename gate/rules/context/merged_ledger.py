@@ -195,7 +195,7 @@ def _merged_policy(sides: Sides, path: str) -> Policy:
     if base and target and head:
         levels = zip(base.rules, target.rules, head.rules, strict=True)
         rules = RuleLevels(*(theirs if ours == was else ours for was, theirs, ours in levels))
-        return replace(head, **{key: getattr(target, key) for key in _unedited(base, head)} | {"rules": rules})
+        return replace(replace(head, **{key: getattr(target, key) for key in _unedited(base, head)}), rules=rules)
     if base and not head:  # The change deletes the ledger.
         return Policy()
     return head or target or Policy()

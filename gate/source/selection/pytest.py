@@ -16,6 +16,7 @@ _DEFAULTS = {
     "python_functions": ("test",),
     "norecursedirs": ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}"),
 }
+_PLAIN_AND_GLOB: tuple[Callable[[str, str], bool], ...] = (str.__eq__, fnmatchcase)
 # A word after one of these is a path to test. After any other flag it may be that flag's value.
 _SWITCH = r"-[qvxsl]+|-r\w+|--[\w-]+=.*|--(?:strict[\w-]*|doctest-modules|verbose|quiet)|[^-].*"
 
@@ -76,11 +77,11 @@ class Pytest:
         return "", []
 
     def _ignoring(self, config: Config, place: str, *, is_folder: bool) -> Iterator[Exclusion]:
-        for flag, fits in (("--ignore", str.__eq__), ("--ignore-glob", fnmatchcase)):
+        for flag, fits in zip(("--ignore", "--ignore-glob"), _PLAIN_AND_GLOB, strict=True):
             for value in config.flag(flag):
                 if fits(place, _joined(config.folder, value)):
                     yield Exclusion(config.path, config.line(flag, value), f"{flag}={value}")
-        for name, fits in zip(IGNORE_LISTS, (str.__eq__, fnmatchcase), strict=True):
+        for name, fits in zip(IGNORE_LISTS, _PLAIN_AND_GLOB, strict=True):
             # Only the nearest conftest.py that has such a list counts.
             lists = (at for at in folders_of(place) if any(each.name == name for each in self._ignored(at)))
             folder = next(lists, "")
