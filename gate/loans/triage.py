@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -26,9 +25,6 @@ from gate.vcs.repo import Repo
 RUNS = 60
 """Enough passes to put a failure rate under 5%."""
 
-_IN_A_HANDLER = r" (?:if|and) error(?: |$)"
-"""How `Mark.key` spells a mark in an `except` clause."""
-
 Outcome = Literal["passes", "flaky", "broken", "untested"]
 
 
@@ -44,7 +40,7 @@ class Triaged(NamedTuple):
     reason: str = ""
     """The first failure, or why it is untested."""
     obstacle: str | None = None
-    """If it is untested: budget, platform, runner, handler, skipped, deselected or collection."""
+    """If it is untested: budget, platform, runner, skipped, deselected or collection."""
     in_company: bool = False
     """It was also run after the other tests."""
 
@@ -132,8 +128,6 @@ def _judged_case(freeze: Freeze, case: Case) -> Triaged:
         key, said = case.obstacle
         start = {"skipped": "it is skipped for another reason: ", "collection": "it cannot be collected: "}
         return result("untested", start.get(key, "") + last_line(said), key)
-    if any(re.search(_IN_A_HANDLER, condition) for condition in freeze.conditions):
-        return result("untested", "its mark is in an exception handler, which would hide a failure", "handler")
     if where := other_platform(freeze.conditions):
         reason = f"its mark holds {where}, so {count(case.runs, 'pass', 'passes')} here cannot clear it"
         return result("untested", reason, "platform")

@@ -56,8 +56,6 @@ def next_step(found: Triaged, asked: Asked) -> tuple[str, str]:
             return step("Mend it, delete it or exempt it. To see it fail", "matrix")
         case "runner":
             return step("Run it without its mark. If it flakes, take a loan on it", "add")
-        case "handler":
-            return step("Take the handler out, and then", "matrix")
         case "deselected":
             return step("If it is safe to run here, name it", "matrix")
         case "collection":

@@ -112,7 +112,7 @@ def test_each_kind_of_mark(triaged):
         "test_strict": "broken",
         "test_retried": "flaky",
         "test_imperative": "broken",
-        "test_swallowed": "handler",
+        "test_swallowed": "broken",
         "test_victim": "flaky",
         "test_brittle": "flaky",
         "test_crash": "broken",

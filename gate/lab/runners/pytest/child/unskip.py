@@ -47,6 +47,8 @@ class Unskip:
             caller = sys._getframe(1)
             if self._elsewhere or (Path(caller.f_code.co_filename).name, caller.f_lineno) not in self._lines:
                 original(*arguments, **options)
+            elif handled := sys.exc_info()[1]:  # The skip is in an `except`, which would now swallow the failure.
+                raise handled
 
         vars(call)["Exception"] = getattr(original, "Exception", None)
         return call

@@ -49,11 +49,16 @@ def drop_raises(module: ModuleType, file: Path, lines: Collection[int]) -> None:
 
     class Dropping(ast.NodeTransformer):
         def visit_Raise(self, node: ast.Raise) -> ast.stmt:
-            return ast.copy_location(ast.Pass(), node) if node.lineno in lines else node
+            if node.lineno not in lines:
+                return node
+            # In an `except`, the failure that the skip stood for is raised again.
+            return ast.copy_location(ast.Raise() if node in handling else ast.Pass(), node)
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        tree = Dropping().visit(ast.parse(file.read_bytes()))
+        tree = ast.parse(file.read_bytes())
+        handling = {node for each in ast.walk(tree) if isinstance(each, ast.ExceptHandler) for node in ast.walk(each)}
+        tree = Dropping().visit(tree)
         codes = inner_code(compile(tree, str(file), "exec", dont_inherit=True))
     versions = {(code.co_name, code.co_firstlineno): code for code in codes}
     classes = [each for each in vars(module).values() if isinstance(each, type)]
