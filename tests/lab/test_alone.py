@@ -123,7 +123,7 @@ def test_a_sound_test_is_unreproduced_with_a_bound(zoo):
                 gc.collect()
                 assert FREED() is None
                 start = time.time()
-                time.sleep(0.001)
+                time.sleep(0.02)
                 assert time.time() != start
     """
     found = zoo.plant(source, test_a=bystanders(2)).matrix(test="test_m.py::TestIt::test_victim", runs=10)

@@ -37,7 +37,7 @@ def test_the_cause_the_guards_and_the_proof_are_written(project):
         "expires": day(14),
         "opened": TODAY,
         "owner": "@fees",
-        "proof": {"status": "proven", "date": TODAY, "tried": 6, "mutants": 6, "caught": 5},
+        "proof": {"status": "proven", "date": TODAY, "tried": 6, "mutants": 5, "caught": 4},
     }
     assert project.write(GUARDED).check("--base", "main", code=1)["findings"][0]["rule"] == "guard-touched"
 

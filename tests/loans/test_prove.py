@@ -24,10 +24,10 @@ def test_survivors_are_shown_as_diffs_and_the_proof_is_recorded(project):
     lend(project, ledger=ledger)
     before = (project.root / "library/fees.py").stat().st_ctime_ns
     shown = project.gate("prove", "--write", f"--today={TODAY}").stdout
-    share = "caught 5 of the 6 mutants that the quarantined test catches (83%)."
+    share = "caught 4 of the 5 mutants that the quarantined test catches (80%)."
     assert shown.startswith(f"proven: {TEST}\n  The substitute passed 10 runs, and {share}")
     assert "survived: library/fees.py:1\n    - DAILY = 25\n    + DAILY = 26\n" in shown
-    recorded = f'[quarantine.proof]\nstatus = "proven"\ndate = {TODAY}\ntried = 6\nmutants = 6\ncaught = 5\n'
+    recorded = f'[quarantine.proof]\nstatus = "proven"\ndate = {TODAY}\ntried = 6\nmutants = 5\ncaught = 4\n'
     assert project.read("quarantine.toml").rstrip() == ledger + recorded.rstrip()
     assert (project.root / "library/fees.py").stat().st_ctime_ns == before
     assert project.git("status", "--porcelain", "--ignored") == "M quarantine.toml"

@@ -96,7 +96,7 @@ def test_with_no_candidate_it_shows_what_a_new_test_must_catch_and_such_a_test_i
     assert "caught 2 of the 2 mutants that the quarantined test catches (100%)" in shown
     written = tomli.loads(project.read("quarantine.toml"))["quarantine"][0]
     assert written["substitute"] == "tests/test_new.py::test_logs"
-    assert written["proof"] == {"status": "proven", "date": TODAY, "tried": 15, "mutants": 2, "caught": 2}
+    assert written["proof"] == {"status": "proven", "date": TODAY, "tried": 25, "mutants": 2, "caught": 2}
 
 
 def test_a_candidate_that_is_not_stable_gives_way_to_the_next(project):

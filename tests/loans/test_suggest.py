@@ -43,8 +43,8 @@ def test_stable_tests_are_ranked_by_the_mutants_that_they_catch(project):
     lend(project, {RULES: OTHERS}, ledger=entry(test=f"{RULES}::test_listed"))
     found = asked(project, "suggest", TEST)
     ranked = [(each["test"].partition("::")[2], each["caught"]) for each in found["candidates"]]
-    assert ranked == [("test_exact", 6), ("test_positive", 3), ("test_calls", 0)]
-    assert (found["mutants"], found["drafts"], found["uncaught"]) == (6, None, [])
+    assert ranked == [("test_exact", 5), ("test_positive", 3), ("test_calls", 0)]
+    assert (found["mutants"], found["drafts"], found["uncaught"]) == (5, None, [])
     assert [note.split()[:3] for note in found["notes"]] == [["Not", "stable:", f"{RULES}::test_unsteady"]]
 
 

@@ -6,6 +6,7 @@ import itertools
 import math
 import random
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -59,7 +60,8 @@ class Orders:
                 cell.leave_untested(_NO_OTHER)
                 return None
             started, tried = time.monotonic(), set[Trial]()
-            likely, turn = self._likely(found.tests, found.unselected, tried), experiment.session.budget.share(_TURN)
+            likely = deque(self._likely(found.tests, found.unselected, tried))
+            turn = experiment.session.budget.share(_TURN)
             explanation = self._first_among(self._during(turn, likely))
             if explanation or not cell.complete:
                 return explanation
@@ -69,12 +71,18 @@ class Orders:
             cell.reason = "the verdict was settled before any shuffle"
         return None
 
-    def _during(self, turn: Budget, orders: Iterator[Trial]) -> Iterator[Trial]:
-        """For a test with threads or tasks, a race is as likely as a polluter, so a slow suite takes turns with it."""
-        for trial in orders:
-            yield trial
-            if turn.is_spent and is_concurrent(self.experiment.observed()):
+    def _during(self, turn: Budget, orders: deque[Trial]) -> Iterator[Trial]:
+        """For a test with threads or tasks, a race is as likely as a polluter, so a slow suite takes turns with it.
+
+        The orders that would not fit the turn, at the pace so far, are left where they are.
+        """
+        pace = 0.0
+        while orders:
+            if pace * len(orders[0].before) > turn.left and is_concurrent(self.experiment.observed()):
                 return
+            started = time.monotonic()
+            yield (trial := orders.popleft())
+            pace = (time.monotonic() - started) / len(trial.before) if trial.before else 0
 
     def rest(self) -> Explanation | None:
         with self.experiment.cell("order", 0.6) as cell:
@@ -128,7 +136,8 @@ class Orders:
         size = math.ceil(len(others) / _PIECES)
         pieces = [others[at : at + size] for at in range(0, len(others), size)] if size >= _PIECES else []
         passed = math.ceil(len(earlier) / size) if pieces else 0
-        likely = [recorded, *pieces[:passed][::-1], *pieces[passed:], earlier]
+        nearest = earlier[-_PIECES:] if size > 2 * _PIECES else []
+        likely = [recorded, nearest, *pieces[:passed][::-1], *pieces[passed:], earlier]
         if not pieces:
             likely.append(others)
         return self._untried([(), *likely], tried)

@@ -14,8 +14,10 @@ from gate.lab.substitutes.sample import is_reached
 from gate.lab.substitutes.steadiness import Unsteady, steadiness
 from gate.lab.trial import Trial
 from gate.source.languages.python.mutants import Mutant
+from gate.testid import function_of
 
 _TRIED = 12
+_SIBLINGS = 3
 _STEADY_RUNS = 8
 
 
@@ -61,6 +63,10 @@ def rank(
         filter(shared.get, shared),
         key=lambda test: (-len(reached[test]), -shared[test], sum(map(len, reach[test].values()))),
     )
+    # Other parameters of the flaky function may flake as it does, and there may be dozens.
+    siblings = [test for test in likely if function_of(test) != test]
+    likely = [test for test in likely if test not in siblings[_SIBLINGS:]]
+    likely.sort(key=lambda test: (-len(reached[test]), test in siblings))
     candidates, notes = list[Candidate](), list[str]()
     caught: set[Mutant] = set()
     hanging: set[Mutant] = set()  # A hang costs seconds, so such a mutant is not tried again.
@@ -88,6 +94,6 @@ def rank(
         candidates.append(Candidate(test, list(found.values()).count("caught"), shared[test]))
     if len(reach) < others.total:
         notes.append(f"Looked at {len(reach):,} of {others.total:,} other tests. A larger --budget looks at more.")
-    candidates.sort(key=lambda each: (-each.caught, -each.shared))
+    candidates.sort(key=lambda each: (-each.caught, each.test in siblings, -each.shared))
     uncaught = [each for each in mutants if each not in caught]
     return Ranking(candidates, len(mutants), sum(map(len, own.values())), notes, uncaught)
