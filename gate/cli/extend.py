@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 
 from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
-from gate.loans.evidence import Count
 from gate.loans.extend import extend_entry
 from gate.loans.lookup import entries_for, ledger_file_for
 from gate.output.loans import written
@@ -35,7 +34,6 @@ def extend(test: str, days: int, dry_run: bool, ledger: Path | None, today: date
         return
     lines = [
         f"The loan on {entry.spelled} {'would hold' if dry_run else 'now holds'} through {expires}.",
-        f"On {row.date} it failed {row.failures:,} of {count(row.runs, 'run')}."
-        + " That is a broken test, not a flaky one." * Count(row.runs, row.failures).is_broken,
+        f"On {row.date} it failed {row.failures:,} of {count(row.runs, 'run')}.",
     ]
     show("\n".join([*map(printable, lines), *written(ledger_file.ledger.path, diff, dry_run)]))

@@ -52,9 +52,19 @@ def test_pytest_agrees(tmp_path, settings):
     assert selected(TESTS | settings) == {line for line in listed if "::" in line} != selected(TESTS)
 
 
-def test_a_folder_with_a_command_of_its_own_still_runs():
+@pytest.mark.parametrize(
+    "command",
+    [
+        {"Makefile": "slow:\n\tpytest tests/slow\n"},
+        {"tox.ini": "[testenv]\ncommands =\n  slow: pytest -x {env:WHERE:tests/slow} {posargs}\n"},
+        {"noxfile.py": "def slow(s):\n    s.run('pytest', 'tests/slow/')\n"},
+        {".github/workflows/a.yml": "- run: pytest tests/${{ matrix.part }}"},
+        {".gitlab-ci.yml": "- cd tests/slow && pytest"},
+    ],
+)
+def test_a_folder_with_a_command_of_its_own_still_runs(command):
     settings = {"pytest.ini": "[pytest]\naddopts = --ignore tests/slow\n"}
-    assert selected(TESTS | settings | {"Makefile": "slow:\n\tpytest tests/slow\n"}) == selected(TESTS)
+    assert selected(TESTS | settings | command) == selected(TESTS)
     assert selected(TESTS | settings | {"Makefile": "all:\n\tpytest tests\n"}) < selected(TESTS)
 
 

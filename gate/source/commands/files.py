@@ -61,13 +61,17 @@ def tasks_in(path: str, text: str) -> Tasks:
 
 
 def paths_given_to_pytest(paths: Iterable[str], read: Callable[[str], str]) -> set[str]:
-    """Every file is read as lines of shell, which is near enough and needs no YAML parser."""
+    """Globs, with `*` for a variable. Files are read as lines of shell, which is near enough and loads no YAML."""
     from gate.source.commands import shell
 
     found: set[str] = set()
     for path in filter(holds_commands, paths):
-        lines = re.findall(r"(?m)^[^#\n]*?\b(pytest\b.*)", read(path).replace("\\\n", " "))
-        for run in shell.runs_in(re.sub(r"""["',{}]|posargs:""", " ", "\n".join(lines))):
-            folders = ("", path[: path.rfind("/") + 1])
-            found.update(folder + target for target in run.targets for folder in folders)
+        text = re.sub(r"(?m)#.*|\\\n|\{tox\w+\}/", " ", read(path))
+        lines = "\n".join(re.findall(r"\bpytest\b.*", text))
+        lines = re.sub(r"\{(?:posargs|env:\w+|\w+):-?([^{}]*)\}", r" \1", lines)  # A default is taken as the value.
+        lines = re.sub(r"(?<=/)(?:\$\{\{.*?\}\}|\$?[{(].*?[})]|\$\w+)", "*", lines)
+        named = {target for run in shell.runs_in(re.sub("[]\"',]", " ", lines)) for target in run.targets}
+        if lines:
+            named.update(re.findall(r"(?:\bcd|working-directory:|change_?dir *=) +(?:\./)?([\w/.-]*\w)", text))
+        found.update(folder + target for target in named for folder in ("", path[: path.rfind("/") + 1]))
     return found

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import Protocol
 
 from gate.source.model import Declared
-from gate.source.selection import Exclusion, is_within
+from gate.source.selection import Exclusion, folders_of, globs, is_within
 from gate.source.selection.javascript import JavaScript
 from gate.source.selection.jvm import Jvm
 from gate.source.selection.pytest import Pytest
@@ -48,8 +48,11 @@ class Selection:
     def _file(self, path: str) -> Exclusion | None:
         selector = self._selector(path)
         found = selector.file(path) if selector else None
-        if found and found.within and any(is_within(path, at) and is_within(at, found.within) for at in self._named):
-            return None
+        if found and found.within:
+            places = (path, *(folder[:-1] for folder in folders_of(path)))
+            inside = [place for place in places if is_within(place, found.within)]
+            if any(globs.matches(named, place) for named in self._named for place in inside):
+                return None
         return found
 
     def filters(self, path: str) -> object:
