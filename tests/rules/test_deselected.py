@@ -40,6 +40,7 @@ def selected(files):
         {"pytest.toml": "[pytest]\npython_classes = ['Check']\npython_functions = ['*_free']\n"},
         {".pytest.ini": "[pytest]\naddopts = -q other\n", "tox.ini": "[pytest]\naddopts = -k nothing\n"},
         {"conftest.py": "collect_ignore = ['other', 'tests/slow']\n", "tests/conftest.py": "collect_ignore = ['x']\n"},
+        {"tests/conftest.py": "import pathlib\ncollect_ignore = [str(pathlib.Path(__file__).parent / 'slow')]\n"},
         {"pytest.ini": "[pytest]\ntestpaths = gone\n", "conftest.py": "collect_ignore_glob = ['*/cart*']\n"},
     ],
 )

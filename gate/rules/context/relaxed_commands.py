@@ -95,7 +95,7 @@ def _weakened(
     subject = "the gate" if run.runner == GATE else "the tests"
     if not successors:
         if run.runner in (GATE, WRAPPER) or _files(after, run):
-            yield Relaxation(run.path, None, f"{subject} lost a run: `{run.command}` is gone")
+            yield Relaxation(run.path, None, f"`{run.command}` is gone, and nothing runs {subject} in its place")
         return
     strict = [each for each in (*successors, *helpers) if not (each.disabled or each.unheeded)]
     faults = [(each, _fault(before, after, run, each, strict)) for each in successors]

@@ -16,6 +16,7 @@ _PIPELINE = re.compile(
     r"|\.(?:travis|drone|woodpecker|cirrus)|\.?appveyor)\.ya?ml"
 )
 _SCRIPT = re.compile(r"(?:.*/)?(?:\.?ci/[\w-]+(?:\.sh)?|[\w-]*(?:test|check|ci)[\w-]*\.sh|scripts?/(?:tests?|check))")
+_MAX_MENTIONS = 1_000
 _TASKS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile")
 _OTHERS = ("tox.ini", "setup.cfg", "tox.toml", "pyproject.toml", "package.json", "noxfile.py")
 _NAMES = frozenset((*_TASKS, *_OTHERS, "Jenkinsfile", ".pre-commit-config.yaml"))
@@ -67,7 +68,7 @@ def paths_given_to_pytest(paths: Iterable[str], read: Callable[[str], str]) -> s
     found: set[str] = set()
     for path in filter(holds_commands, paths):
         text = re.sub(r"(?m)#.*|\\\n|\{tox\w+\}/", " ", read(path))
-        lines = "\n".join(re.findall(r"\bpytest\b.*", text))
+        lines = "\n".join(re.findall(r"\bpytest\b[^;&|\n]*", text)[:_MAX_MENTIONS])
         lines = re.sub(r"\{(?:posargs|env:\w+|\w+):-?([^{}]*)\}", r" \1", lines)  # A default is taken as the value.
         lines = re.sub(r"(?<=/)(?:\$\{\{.*?\}\}|\$?[{(].*?[})]|\$\w+)", "*", lines)
         named = {target for run in shell.runs_in(re.sub("[]\"',]", " ", lines)) for target in run.targets}

@@ -109,6 +109,8 @@ class _Pipeline:
         for key, value in said.items():
             if key in _UNHEEDING and re.fullmatch(_TRUE, value.lower()):
                 scope = replace(scope, unheeded=f"{key}: {value}")
+            elif key == "allow_failure" and "1" in map(_text, _items(self._members(members[key]).get("exit_codes"))):
+                scope = replace(scope, unheeded=f"{key}: exit_codes: 1")
             elif key in _CONDITIONS and re.fullmatch(_NEVER, value.lower()):
                 scope = replace(scope, disabled=f"{key}: {value}")
             elif key in _RETRIES:
@@ -121,6 +123,8 @@ class _Pipeline:
         rules = [self._members(rule) for rule in _items(members.get("rules"))]
         if rules and all(_text(rule.get("when")) in ("never", "manual") for rule in rules):
             scope = replace(scope, disabled=f"when: {_text(rules[-1].get('when'))}")
+        if rules and all(_text(rule.get("allow_failure")) == "true" for rule in rules):
+            scope = replace(scope, unheeded="allow_failure: true")
         for key in ("env", "variables", "environment"):
             if added := self._members(members.get(key)).get("PYTEST_ADDOPTS"):
                 scope = replace(scope, added=tuple(words_of(_text(added))))

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -62,6 +63,7 @@ _RERUNS = (
     "--reruns --force-reruns --retries --retry --max-runs --rerun-fails -Dsurefire.rerunFailingTestsCount "
     "-DrerunFailingTestsCount"
 )
+_SELECTING_KEYS = ("python_files=", "python_classes=", "python_functions=", "testpaths=", "norecursedirs=")
 # Programs whose arguments may name a runner without running it.
 _BYSTANDERS = frozenset(
     "echo printf cat grep sed cp mv rm mkdir cd ls which chmod git curl ruff black mypy flake8 pylint eslint prettier "
@@ -87,10 +89,16 @@ def run_of(words: Sequence[str], added: Sequence[str] = ()) -> Run | None:
         if (rest := _after(pattern, words)) is not None:
             if runner in ("pytest", WRAPPER):
                 rest = [*rest, *added]
-            filters = filters_in(rest, valued, switches)
+            filters = pytest_filters(rest) if runner == "pytest" else filters_in(rest, valued, switches)
+            if runner == "pytest":
+                overrides = (*flag_values(rest, "-o"), *flag_values(rest, "--override-ini"))
+                filters |= {f"-o {each}" for each in overrides if each.startswith(_SELECTING_KEYS)}
+            if runner == GATE:
+                filters |= {"--base HEAD" for base in flag_values(rest, "--base") if base in ("HEAD", "@")}
             if runner == "gradle":
                 filters |= {f"-x {task}" for task in flag_values(rest, "-x") if "test" in task.lower()}
-            return Run(runner, " ".join(words), frozenset(filters), _targets(runner, rest), reruns_in(rest))
+            command = " ".join(shlex.quote(word) if " " in word else word for word in words)
+            return Run(runner, command, frozenset(filters), _targets(runner, rest), reruns_in(rest))
     return None
 
 
@@ -113,7 +121,8 @@ def filters_in(words: Sequence[str], valued: str, switches: str) -> set[str]:
 
 
 def pytest_filters(words: Sequence[str]) -> set[str]:
-    return filters_in(words, *_RUNNERS["pytest"][1:])
+    blinded = {"-p no:python", "-p no:unittest"} & {f"-p {plugin}" for plugin in flag_values(words, "-p")}
+    return filters_in(words, *_RUNNERS["pytest"][1:]) | blinded
 
 
 def reruns_in(words: Sequence[str]) -> int:
@@ -131,6 +140,8 @@ def _targets(runner: str, words: Sequence[str]) -> frozenset[str]:
     for last, word in zip(["", *words], words, strict=False):
         is_value = "=" not in last and (last in valued or re.fullmatch(_TAKES_A_PATH, last))
         looks_like_a_path = re.fullmatch(r"[\w./*-]*(?:/|test|spec)[\w./*-]*(?:::.*)?", word) and word[0] != "-"
+        if runner == "javascript" and last == "run":  # `vitest run cart` takes any part of a path.
+            looks_like_a_path = word.isalnum() or looks_like_a_path
         if looks_like_a_path and not is_value and (word != "test" or runner == "pytest"):
             found.add(posixpath.normpath(word.removesuffix("...")))
     return frozenset() if "." in found else frozenset(found)

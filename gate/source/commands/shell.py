@@ -9,15 +9,21 @@ from gate.source.commands.runs import Run, run_of
 from gate.source.languages.python.settings import words_of
 
 _OPERATORS = ("&&", "||", ";", "|", "&")
-_PASSES_IT_ON = r"\$\?|\bfalse\b|\b(?:exit|return)\b(?! 0)|^\w+=|\b(?:die|fail)\b"
+_PASSES_IT_ON = r"^(?!echo).*\$\?|\bfalse\b|\b(?:exit|return)\b(?! 0)|^\w+=|\b(?:die|fail)\b"
 _MAX_LINE = 10_000
+_MAX_COMMANDS = 5_000
 
 
 def runs_in(script: str, *, added: Sequence[str] = (), pipefail: bool = True, errexit: bool = True) -> Iterator[Run]:
-    """`Run.line` counts from the script's first line. The two options are those that the shell starts with."""
+    """`Run.line` counts from the script's first line. The two options are those that the shell starts with.
+
+    Raises ValueError for a script that is too long.
+    """
     pipefail = pipefail or "pipefail" in script or "PIPESTATUS" in script
-    reads_status = "$?" in script
     commands = list(_commands(script))
+    if len(commands) > _MAX_COMMANDS:
+        raise ValueError(f"it has over {_MAX_COMMANDS:,} commands")
+    reads_status = any("$?" in word for _, words, _ in commands if words[0] != "echo" for word in words)
     for at, (line, words, _) in enumerate(commands):
         if words[0] == "set" and re.match(r"[-+]\w*e", "".join(words[1:2])):
             errexit = words[1][0] == "-"
@@ -39,18 +45,26 @@ def _is_unconditional(before: Sequence[_Command]) -> bool:
 
 def _unheeded(commands: Sequence[_Command], pipefail: bool, errexit: bool) -> str:
     """The words that discard the exit status of the first command."""
+    line, (first, *_), _ = commands[0]
+    texts = [" ".join(words) for _, words, _ in commands]
+    if first in ("!", "if", "until"):
+        return "" if any(re.search(_PASSES_IT_ON, each) for each in texts[1:]) and first != "until" else first
     for at, (_, _, operator) in enumerate(commands):
-        rest = [" ".join(words) for _, words, _ in commands[at + 1 :]]
+        rest = texts[at + 1 :]
         if operator == "&":
             return "" if any(each.startswith("wait") for each in rest) else "&"
         if not rest:
             break
         if operator == "||":
-            same_line = [" ".join(words) for line, words, _ in commands[at + 1 :] if line == commands[at][0]]
+            same_line = [" ".join(words) for number, words, _ in commands[at + 1 :] if number == line]
             handler = rest if rest[0].startswith("{") else same_line
             return "" if any(re.search(_PASSES_IT_ON, each) for each in handler) else f"|| {rest[0]}"
         if operator == "|" and not pipefail:
             return f"| {rest[0]}"
+        if operator == "&&" and rest[0] == "break":
+            return "&& break"
+        if operator == ";" and commands[at + 1][0] == line and rest[0] in ("true", ":", "exit 0"):
+            return f"; {rest[0]}"
         if operator == ";":
             return "" if errexit or rest[-1] in ("fi", "done", "}") else f"; {rest[-1]}"
     return ""

@@ -44,6 +44,9 @@ def in_makefile(text: str) -> Tasks:
             runs += _recipe(target[3], number)
         elif line.startswith(("\t", " ")):
             runs += _recipe(line, number, variables.get("PYTEST_ADDOPTS", ""))
+    for ignore in re.finditer(r"(?m)^\.IGNORE *:(.*)", text):
+        for name in tasks.keys() & (ignore[1].split() or tasks):
+            tasks[name] = [replace(run, unheeded=".IGNORE") for run in tasks[name]]
     return tasks
 
 
@@ -60,7 +63,8 @@ def in_tox_ini(text: str) -> Tasks:
             if key == "commands":
                 line = re.sub(r"\{posargs:?([^{}]*)\}", r"\1", re.sub(r"^\s*[\w!,{}-]+: ", "", line))
                 runs += _recipe(line, first + number, added[1] if added else "")
-        if re.search(r"(?m)^commands *=(?!.*\{\[)", body):
+        # Any other section inherits the commands of `[testenv]`, and `{[name]commands}` takes another's.
+        if (section[1] == "testenv" or re.search(r"(?m)^commands *=", body)) and "]commands}" not in body:
             tasks[section[1]] = [replace(run, unheeded=ignored[0]) if ignored else run for run in runs]
     return tasks
 

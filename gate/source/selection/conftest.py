@@ -68,7 +68,7 @@ def _effect(hook: ast.FunctionDef | ast.AsyncFunctionDef, node: ast.AST) -> str 
             return _SKIPS.get(name)
         case ast.Attribute(owner, name, ast.Store()) if name in _ASSIGNED and _last_name(owner) != "self":
             return _ASSIGNED[name]
-        case ast.Assign([ast.Subscript(items)], value) if _last_name(items) == "items":
+        case ast.Assign([ast.Subscript(items) | (ast.Attribute() as items)], value) if _last_name(items) == "items":
             return _DROPS if _is_selective(hook, value) else None
         case ast.Delete([ast.Subscript(items)]) | ast.Call(ast.Attribute(items, "remove" | "pop" | "clear")):
             moves = any(_last_name(each) in ("insert", "append") for each in ast.walk(hook))

@@ -131,6 +131,8 @@ def _leaves_out(project: Project, path: str) -> Exclusion | None:
         for value in values:
             if value.text.startswith("!") and _fits(key, value._replace(text=value.text[1:]), inner):
                 return _exclusion(project, key, [value])
+        if key == "include" and key in project.options and not values:
+            return Exclusion(project.path, 1, "include: []")
         wanted = [value for value in values if not value.text.startswith("!")]
         if wanted and all(_fits(key, value, inner) is False for value in wanted):
             return _exclusion(project, key, wanted)

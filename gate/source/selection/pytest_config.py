@@ -1,6 +1,7 @@
 """One of pytest's configuration files, and the lists of ignored paths in a `conftest.py`."""
 
 import ast
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,11 @@ from gate.source.selection import line_of
 # Of those in one folder, pytest obeys the first that has a section for it. The first four need none.
 NAMES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 IGNORE_LISTS = ("collect_ignore", "collect_ignore_glob")
+# A path that is put together from plain names, and perhaps from the conftest's own folder.
+_JOINED = (
+    r"(?:str\()?(?:pathlib\.)?Path\(__file__\)\.parent(?: / '[^']*')+\)?"
+    r"|os\.path\.join\((?:os\.path\.dirname\(__file__\)|'[^']*')(?:, '[^']*')+\)"
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +51,10 @@ def read_config(path: str, text: str) -> Config | None:
 
 
 def flag_values(words: Sequence[str], name: str) -> list[str]:
-    """The values of a flag, in any of its spellings: `--ignore x`, `--ignore=x`, `-k x` and `-kx`."""
+    """The values of a flag, in any of its spellings: `--ignore x`, `--ignore=x`, `-k x`, `-qk x` and `-kx`."""
     values = []
     for word, following in zip(words, [*words[1:], ""], strict=False):
-        if word == name:
+        if word == name or (name in ("-k", "-m") and re.fullmatch(f"-[qvxsl]+{name[1]}", word)):
             values.append(following)
         elif word.startswith(f"{name}=") or (len(name) == 2 and word.startswith(name)):
             values.append(word[len(name) :].removeprefix("="))
@@ -113,7 +119,7 @@ def _items(value: ast.expr, constants: Mapping[str, ast.expr]) -> Iterator[tuple
                 pending.append(unused.pop(name))
             case ast.Name(name) if name in IGNORE_LISTS:
                 pass
-            case ast.Call(ast.Attribute(attr="join"), parts) if all(isinstance(part, ast.Constant) for part in parts):
-                yield "/".join(str(ast.literal_eval(part)) for part in parts), True
             case _:
-                yield ast.unparse(node), False
+                code = ast.unparse(node)
+                joined = re.fullmatch(_JOINED, code)
+                yield ("/".join(re.findall("'([^']*)'", code)), True) if joined else (code, False)

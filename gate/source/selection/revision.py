@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Protocol
@@ -37,7 +38,7 @@ class Selector(Protocol):
 class Selection:
     def __init__(self, files: Mapping[str, str], read: Callable[[str], bytes | None]) -> None:
         self.files = files
-        self.text = cache(lambda path: (read(path) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        self.text = cache(lambda path: re.sub(r"\r\n?", "\n", (read(path) or b"").decode("utf-8-sig", "replace")))
         self.file = cache(self._file)
         self.pytest, self.javascript = Pytest(files, self.text), JavaScript(files, self.text)
         self.selectors: tuple[Selector, ...] = (self.pytest, self.javascript, Jvm(files, self.text))
