@@ -129,6 +129,7 @@ RULES = [
     "invalid-entry", "expired", "expiring", "guard-touched", "weak-substitute", "stale-entry", "long-loan",
     "repeat-loan", "suite-relaxed",
     "unbacked-extension", "over-budget", "protected-test", "unlisted-freeze", "mixed-freeze", "ledger-relaxed",
+    "hollowed-test", "hidden-test", "removed-test", "weakened-test",
 ]  # fmt: skip
 HOOKS = {"quarantine-gate": ["pre-push"], "quarantine-gate-staged": ["pre-commit"]}
 ACTION_INPUTS = {"ledger": "", "base": "", "warn-only": "false", "wake": "false"}

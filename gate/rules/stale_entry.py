@@ -35,6 +35,8 @@ def _stale_test(context: RuleContext, record: Record, edited: bool) -> Iterator[
         return
     absent = context.sources.after(record.test, record.folder).presence == "absent"
     if absent or vanished(context, record.test, record.folder):
+        if _answers_for_hidden(context, record):
+            return
         new = edited or context.sources.before(record.test, record.folder).presence != "absent"
         remove = "remove it from the ledger"
         if absent and isinstance(record, Entry):
@@ -42,6 +44,13 @@ def _stale_test(context: RuleContext, record: Record, edited: bool) -> Iterator[
         remedy = f"if it was renamed, correct `test`; if it is gone for good, {remove}"
         message = f"the test {record.spelled} does not exist"
         yield context.finding(RULE.id, context.level(new), record, message, remedy, key="test")
+
+
+def _answers_for_hidden(context: RuleContext, record: Record) -> bool:
+    from gate.rules.context.silent import lies_hidden
+
+    is_kept = isinstance(record, Entry) and record.action == "keep"
+    return not is_kept and lies_hidden(context, record.test, record.folder)
 
 
 def _stale_keep(context: RuleContext, entry: Entry, edited: bool) -> Iterator[Finding]:

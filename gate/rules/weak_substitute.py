@@ -22,6 +22,8 @@ def check(context: RuleContext) -> Iterator[Finding]:
             continue
         for test in entry.substitute:
             why, caused = _weakness(context, test, entry)
+            if not why and (loan.edited or _is_edited(context, test, entry)):
+                why, caused = context.why_silent(test, entry.folder), True
             if why:
                 message = f"the substitute {relative_id(test, entry.folder)} {why}"
                 remedy = "name a test that runs and checks the same behaviour"
@@ -35,6 +37,11 @@ def check(context: RuleContext) -> Iterator[Finding]:
                 message = f"the gate cannot tell whether the substitute {relative_id(test, entry.folder)} exists"
                 remedy = "its file makes tests that the source does not show; check the name against a run's report"
                 yield context.finding(RULE.id, "warning", entry, message, remedy, key="substitute")
+
+
+def _is_edited(context: RuleContext, test: str, entry: Entry) -> bool:
+    """Reading every substitute's checks on every run would be slow. `hidden-test` reports a change of settings."""
+    return context.sources.after(test, entry.folder).path in context.sources.test_files
 
 
 def _is_unseen(context: RuleContext, test: str, entry: Entry) -> bool:
@@ -79,7 +86,7 @@ RULE = Rule(
     severity="error",
     check=check,
     when="A substitute is not a test that runs. It is a link, a ticket or a promise, it is the quarantined test"
-    " itself, or it is missing, frozen or quarantined.",
+    " itself, or it is missing, frozen, quarantined, hollow or hidden.",
     why="While a test is quarantined, its substitute is all that checks the behaviour, so it has to be a test"
     " that runs.",
     remedy="Name a stable test of the same behaviour. `gate suggest TEST` lists candidates, and `gate prove TEST`"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    from gate.source.checks.model import Bodies
     from gate.source.languages.python.settings import Settings
     from gate.source.model import Located
     from gate.source.outline import Names, Outline
@@ -43,5 +44,8 @@ class Language(Protocol):
 
     def find(self, path: str, outline: Outline, names: Names, param: str | None, settings: Settings) -> Located:
         """What a runner would report under these names. It is `absent` only if the file cannot declare it."""
+
+    def bodies(self, path: str, content: bytes, settings: Settings) -> Bodies:
+        """What each test of a file checks, and why any code in it that looks like a test does not run."""
 
     def module(self, path: str, content: bytes) -> Module: ...

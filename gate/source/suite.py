@@ -1,21 +1,28 @@
 """Finds what a test id names in one revision, and whether it is frozen."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gate.errors import GateError
 from gate.source import search
-from gate.source.languages import go, jvm, language_of
+from gate.source.languages import language_of
+from gate.source.languages.go import language as go
 from gate.source.languages.javascript import language as javascript
+from gate.source.languages.jvm import language as jvm
 from gate.source.languages.python.settings import Settings
 from gate.source.model import Declared, Files, Located
 from gate.source.outline import Names, Outline
 from gate.source.selection.revision import Selection
 from gate.testid import split_id
+
+if TYPE_CHECKING:
+    from gate.source.checks.model import Bodies
 
 _TEST_FOLDERS = frozenset(("test", "tests", "__tests__", "__snapshots__", "__mocks__", "testdata", "e2e"))
 _DOCUMENTS = (".md", ".rst", ".txt")
@@ -61,6 +68,7 @@ class Suite:
         self._files = files
         self._cache: dict[tuple[str, str], Outline] = {} if cache is None else cache
         self._located: dict[tuple[str, str], Located] = {}
+        self._bodies: dict[str, Bodies] = {}
         self.settings = Settings(files.files, self._read)
 
     @cached_property
@@ -76,6 +84,17 @@ class Suite:
             return ()
         outline = self._outline(path)
         return (*outline.tests.values(), *self.settings.chosen(path, outline.helpers.values()))
+
+    def bodies(self, path: str) -> Bodies:
+        """The code of a file's tests. It keeps the file's syntax tree, so ask only about files that a change edits."""
+        from gate.source.checks.model import Bodies
+
+        if path not in self._bodies:
+            language, content = language_of(path), self._read(path)
+            is_unread = content is None and path in self._files.files
+            found = language.bodies(path, content, self.settings) if language and content else None
+            self._bodies[path] = found or Bodies(exact=not is_unread)
+        return self._bodies[path]
 
     def unparsed(self, path: str) -> int | None:
         """The first line of a file that does not parse. Tests and marks near it may have been missed."""

@@ -11,6 +11,7 @@ from gate.findings import Finding, Severity
 from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, Policy, Record, RuleLevels, by_folder, folders_above
 from gate.rules.context.awake import Listing, Sources, why_asleep
+from gate.rules.context.loss import Loss
 from gate.rules.context.merged_ledger import EntryChange, MergedLedger
 from gate.rules.context.touched_guards import Touch, Touches
 from gate.text import time_left
@@ -96,7 +97,22 @@ class RuleContext:
         test, folder = loan.latest.test, loan.latest.folder
         if self.sources.lost(test, folder):
             return "is deleted, in whole or in part"
-        return why_asleep(test, self.sources.after(test, folder), self.listed)
+        return why_asleep(test, self.sources.after(test, folder), self.listed) or self.why_silent(test, folder)
+
+    def why_silent(self, test: str, folder: str) -> str | None:
+        """Why a test with no mark on it verifies nothing after the change, worded to follow its id."""
+        from gate.rules.context.silent import why_silent
+
+        return why_silent(self, test, folder)
+
+    @cached_property
+    def losses(self) -> list[Loss]:
+        """The tests whose source the change hollows, hides, removes or weakens."""
+        if not any(path in self.change.base.files for path in self.sources.test_files):
+            return []
+        from gate.rules.context.losses import losses  # Loading it takes longer than most checks do.
+
+        return losses(self.change, self.sources)
 
     def level(self, edited: bool) -> Severity:
         """The severity of a record's fault: an error, unless the change is a repair that left that record alone.

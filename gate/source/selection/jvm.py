@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
-from gate.source.languages import jvm
+from gate.source.languages.jvm import language as jvm
 from gate.source.model import Declared
 from gate.source.selection import Exclusion, folders_of, globs
 

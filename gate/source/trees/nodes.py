@@ -109,7 +109,7 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(code[1:].strip("{}"), 16)) if len(code) > 1 else _ESCAPED.get(code, code)
 
 
-def tokens(nodes: Iterable[Node], without: Collection[Node] = ()) -> list[str]:
+def tokens(nodes: Iterable[Node], without: Collection[Node] = (), keep: Collection[str] = ()) -> list[str]:
     """Words, strings and signs, without comments or the punctuation and quotes that formatters disagree on."""
     found = []
     pending = list(nodes)[::-1]
@@ -121,7 +121,7 @@ def tokens(nodes: Iterable[Node], without: Collection[Node] = ()) -> list[str]:
             found.append(f'"{string(node)}"')
         elif node.child_count:
             pending += reversed(node.children)
-        elif (word := text(node).strip()) not in ("", ",", ";"):
+        elif (word := text(node).strip()) not in ("", ",", ";") or word in keep:
             found.append(word)
     return found
 

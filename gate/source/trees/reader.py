@@ -78,6 +78,7 @@ class Reader:
     def __init__(self, root: Node) -> None:
         self.root = root
         self._helpers: dict[str, list[_Scope]] = defaultdict(list)
+        self.blocks: list[tuple[Names, Block]] = []  # Filled in by `outline`.
         self._marked: list[Node] = []
         self._focused: dict[_Scope, Mark] = {}
 
@@ -104,6 +105,7 @@ class Reader:
         found.unparsed = nodes.error_line(self.root)
         found.exact = found.unparsed is None
         scopes = self._scopes()
+        self.blocks = [(scope.names, scope.block) for scope in scopes]
         has_focus = {outer for scope in self._focused for outer in scope.chain}
         for scope in scopes:
             block, names = scope.block, scope.names

@@ -15,6 +15,8 @@ from gate.source.trees.reader import ANY_TEXT
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+    from gate.source.checks.model import Bodies
+
 EXTENSIONS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 TEST_FILE = r".*[.-](?:test|spec|cy)\.[cm]?[jt]sx?"
 TESTS_BESIDE_CODE = False
@@ -30,6 +32,13 @@ def outline(path: str, content: bytes) -> Outline:
     from gate.source.languages.javascript.tests import TestReader
 
     return TestReader(_parse(path, content)).outline()
+
+
+def bodies(path: str, content: bytes, settings: object) -> Bodies:
+    from gate.source.languages.javascript.bodies import DIALECT, ScriptBodies
+    from gate.source.languages.javascript.tests import TestReader
+
+    return ScriptBodies(path, TestReader(_parse(path, content)), DIALECT).bodies()
 
 
 def module(path: str, content: bytes) -> Module:

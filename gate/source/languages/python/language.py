@@ -1,6 +1,9 @@
 """Python as a `Language`: pytest and unittest."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from gate.source.language import Module
 from gate.source.languages.python import params
@@ -8,6 +11,9 @@ from gate.source.languages.python import tests as reader
 from gate.source.languages.python.settings import Settings
 from gate.source.model import Declared, Located, Presence
 from gate.source.outline import Names, Outline
+
+if TYPE_CHECKING:
+    from gate.source.checks.model import Bodies
 
 EXTENSIONS = (".py", ".pyi")
 TEST_FILE = r"(?:test_.*|(?:.*_)?tests?|conftest)\.py"
@@ -18,6 +24,12 @@ _CHECKERS = ("black", "flake8", "isort", "mypy", "pycodestyle", "pydocstyle", "p
 
 def outline(path: str, content: bytes) -> Outline:
     return reader.outline(content)
+
+
+def bodies(path: str, content: bytes, settings: Settings) -> Bodies:
+    from gate.source.languages.python.bodies import read  # Most changes edit no test.
+
+    return read(path, content, settings)
 
 
 def module(path: str, content: bytes) -> Module:

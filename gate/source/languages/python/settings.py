@@ -19,6 +19,7 @@ _FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg",
 class Patterns(NamedTuple):
     files: tuple[str, ...] = ()
     functions: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
 
 class Settings:
@@ -39,6 +40,9 @@ class Settings:
     def names_every_file(self, path: str) -> bool:
         """Whether tests may sit in any module here, beside the code that they test."""
         return not {"*.py", "*"}.isdisjoint(self._in(path.rpartition("/")[0]).files)
+
+    def names_class(self, path: str, name: str) -> bool:
+        return any(fnmatchcase(name, each) for each in self._in(path.rpartition("/")[0]).classes)
 
     def chosen(self, path: str, functions: Iterable[Declared]) -> list[Declared]:
         """The functions that a `python_functions` setting makes tests of, though their names do not say so."""
@@ -65,7 +69,7 @@ class Settings:
             for path in self._by_folder.get(folder, ()):
                 text = (self._read(path) or b"").decode("utf-8-sig", "replace")
                 own = _patterns(path, text)
-                found = Patterns((*found.files, *own.files), (*found.functions, *own.functions))
+                found = Patterns(*(above + here for above, here in zip(found, own, strict=True)))
             self._patterns[folder] = found
         return self._patterns[folder]
 
@@ -84,7 +88,10 @@ def _patterns(path: str, text: str) -> Patterns:
     for word in values["addopts"]:  # `-o python_files=check_*.py`, in any of its spellings.
         name, _, value = word.removeprefix("--override-ini=").removeprefix("-o").partition("=")
         values[name] = [*values[name], *value.split()]
-    return Patterns(tuple(values["python_files"]), tuple(f"{prefix}*" for prefix in values["python_functions"]))
+    functions, classes = (
+        tuple(f"{prefix}*" for prefix in values[key]) for key in ("python_functions", "python_classes")
+    )
+    return Patterns(tuple(values["python_files"]), functions, classes)
 
 
 def words_of(value: object) -> list[str]:

@@ -18,7 +18,7 @@ _PLAIN = ("pytest.", "unittest.", "mock.", "hypothesis.", "freezegun.", "flaky."
 def outline(content: bytes) -> Outline:
     # Syntax trees are too large to keep for hundreds of files, so the few that need tokens are parsed again.
     again = cache(partial(_tokens, content))
-    reader = _Reader(content, lambda names: again().get(names, ()))
+    reader = TestReader(content, lambda names: again().get(names, ()))
     reader.outline.doctests = b">>>" in content
     if re.fullmatch(rb"\S+\.py", content):  # It is a link, and this is where it points.
         reader.outline.exact, reader.outline.unparsed = False, None
@@ -27,7 +27,7 @@ def outline(content: bytes) -> Outline:
 
 def _tokens(content: bytes) -> dict[Names, tuple[str, ...]]:
     found = {}
-    for names, (function, scope) in _Reader(content, lambda _: ()).functions.items():
+    for names, (function, scope) in TestReader(content, lambda _: ()).functions.items():
         try:
             found[names] = tokens.of_test(function, scope)
         except (RecursionError, ValueError):
@@ -35,9 +35,10 @@ def _tokens(content: bytes) -> dict[Names, tuple[str, ...]]:
     return found
 
 
-class _Reader:
+class TestReader:
     def __init__(self, content: bytes, tokens_of: Callable[[Names], tuple[str, ...]]) -> None:
         self.outline = Outline()
+        self.tree = ast.Module([], [])
         self.functions: dict[Names, tuple[Function, Scope]] = {}
         self.tokens_of = tokens_of
         self.mixins: dict[ast.AST, Names] = {}
@@ -45,9 +46,9 @@ class _Reader:
         # Most files have no reason to look inside their functions.
         self.may_skip = bool(re.search(rb"[sS]kip|xfail|marker", content))
         try:
-            tree, self.outline.exact = parse(content)
+            self.tree, self.outline.exact = parse(content)
             self.outline.unparsed = None if self.outline.exact else error_line(content)
-            module = Scope(tree)
+            module = Scope(self.tree)
             self.generates = classes.generates_tests(module, content)
             if not classes.is_hidden([module], ()):
                 self._group((), [[module]], list(marks.in_body(module)) if self.may_skip else [], bool(self.generates))

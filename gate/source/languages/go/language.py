@@ -16,6 +16,8 @@ from gate.source.trees.reader import Block, Reader, Sign
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+    from gate.source.checks.model import Bodies
+
 EXTENSIONS = (".go",)
 TEST_FILE = r".*_tests?\.go"
 TESTS_BESIDE_CODE = False
@@ -56,7 +58,7 @@ class _Reader(Reader):
 
     def sign(self, node: Node, around: Block) -> Sign | None:
         receiver, method, arguments = _call(node)
-        if method in _SKIPS and self._is_handle(receiver):
+        if method in _SKIPS and self.is_handle(receiver):
             return Sign(node, "skip", f"{receiver}.{method}", reasons=arguments)
         return None
 
@@ -67,9 +69,9 @@ class _Reader(Reader):
         receiver, method, arguments = _call(node)
         if around.role != "test" or not arguments or receiver in _ASSERTIONS:
             return False
-        return method == "Run" or any(self._is_handle(text(each)) for each in arguments)
+        return method == "Run" or any(self.is_handle(text(each)) for each in arguments)
 
-    def _is_handle(self, name: str) -> bool:
+    def is_handle(self, name: str) -> bool:
         return name in self._handles or name.endswith((".T()", ".t", ".T"))
 
 
@@ -106,6 +108,14 @@ def _by_title(outline: Outline) -> dict[str, Names]:
 
 def _title(names: Names) -> str:
     return re.sub(r"\s", "_", "/".join(names))
+
+
+def bodies(path: str, content: bytes, settings: object) -> Bodies:
+    from gate.source.languages.go.bodies import FAILS, GoBodies
+    from gate.source.trees.checks import Dialect
+
+    reader = _Reader(nodes.parse("go", content))
+    return GoBodies(path, reader, Dialect(FAILS, is_handle=reader.is_handle)).bodies()
 
 
 def module(path: str, content: bytes) -> Module:

@@ -16,6 +16,8 @@ from gate.source.trees.reader import Block, Kind, Reader, Role, Sign, condition_
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+    from gate.source.checks.model import Bodies
+
 EXTENSIONS = (".java", ".kt")
 TEST_FILE = r".*[a-z\d](?:Tests?|IT)\.(?:java|kt)"
 TESTS_BESIDE_CODE = False
@@ -155,6 +157,12 @@ def find(path: str, outline: Outline, names: Names, param: str | None, settings:
     if any(each[-1] == method for each in outline.helpers) or (renamed and not re.fullmatch(r"[a-z_]\w*", method)):
         return Located("unsure", path)
     return outline.missing(path)
+
+
+def bodies(path: str, content: bytes, settings: object) -> Bodies:
+    from gate.source.languages.jvm.bodies import DIALECT, JvmBodies
+
+    return JvmBodies(path, _Reader(_parse(path, content)), DIALECT).bodies()
 
 
 def module(path: str, content: bytes) -> Module:

@@ -17,6 +17,8 @@ from gate.source.trees.reader import Block, Kind, Reader, Role, Sign
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+    from gate.source.checks.model import Bodies
+
 EXTENSIONS = (".rs",)
 TEST_FILE = r"(?:.*_)?tests?\.rs"
 TESTS_BESIDE_CODE = True
@@ -38,7 +40,7 @@ class _Reader(Reader):
             return Block(node, "group", text(field(node, "name")), open=not field(node, "body"))
         if node.type != "function_item":
             return None
-        attributes = [each for item in _attributes(node) for each in _applied(item)]
+        attributes = [each for item in attributes_of(node) for each in _applied(item)]
         names = [name for name, _ in attributes]
         role: Role = "helper"
         if any(re.fullmatch(_TEST, name) for name in names):
@@ -64,7 +66,7 @@ def _is_item(macro: Node) -> bool:
     return macro.parent is not None and macro.parent.type in ("source_file", "declaration_list", "expression_statement")
 
 
-def _attributes(item: Node) -> list[Node]:
+def attributes_of(item: Node) -> list[Node]:
     """The grammar puts attributes before an item, and not in it."""
     found = []
     node = item.prev_named_sibling
@@ -119,6 +121,12 @@ def find(path: str, outline: Outline, names: Names, param: str | None, settings:
     return Located("unsure", path) if is_doctest or generated else outline.missing(path)
 
 
+def bodies(path: str, content: bytes, settings: object) -> Bodies:
+    from gate.source.languages.rust.bodies import DIALECT, RustBodies
+
+    return RustBodies(path, _Reader(nodes.parse("rust", content)), DIALECT).bodies()
+
+
 def module(path: str, content: bytes) -> Module:
     return Module(nodes.parse("rust", content), lambda root: _definitions(root, ()))
 
@@ -127,7 +135,7 @@ def _definitions(body: Node, outer: Names) -> Iterator[Definition]:
     for node in parts(body):
         if node.type == "attribute_item":
             continue
-        own = [*_attributes(node), node]
+        own = [*attributes_of(node), node]
         name = text(field(node, "name"))
         if node.type == "impl_item":
             yield from _implemented(node, outer)
@@ -135,7 +143,7 @@ def _definitions(body: Node, outer: Names) -> Iterator[Definition]:
             yield Definition((*outer, name), "value", own, [inner])
             yield from _definitions(inner, (*outer, name))
         elif node.type == "use_declaration":
-            yield from _imported(parts(node)[-1], _attributes(node), outer)
+            yield from _imported(parts(node)[-1], attributes_of(node), outer)
         elif node.type in ("function_item", "function_signature_item"):
             yield Definition((*outer, name), "function", own)
         elif name:
@@ -154,7 +162,7 @@ def _implemented(impl: Node, outer: Names) -> Iterator[Definition]:
     owner = (*outer, *written[-1:])
     if body := field(impl, "body"):
         head = [
-            *_attributes(impl),
+            *attributes_of(impl),
             *(child for child in impl.children if child != body and not nodes.is_comment(child)),
         ]
         for member in _definitions(body, owner):

@@ -1,0 +1,70 @@
+"""The tests that a change hollows, hides, removes or weakens."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gate.rules.context.awake import Sources
+from gate.rules.context.loss import Kind, Loss
+from gate.rules.context.successors import Fate, Placed, Successors
+from gate.source.checks import compare
+from gate.source.checks.compare import Harm
+from gate.source.checks.model import Body
+from gate.vcs.change import Change
+
+
+def losses(change: Change, sources: Sources) -> list[Loss]:
+    successors = Successors(change, sources)
+    found = [loss for fate in successors.fates for loss in _of(fate, successors)]
+    # A subtest is a part of the test around it, which would be reported for the same edit.
+    outer = {(path, names[:length]) for path, names in (loss.was for loss in found) for length in range(len(names))}
+    return [loss for loss in found if loss.kind != "weakened" or loss.was not in outer]
+
+
+def _of(fate: Fate, successors: Successors) -> Iterator[Loss]:
+    old, new = fate.old, fate.new
+    was = old.path, old.body.names
+    if _is_skipped(old.body) or (new and _is_skipped(new.body)):  # The first never ran, and the second is a freeze.
+        return
+    # Where a file does not parse, a test or a check may only seem to be missing.
+    parses = all(successors.after[path].exact for path in (old.path, (new or old).path) if path in successors.after)
+    ran = not old.body.idle or old.path.endswith(("_test.go", ".rs", ".java", ".kt"))
+    if new is None:
+        if (ran or len(old.body.names) > 1) and not successors.lives_on(old.body):
+            yield Loss("removed", was, was, "", (old.path, None))
+    elif (idle := new.body.idle) and _is_newly_idle(old, new):
+        if not successors.is_used(idle) and (old.path == new.path or not _lives_elsewhere(old, new, successors)):
+            yield Loss("hidden", was, was, idle.why, (new.path, new.body.line), idle.certain and parses and fate.sure)
+    elif new.body.names in successors.after.get(new.path, successors.before[old.path]).tests:
+        kind, harm = _harm(old.body, new.body, successors)
+        if harm and not fate.sure and kind == "hollowed":
+            yield Loss("removed", was, was, "", (old.path, None))
+        elif harm and fate.sure:
+            now, at = (new.path, new.body.names), (new.path, harm.line or new.body.line)
+            yield Loss(kind, was, now, harm.why, at, harm.certain and parses and ran)
+
+
+def _is_skipped(body: Body) -> bool:
+    return any(mark.effect == "always" and mark.param is None for mark in body.marks)
+
+
+def _is_newly_idle(old: Placed, new: Placed) -> bool:
+    """A test that ran only somewhere, or only through other code, can still be hidden for good."""
+    was, now = old.body.idle, new.body.idle
+    if was is None or now is None:
+        return now is not None
+    is_for_good = now.certain and not now.unless_used
+    return is_for_good and (not was.certain or bool(was.unless_used))
+
+
+def _lives_elsewhere(old: Placed, new: Placed, successors: Successors) -> bool:
+    return bool(old.body.checks.live) and successors.lives_on(old.body) and new.body.words != old.body.words
+
+
+def _harm(old: Body, new: Body, successors: Successors) -> tuple[Kind, Harm | None]:
+    if harm := compare.hollowed(old.checks, new.checks):
+        return "hollowed", harm
+    # Most tests are as they were, and then the other tests' checks need not be read.
+    if compare.weakened(old.checks, new.checks, ()) is None:
+        return "weakened", None
+    return "weakened", compare.weakened(old.checks, new.checks, successors.gained)

@@ -1,0 +1,278 @@
+"""Follows the tests of the changed files across a change: where each one went, and what it left behind."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+from gate.rules.context.awake import Sources, readable
+from gate.source.checks.compare import missing
+from gate.source.checks.model import Bodies, Body, Idle, words_in
+from gate.source.languages import language_of
+from gate.vcs.change import Change
+
+_SAME = 0.7  # Two tests that share this much of their code are taken for one.
+_RELATED = 0.5  # This much is enough if they also share a name or a file.
+_MOST = 0.8  # The share of a test that must be found again, for it to have been merged, split or commented out.
+_COMMON = 50  # A pair of words that more tests than this have tells nothing about where one went.
+_PROSE = (".md", ".mdx", ".rst", ".adoc", ".snap")
+
+
+class Placed(NamedTuple):
+    path: str
+    body: Body
+
+
+class Fate(NamedTuple):
+    """One test before the change, and what it is after. That may be code that does not run."""
+
+    old: Placed
+    new: Placed | None
+    sure: bool = True  # False if the two have little more than a name in common
+
+
+class Successors:
+    def __init__(self, change: Change, sources: Sources) -> None:
+        self._change, self._sources = change, sources
+        change.base.prefetch(sources.test_files)
+        self.before = {path: sources.base.bodies(path) for path in sources.test_files}
+        has_tests = any(bodies.tests for bodies in self.before.values())
+        self.after = {path: sources.merged.bodies(path) for path in sources.test_files if has_tests}
+
+    @cached_property
+    def fates(self) -> list[Fate]:
+        """Each test that the change may have affected. One with no `new` may still have been merged or split."""
+        found, departed = [], []
+        for path, bodies in self.before.items():
+            for names, body in bodies.tests.items():
+                old, now = Placed(path, body), self.after[path].tests.get(names)
+                if now is None:
+                    departed.append(old)
+                elif now.text != body.text:
+                    found.append(Fate(old, self._shadowed(old, now) or Placed(path, now)))
+                elif now.idle != body.idle or bodies.shared != self.after[path].shared:
+                    found.append(Fate(old, Placed(path, now)))
+        return found + list(self._follow(departed))
+
+    def _follow(self, departed: list[Placed]) -> Iterator[Fate]:
+        """The plainest successors go first, so that a test is not taken for the successor of its neighbour."""
+        taken: set[Body] = set()
+        for search in (self._copy, self._hidden_copy, self._namesake, self._lookalike, self._remains):
+            left = []
+            for old in departed:
+                if new := search(old, taken):
+                    is_sure = new.body not in taken and self._is_sure(old, new)
+                    taken.add(new.body)
+                    yield Fate(old, new, is_sure or not new.body.names)
+                else:
+                    left.append(old)
+            departed = left
+        yield from (Fate(old, None) for old in departed)
+
+    def _is_sure(self, old: Placed, new: Placed) -> bool:
+        if old.body.similarity(new.body) >= _RELATED:
+            return True
+        is_same_file = old.path == new.path or old.path not in self._change.merged.files
+        return is_same_file and old.body.names == new.body.names
+
+    @cached_property
+    def _arrived(self) -> _Index:
+        return _Index(
+            Placed(path, body)
+            for path, bodies in self.after.items()
+            for names, body in bodies.tests.items()
+            if names not in self.before[path].tests
+        )
+
+    @cached_property
+    def _dormant(self) -> _Index:
+        """The code that is new to the changed files and is no test. Only a test that went missing leads here."""
+        found = []
+        for path, bodies in self.after.items():
+            known = {(body.names, body.words) for body in self.before[path].others()}
+            found += [Placed(path, body) for body in bodies.others() if (body.names, body.words) not in known]
+        return _Index(found)
+
+    def _copy(self, old: Placed, taken: set[Body]) -> Placed | None:
+        return _best(old, self._arrived.by_words.get(old.body.words, ()), taken)
+
+    def _hidden_copy(self, old: Placed, taken: set[Body]) -> Placed | None:
+        if self._namesake(old, taken):
+            return None
+        return _best(old, (each for each in self._dormant.by_words.get(old.body.words, ()) if each.body.names), taken)
+
+    def _namesake(self, old: Placed, taken: set[Body]) -> Placed | None:
+        return _best(old, (each for each in self._arrived.named(old.body) if each.body not in taken), taken)
+
+    def _lookalike(self, old: Placed, taken: set[Body]) -> Placed | None:
+        """A test that was renamed and edited. It may also take the place of several, as a parametrized one does."""
+        alike = (
+            each
+            for each in self._arrived.near(old.body)
+            if old.body.similarity(each.body) >= (_RELATED if each.path == old.path else _SAME)
+        )
+        best = _best(old, (each for each in alike if each.body not in taken), taken)
+        # A test that was commented out whole has not become its new neighbour.
+        return None if best and old.body.similarity(best.body) < _SAME and self._remains(old, taken) else best
+
+    def _remains(self, old: Placed, taken: set[Body]) -> Placed | None:
+        functions = [each for each in self._dormant.near(old.body) if each.body.names and each.body not in taken]
+        alike = [each for each in functions if old.body.similarity(each.body) >= _MOST]
+        alike += [each for each in self._dormant.named(old.body) if old.body.similarity(each.body) >= _RELATED]
+        comments = (each for each in self._dormant.comments if _is_quoted(old.body, each.body))
+        return _best(old, alike, taken) or next(comments, None) or self._carried_off(old)
+
+    def _shadowed(self, old: Placed, now: Body) -> Placed | None:
+        """The test's own code, where a later definition has taken its name."""
+        if not old.path.endswith(".py") or f"def {now.names[-1]}(" not in self.after[old.path].shared:
+            return None
+        for each in self._dormant.named(old.body):
+            is_its_place = each.path == old.path and each.body.names == now.names
+            if is_its_place and old.body.similarity(each.body) > old.body.similarity(now):
+                return each
+        return None
+
+    def _carried_off(self, old: Placed) -> Placed | None:
+        """The test in a new file that is not named as a test file, such as `test_tax.py.bak` or `attic/tax.py`."""
+        for path, bodies in self._new_files(posixpath.splitext(old.path)[1]):
+            body = bodies.tests.get(old.body.names)
+            if body and old.body.similarity(body) >= _SAME:
+                idle = body.idle or Idle(f"no runner looks for tests in {path}", certain=False)
+                return Placed(path, Body(body.names, body.line, body.text, idle, body.marks, body.read))
+        return None
+
+    def _new_files(self, extension: str) -> list[tuple[str, Bodies]]:
+        if extension not in self._strays:
+            change, found = self._change, []
+            language = language_of(extension)
+            gone = {_stem(path) for path in self.before if path not in change.merged.files}
+            for path in change.paths:
+                if path in change.base.files or path.endswith(_PROSE) or not language:
+                    continue
+                if language_of(path) is language and path not in self.after:
+                    found.append((path, self._sources.merged.bodies(path)))
+                elif language_of(path) is None and _stem(path) in gone:
+                    bodies = language.bodies(
+                        path + extension, readable(change.merged, path), self._sources.merged.settings
+                    )
+                    idle = Idle(f"no runner looks for tests in a file named {posixpath.basename(path)}")
+                    tests = {names: Body(names, each.line, each.text, idle) for names, each in bodies.tests.items()}
+                    found.append((path, Bodies(tests)))
+            self._strays[extension] = found
+        return self._strays[extension]
+
+    @cached_property
+    def _strays(self) -> dict[str, list[tuple[str, Bodies]]]:
+        return {}
+
+    def is_used(self, idle: Idle) -> bool:
+        """Whether code that is no test by itself is called, inherited or imported by a changed test file."""
+        return any(not bodies.used().isdisjoint(idle.unless_used) for bodies in self.after.values() if idle.unless_used)
+
+    @cached_property
+    def gained(self) -> Counter[str]:
+        """The text of each check that the change adds to some test, whether that is new or not."""
+        return Counter(text for _, texts in self._heirs for text in texts)
+
+    @cached_property
+    def _heirs(self) -> list[tuple[Placed, list[str]]]:
+        """The tests that run and do more than before, each with the checks that it gains."""
+        pairs: dict[Placed, Body | None] = dict.fromkeys(self._arrived.all)
+        pairs |= {fate.new: fate.old.body for fate in self.fates if fate.new}
+        found = []
+        for new, was in pairs.items():
+            now = new.body.checks
+            gained = missing(now.live, was.checks.live if was else ())
+            # A loop's table may stand outside the test, and may have grown.
+            if not new.body.idle and (gained or (now.live and now.repeats)):
+                found.append((new, [check.text for check in gained]))
+        return found
+
+    def lives_on(self, old: Body) -> bool:
+        """Whether a test with no successor of its own was merged into others, split, or made a table's row."""
+        checks = old.checks.live
+        if checks and sum(check.text in self.gained for check in checks) >= _MOST * len(checks):
+            return True
+        values = _values(old)
+        words = set(old.words) - set(old.names)
+        return any(
+            _share(values, added) >= _MOST and _share(words, whole) >= _SAME for added, whole in self._vocabularies
+        )
+
+    @cached_property
+    def _vocabularies(self) -> list[tuple[set[str], set[str]]]:
+        """For each file with an heir: the words on its new lines, and those together with the words of its heirs."""
+        heirs: dict[str, set[str]] = defaultdict(set)
+        for heir, _ in self._heirs:
+            heirs[heir.path].update(heir.body.words)
+        found = []
+        for path, words in heirs.items():
+            was, now = (Counter(readable(tree, path).splitlines()) for tree in (self._change.base, self._change.merged))
+            added = set(words_in(b"\n".join(now - was).decode(errors="replace")))
+            found.append((added, added | words))
+        return found
+
+
+class _Index:
+    """Some code by its name and its words, so that moving many tests does not compare each with every other."""
+
+    def __init__(self, places: Iterable[Placed]) -> None:
+        self.all = list(places)
+        self.comments = [each for each in self.all if not each.body.names]
+        self.by_words: dict[tuple[str, ...], list[Placed]] = defaultdict(list)
+        self._by_name: dict[str, list[Placed]] = defaultdict(list)
+        self._by_pair: dict[tuple[str, str], list[Placed]] = defaultdict(list)
+        for each in self.all:
+            if each.body.names:
+                self.by_words[each.body.words].append(each)
+                self._by_name[_gist(each.body.names[-1])].append(each)
+                for pair in each.body.pairs:
+                    self._by_pair[pair].append(each)
+
+    def named(self, body: Body) -> list[Placed]:
+        return self._by_name.get(_gist(body.names[-1]), [])
+
+    def near(self, body: Body) -> list[Placed]:
+        """The few that share the most of a body's uncommon pairs of words."""
+        lists = (self._by_pair.get(pair, ()) for pair in body.pairs)
+        return [each for each, _ in Counter(chain(*(each for each in lists if len(each) <= _COMMON))).most_common(8)]
+
+
+def _best(old: Placed, candidates: Iterable[Placed], taken: set[Body]) -> Placed | None:
+    def rank(new: Placed) -> tuple[bool, bool, bool, bool, float]:
+        same_name = new.body.names[-1:] == old.body.names[-1:]
+        runs = not new.body.idle
+        return new.body not in taken, runs, same_name, new.body.names == old.body.names, old.body.similarity(new.body)
+
+    return max(candidates, key=rank, default=None)
+
+
+def _gist(name: str) -> str:
+    """`test_add_tax`, `_test_add_tax` and `testAddTax` are one name."""
+    return re.sub(r"[\W_]", "", name).lower() or name
+
+
+def _stem(path: str) -> str:
+    return _gist(posixpath.basename(path).lstrip(".").partition(".")[0])
+
+
+def _is_quoted(test: Body, comment: Body) -> bool:
+    """Whether a comment holds a test's name and most of its code."""
+    return test.names[-1] in comment.text and (test.pairs & comment.pairs).total() >= _SAME * test.pairs.total()
+
+
+def _values(test: Body) -> set[str]:
+    """The numbers in a test's checks and the words in their strings: what a row of a table would have to hold."""
+    code = test.text.replace(test.names[-1], "", 1)
+    pieces = re.split(r"""("[^"\n]*"|'[^'\n]*'|\b\d+)""", re.sub(r'(?s)""".*?"""', "", code))
+    values = set(words_in(" ".join(pieces[1::2]))) - set(words_in(" ".join(pieces[::2])))
+    return values or {word for check in test.checks.live for word in words_in(check.text)}
+
+
+def _share(words: set[str], among: set[str]) -> float:
+    return len(words & among) / len(words) if words else 0
