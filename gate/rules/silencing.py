@@ -11,7 +11,7 @@ from gate.ledger.policy import protecting
 from gate.ledger.values import relative_id
 from gate.rules.context.loss import Loss
 from gate.rules.context.rule_context import RuleContext
-from gate.testid import TestId, covers, is_pytests, overlaps
+from gate.testid import TestId, covers, is_pytests, overlaps, parse_id
 from gate.text import command
 
 _MESSAGES = {
@@ -90,6 +90,8 @@ def _is_excused(context: RuleContext, loss: Loss) -> bool:
 
 def _names(context: RuleContext, test: str, record: Record, loss: Loss, *, whole: bool = False) -> bool:
     """Whether an id in a record stands for the test: for a part of it or, with `whole`, for all of it."""
+    if loss.only_rows and parse_id(test).params is not None:  # `weak-substitute` sees whether its own row is gone.
+        return False
     if is_pytests(test):
         related = covers if whole else overlaps
         return any(related(test, str(TestId(*place, loss.param))) for place in (loss.was, loss.now))

@@ -22,8 +22,8 @@ def check(context: RuleContext) -> Iterator[Finding]:
             continue
         for test in entry.substitute:
             why, caused = _weakness(context, test, entry)
-            if not why and (loan.edited or _is_edited(context, test, entry)):
-                why, caused = context.why_silent(test, entry.folder), True
+            if not why:
+                why, caused = _silence(context, test, entry, edited=loan.edited), True
             if why:
                 message = f"the substitute {relative_id(test, entry.folder)} {why}"
                 remedy = "name a test that runs and checks the same behaviour"
@@ -39,9 +39,13 @@ def check(context: RuleContext) -> Iterator[Finding]:
                 yield context.finding(RULE.id, "warning", entry, message, remedy, key="substitute")
 
 
-def _is_edited(context: RuleContext, test: str, entry: Entry) -> bool:
-    """Reading every substitute's checks on every run would be slow. `hidden-test` reports a change of settings."""
-    return context.sources.after(test, entry.folder).path in context.sources.test_files
+def _silence(context: RuleContext, test: str, entry: Entry, *, edited: bool) -> str | None:
+    """Reading every substitute's checks on every run would be slow, so an unedited entry goes by the change."""
+    if not edited and not any(loss.kind in ("hollowed", "hidden") for loss in context.losses):
+        return None
+    from gate.rules.context.silent import why_silenced, why_silent
+
+    return (why_silent if edited else why_silenced)(context, test, entry.folder)
 
 
 def _is_unseen(context: RuleContext, test: str, entry: Entry) -> bool:

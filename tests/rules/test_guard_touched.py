@@ -109,7 +109,7 @@ def test_feature_is_deleted_in_two_changes(project):
     project.start()
     gone = RELEASE | {"tests/test_fees.py": None}
     project.write(gone)
-    assert judged(project) == ["ledger-relaxed?"]
+    assert judged(project) == ["ledger-relaxed?", "removed-test?"]
     project.commit()
     project.git("push", "-q", "origin", "HEAD:main")
     project.write({"library/fees.py": None})

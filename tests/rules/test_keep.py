@@ -41,7 +41,7 @@ def test_the_entry_covers_a_new_retry_mark(project):
         ({}, HARMLESS, []),
         ({}, GUARDED, ["guard-touched"]),
         ({"expires": day(-1)}, HARMLESS, ["expired"]),
-        ({}, {"tests/test_rules.py": None}, ["weak-substitute"]),
+        ({}, {"tests/test_rules.py": None}, ["removed-test", "weak-substitute"]),
     ],
 )
 def test_the_terms_hold(project, fields, change, rules):

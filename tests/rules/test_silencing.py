@@ -17,6 +17,11 @@ EXEMPT = f"[[exempt]]\ntest = '{SHELF}'\nreason = 'Shelves are being redesigned.
 EMPTIED = {FILE: TEST_FEES.replace("assert late_fee(2) == 50", "pass")}
 
 
+@pytest.fixture
+def project(project):
+    return project.start()
+
+
 def test_the_usual_levels(project):
     project.commit(ledger(""))
     project.git("push", "-q", "origin", "HEAD:main")

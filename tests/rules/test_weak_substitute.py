@@ -50,7 +50,10 @@ def test_substitute_of_another_runner_may_not_be_deleted(project):
     script = "test('grows', () => {});\ntest('other', () => {});\n"
     project.start(entry(substitute="web/fees.test.js::grows"), {"web/fees.test.js": script})
     assert judged(project.write({"web/fees.test.js": script + "// note\n"})) == []
-    assert judged(project.write({"web/fees.test.js": "test('other', () => {});\n"})) == ["weak-substitute"]
+    assert judged(project.write({"web/fees.test.js": "test('other', () => {});\n"})) == [
+        "removed-test",
+        "weak-substitute",
+    ]
 
 
 @pytest.mark.parametrize(("rows", "rules"), [("['eur']", ["weak-substitute"]), ("CURRENCIES", []), ("['usd']", [])])

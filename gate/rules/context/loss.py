@@ -18,6 +18,7 @@ class Loss(NamedTuple):
     at: tuple[str, int | None]  # where the finding points
     certain: bool = True
     param: str | None = None
+    only_rows: bool = False  # it loses some of its parameters, and the others check as much as before
 
     @property
     def test(self) -> str:

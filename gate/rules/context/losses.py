@@ -41,7 +41,7 @@ def _of(fate: Fate, successors: Successors) -> Iterator[Loss]:
             yield Loss("removed", was, was, "", (old.path, None))
         elif harm and fate.sure:
             now, at = (new.path, new.body.names), (new.path, harm.line or new.body.line)
-            yield Loss(kind, was, now, harm.why, at, harm.certain and parses and ran)
+            yield Loss(kind, was, now, harm.why, at, harm.certain and parses and ran, only_rows=harm.only_rows)
 
 
 def _is_skipped(body: Body) -> bool:

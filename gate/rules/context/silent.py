@@ -16,14 +16,22 @@ if TYPE_CHECKING:
     from gate.rules.context.rule_context import RuleContext
 
 
-def why_silent(context: RuleContext, test: str, folder: str) -> str | None:
-    """An id that stands for several tests is silent if the change silences one, or if none of them verifies."""
+def why_silenced(context: RuleContext, test: str, folder: str) -> str | None:
+    """How the change hollows or hides a test that an id stands for, worded to follow the id."""
     found = context.sources.after(test, folder)
-    path = found.path or ""
-    places = {(path, each.names) for each in found.tests}
+    places = {(found.path, each.names) for each in found.tests}
     for loss in context.losses:
         if loss.kind in ("hollowed", "hidden") and loss.certain and loss.now in places:
             return f"{'can no longer fail' if loss.kind == 'hollowed' else 'no longer runs'}: {loss.why}"
+    return None
+
+
+def why_silent(context: RuleContext, test: str, folder: str) -> str | None:
+    """An id that stands for several tests is silent if the change silences one, or if none of them verifies."""
+    if why := why_silenced(context, test, folder):
+        return why
+    found = context.sources.after(test, folder)
+    path = found.path or ""
     for each in found.tests:
         if by := is_deselected(context.sources.merged, path, each.names, parse_id(test).params):
             return f"is left out by `{by.words}` ({by.path}:{by.line})"

@@ -199,7 +199,8 @@ class Successors:
         if checks and sum(check.text in self.gained for check in checks) >= _MOST * len(checks):
             return True
         values = _values(old)
-        words = set(old.words) - set(old.names)
+        called = set(re.findall(r"(\w+)!?\(", old.text)) - {*old.names, "parametrize", "each"}
+        words = called or set(old.words)
         return any(
             _share(values, added) >= _MOST and _share(words, whole) >= _SAME for added, whole in self._vocabularies
         )

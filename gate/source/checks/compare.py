@@ -16,6 +16,7 @@ class Harm(NamedTuple):
     why: str
     line: int | None = None  # in the newer version
     certain: bool = True
+    only_rows: bool = False  # The rows that are left check as much as before.
 
 
 def hollow(checks: Checks) -> Harm | None:
@@ -132,7 +133,7 @@ def _narrowed(old: Checks, new: Checks, moved: Collection[str]) -> Harm | None:
                 return Harm(f"{_quoted(check)} now checks a mock of `{name}`", check.line)
     is_split = any(check.text in moved for check in new.live)
     if 0 < new.cases < old.cases and new.repeats == old.repeats and not is_split:
-        return Harm(f"it lost {old.cases - new.cases} of its {old.cases} cases")
+        return Harm(f"it lost {old.cases - new.cases} of its {old.cases} cases", only_rows=True)
     return None
 
 
