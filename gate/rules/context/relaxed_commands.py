@@ -15,7 +15,7 @@ from typing import NamedTuple
 from gate.rules.context.rule_context import RuleContext
 from gate.source.commands.files import holds_commands, is_pipeline, tasks_in
 from gate.source.commands.runs import GATE, WRAPPER, Run
-from gate.source.languages import go
+from gate.source.languages.go import language as go
 from gate.source.languages.javascript import language as javascript
 from gate.source.suite import Suite
 from gate.text import count, some
