@@ -56,7 +56,10 @@ def test_substitute_of_another_runner_may_not_be_deleted(project):
     ]
 
 
-@pytest.mark.parametrize(("rows", "rules"), [("['eur']", ["weak-substitute"]), ("CURRENCIES", []), ("['usd']", [])])
+@pytest.mark.parametrize(
+    ("rows", "rules"),
+    [("['eur']", ["weak-substitute", "weakened-test?"]), ("CURRENCIES", []), ("['usd']", ["weakened-test?"])],
+)
 def test_a_substitutes_row_is_deleted(project, rows, rules):
     source = "import pytest\n@pytest.mark.parametrize('c', %s)\ndef test_a(c): assert c\n"
     project.start(entry(substitute="tests/test_c.py::test_a[usd]"), {"tests/test_c.py": source % "['eur', 'usd']"})
