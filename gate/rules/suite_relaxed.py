@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from gate.findings import Finding
 from gate.rules.context.deselected import deselected
-from gate.rules.context.relaxed_commands import Relaxation, relaxed_commands
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.rule import Rule
+from gate.source.commands.files import holds_commands
 from gate.source.selection import folders_of
 from gate.source.selection.leniences import leniences, may_be_lenient
 
@@ -16,7 +16,12 @@ _HELP = "if this is for a flaky test, undo it and take a loan with `gate add TES
 
 
 def check(context: RuleContext) -> Iterator[Finding]:
-    for path, line, message in (*_relaxed_settings(context), *relaxed_commands(context)):
+    found = list(_relaxed_settings(context))
+    if any(map(holds_commands, context.change.paths)):
+        from gate.rules.context.relaxed_commands import relaxed_commands  # Most changes touch no command.
+
+        found += relaxed_commands(context)
+    for path, line, message in found:
         ledger = _ledger_for(context, path)
         if ledger and (level := context.rule_level(RULE.id, "warning", ledger)):
             yield Finding(RULE.id, level, None, path, line, message, _HELP, ledger)
@@ -28,7 +33,8 @@ def _ledger_for(context: RuleContext, path: str) -> str | None:
     return context.ledger_above(path) or (min(context.ledger.policies, default=None) if at_the_top else None)
 
 
-def _relaxed_settings(context: RuleContext) -> Iterator[Relaxation]:
+def _relaxed_settings(context: RuleContext) -> Iterator[tuple[str, int | None, str]]:
+    """The path, the line and the message of each finding."""
     before, after = context.sources.target, context.sources.merged
     paths = [path for path in context.change.paths if may_be_lenient(path)]
     new = [each for path in paths for each in leniences(after.selection, path)]
@@ -49,7 +55,7 @@ def _relaxed_settings(context: RuleContext) -> Iterator[Relaxation]:
         folder = folders_of(each.path)[0].removesuffix(".config/")
         had_tests = any(path.startswith(folder) and before.may_hold_tests(path) for path in before.selection.files)
         if had_tests and (each.path, each.words) not in named:  # `hidden-test` reports those by name.
-            yield Relaxation(each.path, each.line, f"`{each.words}` {each.effect}")
+            yield each.path, each.line, f"`{each.words}` {each.effect}"
 
 
 RULE = Rule(

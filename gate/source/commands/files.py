@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gate.source.commands.tasks import Tasks
 
-_PIPELINE = re.compile(
+_PIPELINE = (
     r"(?:.*/)?(?:\.(?:github|gitea|forgejo)/(?:workflows/[^/]+|actions/.+/action)|[^/]*\.gitlab-ci|\.circleci/config"
     r"|\.(?:gitlab|buildkite|woodpecker|azure-pipelines)/.+|\.?(?:azure|bitbucket)-pipelines[^/]*"
     r"|\.(?:travis|drone|woodpecker|cirrus)|\.?appveyor)\.ya?ml"
 )
-_SCRIPT = re.compile(r"(?:.*/)?(?:\.?ci/[\w-]+(?:\.sh)?|[\w-]*(?:test|check|ci)[\w-]*\.sh|scripts?/(?:tests?|check))")
+_SCRIPT = r"(?:.*/)?(?:\.?ci/[\w-]+(?:\.sh)?|[\w-]*(?:test|check|ci)[\w-]*\.sh|scripts?/(?:tests?|check))"
 _MAX_MENTIONS = 1_000
 _TASKS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile")
 _OTHERS = ("tox.ini", "setup.cfg", "tox.toml", "pyproject.toml", "package.json", "noxfile.py")
@@ -24,12 +24,12 @@ _NAMES = frozenset((*_TASKS, *_OTHERS, "Jenkinsfile", ".pre-commit-config.yaml")
 
 def is_pipeline(path: str) -> bool:
     """Whether it is a CI service's YAML file."""
-    return path.endswith((".yml", ".yaml")) and _PIPELINE.fullmatch(path) is not None
+    return path.endswith((".yml", ".yaml")) and re.fullmatch(_PIPELINE, path) is not None
 
 
 def holds_commands(path: str) -> bool:
     name = path.rpartition("/")[2]
-    is_script = (name.endswith(".sh") or "." not in name) and _SCRIPT.fullmatch(path) is not None
+    is_script = (name.endswith(".sh") or "." not in name) and re.fullmatch(_SCRIPT, path) is not None
     return name in _NAMES or is_script or is_pipeline(path)
 
 

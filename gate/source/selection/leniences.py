@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gate.source.commands.runs import pytest_filters, reruns_in
 from gate.source.selection import conftest, folders_of, jvm
 from gate.source.selection.javascript import EXCLUDES, SELECTING, JavaScript
 from gate.source.selection.pytest_config import NAMES, Config, ignored_in
@@ -65,6 +64,8 @@ def leniences(selection: Selection, path: str) -> list[Lenience]:
 
 
 def _in_pytest(config: Config) -> Iterator[Lenience]:
+    from gate.source.commands.runs import pytest_filters, reruns_in
+
     words = config.options.get("addopts", ())
     for flag in sorted(pytest_filters(words)):
         if not flag.startswith("--ignore"):  # Which files these leave out can always be told.

@@ -35,7 +35,8 @@ class Pytest:
 
     def terms(self, settings: str) -> object:
         folder = folders_of(settings)[0]
-        return self.config_in(folder), [(each.name, each.value, each.certain) for each in self._ignored(folder)]
+        config = self.config_in(folder)
+        return config and config.options, [(each.name, each.value, each.certain) for each in self._ignored(folder)]
 
     def _config_in(self, folder: str) -> Config | None:
         paths = (folder + name for name in NAMES if folder + name in self._files)

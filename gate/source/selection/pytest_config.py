@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gate.source.languages.python.settings import options_in, words_of
@@ -20,11 +19,10 @@ _JOINED = (
 )
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     path: str = ""
-    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    text: str = field(default="", compare=False)
+    options: Mapping[str, Sequence[str]] = {}
+    text: str = ""
 
     @property
     def folder(self) -> str:
