@@ -66,6 +66,7 @@ class Pace:
         self._timeout = timeout
         self._other = min(timeout, max(whole_budget / 4, 1))
         self._slowest: dict[tuple[str, ...], float] = {}
+        self._lately: dict[tuple[str, ...], float] = {}
         self._has_hung: set[tuple[str, ...]] = set()
         self._observed = 0.0
 
@@ -74,6 +75,8 @@ class Pace:
             self._has_hung.add(trial.subjects)
         if trial.observe:
             self._observed = seconds
+        if result.failed is False and not trial.mutant:
+            self._lately[trial.subjects] = result.seconds
         if result.failed is False:
             self._slowest[trial.subjects] = max(result.seconds, self._slowest.get(trial.subjects, 0))
 
@@ -84,9 +87,9 @@ class Pace:
             if may_hang or trial.subjects in self._has_hung:
                 subject = min(subject, 5 + 20 * self._slowest[trial.subjects])
             if trial.mutant and not trial.fresh:  # Many mutants hang, and one that is wrongly given up costs little.
-                subject = min(subject, 1 + 10 * self._slowest[trial.subjects])
+                subject = min(subject, 1 + 5 * self._lately.get(trial.subjects, subject))
         if trial and trial.within:
             other = min(other, trial.within)
         if trial and trial.stifle:
             other = min(other, 2 + 5 * self._observed)
-        return Limits(6 * self._timeout + 30, other, subject, self._timeout, budget)
+        return Limits(6 * self._timeout + 30, other, subject, 0 if trial and trial.mutant else self._timeout, budget)

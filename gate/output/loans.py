@@ -18,6 +18,7 @@ from gate.text import count, printable
 
 _SURVIVORS = 10
 _SHARED = 5
+_MISSED = {"survived": "survived", "crashed": "only crashed it", "hung": "only hung it"}
 
 
 def diff_text(lines: Sequence[str]) -> list[str]:
@@ -68,7 +69,10 @@ def proof_summary(proof: Proof) -> list[str]:
     line += f"; {crashes} more only crashed or hung the code." if crashes else "."
     if not proof.tried:
         line += " The quarantined test cannot pass here, so it could not say which of them matter."
-    return [line, *mutants_text("survived", [fate.mutant for fate in proof.fates if fate.substitute == "survived"])]
+    lines = [line]
+    for outcome, label in _MISSED.items() if proof.tried else [("survived", "survived")]:
+        lines += mutants_text(label, [fate.mutant for fate in proof.fates if fate.substitute == outcome])
+    return lines
 
 
 def proof_text(proof: Proof, folder: str) -> list[str]:

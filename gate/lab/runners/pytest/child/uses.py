@@ -49,26 +49,25 @@ class Watcher:
         self._visits: dict[tuple[str, str, int], int] = defaultdict(int)
         self._firsts: dict[tuple[tuple[str, str, int], int], int] = {}
         self._thread, self._threads = threading.local(), 0
-        self._stack, self._in_test = ExitStack(), False
+        self._stack, self._in_test, self._is_on = ExitStack(), False, True
         replace(self._stack, builtins, "open", self._opening)
         threading.setprofile(self._profile)
-        # Watching makes code some twenty times slower, so until the test begins it is on only in the project's modules.
-        self._loading = ExitStack()
-        replace(self._loading, builtins, "__import__", _unwatched)
+        # Watching makes code some twenty times slower, so it is on only in the test and in the project's own modules.
+        replace(self._stack, sys.modules["importlib._bootstrap"], "_find_and_load", _unwatched)
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec" and not self._in_test and self._frames.path_of(getattr(arguments[0], "co_filename", "")):
+        if event == "exec" and self._is_on and self._frames.path_of(getattr(arguments[0], "co_filename", "")):
             sys.setprofile(self._profile)
 
     def begin_test(self) -> None:
-        self._loading.close()
         self._in_test, self._thread.number = True, 0
         sys.setprofile(self._profile)
         self._events.listen(self._stack, KINDS, bool)
 
     def finish(self, seen: Seen) -> Seen:
         sys.setprofile(None)
+        self._is_on = False
         self._stack.close()
         visits = tuple(
             Visit(Pause(kind, Place(path, line), visit), thread, self._visits[kind, path, line])
