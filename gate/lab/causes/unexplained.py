@@ -46,6 +46,7 @@ def unexplained(experiment: Experiment) -> Explanation:
             caveat += f" But tests write {some(paths)}, which it reads: an earlier run may have left that behind."
         return Explanation(Broken(), f"It failed in each of {runs}. That is not a flake.{caveat}", experiment.usual)
     alone, has_failed = len(experiment.outcomes[experiment.usual]), any(map(any, natural.values()))
+    has_failed |= any(cell.failures for cell in experiment.cells.values() if cell.reason == BUDGET_RAN_OUT)
     start = "It failed, but not often enough to show why." if has_failed else f"It never failed in {runs}."
     rate = stats.percent(stats.upper_bound(alone))
     bound = f"Alone, its failure rate is below {rate} with 95% confidence ({count(alone, 'run')})."

@@ -132,3 +132,8 @@ def test_every_mutant_compiles_and_keeps_its_line_numbers(constant, body, saved,
 
 def test_so_does_every_mutant_of_real_code():
     assert check((ROOT / "gate/testid.py").read_bytes()) > 30
+
+
+def test_what_follows_the_last_known_await_may_have_run():
+    source = "async def f():\n    x = await a\n    x = x + x\nasync def g():\n    x = a\n    x = x * x\n"
+    assert changes(source, ["f", "g"], {2, 5}) == ["x = x - x"]

@@ -9,7 +9,7 @@ from importlib.util import decode_source
 from itertools import accumulate
 from typing import NamedTuple
 
-from gate.source.languages.python.spans import is_among, spans
+from gate.source.languages.python.spans import Span, is_among, spans
 from gate.source.languages.python.statements import Function
 from gate.source.languages.python.syntax import parse
 
@@ -112,7 +112,8 @@ def mutants_of(path: str, content: bytes, names: Collection[str], executed: Coll
     for span in spans(tree):
         if is_among(span.name, names) and ran(span.lines):
             read |= {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(span.node)}
-            nodes = (each for each in _nodes(span.node, span.lines) if ran(each[1]))
+            found = _past_an_await(span, executed, _nodes(span.node, span.lines))
+            nodes = (each for each in found if ran(each[1]))
             yield from mutants(span.name, nodes, at_import=False)
     whole = "*" in names
     for name, statement in _outside_functions(tree, ""):
@@ -123,6 +124,19 @@ def mutants_of(path: str, content: bytes, names: Collection[str], executed: Coll
         elif whole:  # What a script does, and the lambdas that a test has called.
             nodes = (each for each in _nodes(ast.Module([statement], []), range(0)) if ran(each[1]))
             yield from mutants("*", nodes, at_import=True)
+
+
+def _past_an_await(
+    span: Span, executed: Collection[int], nodes: Iterable[tuple[ast.AST, range]]
+) -> Iterator[tuple[ast.AST, range]]:
+    """If a function's last known line awaits, the lines after it count as part of that one.
+
+    Under Python 3.11, coverage.py loses the rest of a coroutine once an exception has been thrown into it.
+    """
+    last = max(line for line in span.lines if line in executed)
+    is_lost = any(isinstance(node, ast.Await) and node.lineno == last for node in ast.walk(span.node))
+    for node, lines in nodes:
+        yield node, range(last, lines.stop) if is_lost and lines.start > last else lines
 
 
 def _outside_functions(owner: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, ast.stmt]]:
