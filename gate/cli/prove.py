@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import A_MINUTE, lab_options, scope_in, scope_option
+from gate.cli.lab import lab_options, scope_in, scope_option
 from gate.cli.options import dry_run_option, format_option, ledger_option, listed_tests, show, show_json, today_option
 from gate.errors import GateError
 from gate.lab.project import Project
@@ -34,7 +34,7 @@ from gate.text import printable
 @dry_run_option
 @ledger_option
 @today_option
-@lab_options(patience=A_MINUTE)
+@lab_options()
 @format_option()
 def prove(
     test: str | None,

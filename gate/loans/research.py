@@ -32,7 +32,8 @@ from gate.loans.validation import Sleepers
 from gate.testid import file_of, is_pytests, overlaps
 
 # Shares of the time that the user is prepared to wait.
-_FOR_THE_SURVEY = 0.15
+_FOR_THE_SURVEY = 0.1
+_FOR_MUTANTS = 0.2
 _FOR_CANDIDATES = 0.1
 _OTHER_SEEDS = 3
 
@@ -118,7 +119,8 @@ class Research:
         if not (self.runs_here and self._passing):
             return None
         mutants = mutants_for(self.session, self._guarded, self.own, self._subject)
-        return caught_by(self.session, self._passing, mutants, self._most)
+        hurry = Budget.of(self.session.settings.patience * _FOR_MUTANTS)
+        return caught_by(self.session, self._passing, mutants, self._most, hurry)
 
     def ranking(self, *, best_only: bool = False) -> Ranking:
         if self.checked:

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from gate.lab.causes.cause import Cause, Explanation
 from gate.lab.conditions.seeds import HashSeed, RandomSeed, fixed_hash_seed
 from gate.lab.diagnose.experiment import Experiment
+from gate.lab.diagnose.pauses import is_concurrent
 from gate.lab.trial import Trial
 
 _FIRST_SEEDS = 20
+_BEFORE_A_RACE = 8
 _NEW_LOOK = 20
 _SEEDS_TO_WAKE = 12
 
@@ -73,6 +75,8 @@ class Random(_SeedCause):
         with experiment.cell(self.cell):
             if "random" not in experiment.observed().uses:  # Native code may still draw some.
                 first, rest = [], [*first, *at_import[:1]]
+            elif is_concurrent(experiment.observed()):  # A race is likelier than a rare seed.
+                first, rest = first[:_BEFORE_A_RACE], [*first[_BEFORE_A_RACE:], *rest]
         experiment.later(lambda: self._among(experiment, rest))
         if not first:
             experiment.cells[self.cell].complete = False

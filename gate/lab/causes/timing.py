@@ -73,8 +73,7 @@ class Timing(Cause):
                     "It failed under a pause, but the budget ran out before that was confirmed: raise --budget."
                 )
             return None
-        with experiment.following_a_lead():
-            return self._explained(experiment, best)
+        return self._explained(experiment, best)
 
     def _confirmed(self, experiment: Experiment, trial: Trial) -> Trial | None:
         """With as few pauses as will do, and spelt so that it survives edits."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.lab.budget import OutOfTime
+from gate.lab.budget import Budget, OutOfTime
 from gate.lab.session import Session
 from gate.lab.substitutes.steadiness import Unsteady
 from gate.lab.trial import Trial
@@ -69,8 +69,11 @@ class Fates:
         return self._known[key]
 
 
-def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], most: int) -> Checked:
-    """Tries `most` mutants, and up to as many again in the definitions where the test has caught one."""
+def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], most: int, hurry: Budget) -> Checked:
+    """Tries `most` mutants, and up to as many again in the definitions where the test has caught one.
+
+    Once `hurry` is spent and there is a catch, it goes on only in those definitions.
+    """
     # A flaky test also fails by itself, so a catch has to repeat until that is no likely explanation.
     repeats = math.ceil(math.log(_DOUBT) / math.log(passing.rate)) if passing.rate else 2
     waiting, caught, tried = list(mutants), list[Mutant](), 0
@@ -79,10 +82,11 @@ def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], mos
     while waiting:
         hanging = {home for home, times in hangs.items() if times > 1} - promising
         leads = [each for each in waiting if _home(each) in promising and not each.at_import]
-        if tried >= (most * PERSISTENCE if not caught else 2 * most if leads else most):
+        has_enough = bool(caught) and (tried >= most or hurry.is_spent)
+        if (has_enough and not leads) or tried >= most * (2 if caught else PERSISTENCE):
             break
         # A hang costs seconds, so a definition that has had two waits for the others.
-        mutant = leads[0] if tried >= most and leads else min(waiting, key=lambda each: _home(each) in hanging)
+        mutant = leads[0] if has_enough else min(waiting, key=lambda each: _home(each) in hanging)
         session.settings.progress("mutants", tried, max(min(most, len(mutants)), tried + 1))
         try:
             fate = _fate(session, passing.trial, mutant, repeats)
