@@ -54,7 +54,7 @@ def test_only_executed_statements_of_guarded_definitions_and_what_they_read():
 
 def test_a_line_belongs_to_the_outermost_function_or_to_the_whole_file():
     source = b"@wrap(lambda: 1)\ndef f():\n    def g():\n        pass\nh = lambda: 2\n"
-    assert [executed_names(source, lines) for lines in ({1}, {4}, {4, 5}, set())] == [["f"], ["f"], ["*"], []]
+    assert [list(by_definition(source, lines)) for lines in ({1}, {4}, {4, 5}, set())] == [["f"], ["f"], ["*"], []]
 
 
 def check(content):
