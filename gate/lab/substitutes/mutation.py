@@ -72,7 +72,7 @@ class Fates:
 def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], most: int, hurry: Budget) -> Checked:
     """Tries `most` mutants, and up to as many again in the definitions where the test has caught one.
 
-    Once `hurry` is spent and there is a catch, it goes on only in those definitions.
+    Once `hurry` is spent, half as many will do.
     """
     # A flaky test also fails by itself, so a catch has to repeat until that is no likely explanation.
     repeats = math.ceil(math.log(_DOUBT) / math.log(passing.rate)) if passing.rate else 2
@@ -82,7 +82,7 @@ def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], mos
     while waiting:
         hanging = {home for home, times in hangs.items() if times > 1} - promising
         leads = [each for each in waiting if _home(each) in promising and not each.at_import]
-        has_enough = bool(caught) and (tried >= most or hurry.is_spent)
+        has_enough = bool(caught) and tried >= (most / 2 if hurry.is_spent else most)
         if (has_enough and not leads) or tried >= most * (2 if caught else PERSISTENCE):
             break
         # A hang costs seconds, so a definition that has had two waits for the others.
