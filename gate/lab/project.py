@@ -1,4 +1,4 @@
-"""Where a test lives, and where pytest should be started for it."""
+"""Where a test lives, and where its runner should be started for it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.ledger import disk
 from gate.ledger.values import relative_id
+from gate.source.languages.javascript import language as javascript
 from gate.testid import file_of
 
 _SETTINGS = (
@@ -22,17 +23,18 @@ _SETTINGS = (
     "setup.cfg",
     "setup.py",
 )
+_MANIFESTS = {".go": "go.mod"} | dict.fromkeys(javascript.EXTENSIONS, "package.json")
 _TEST_FOLDERS = {"test", "tests", "testing"}
 
 
 class Project(NamedTuple):
-    """`root` is what a trial copies, and ids are relative to it. pytest starts in `folder`, which ends in a slash."""
+    """`root` is what a trial copies, and ids are relative to it. Its runner starts in `folder`, which ends in a slash."""
 
     root: Path
     folder: str = ""
 
     def shown(self, test: str) -> str:
-        """An id as pytest spells it."""
+        """An id as its runner spells it."""
         return relative_id(test, self.folder)
 
 
@@ -75,10 +77,13 @@ def locate(typed: str, cwd: Path) -> tuple[Project, str]:
 def project_of(file: Path, cwd: Path) -> Project:
     top, ledger = disk.top_of(file.parent), disk.nearest(file.parent)
     above = [folder for folder in file.parents if top is None or folder.is_relative_to(top)]
-    start = next((folder for folder in above if any((folder / name).is_file() for name in _SETTINGS)), None)
+    manifest = _MANIFESTS.get(file.suffix)
+    settings = (manifest,) if manifest else _SETTINGS
+    start = next((folder for folder in above if any((folder / name).is_file() for name in settings)), None)
+    is_stated = bool(manifest and start)
     start = start or (ledger.parent if ledger else cwd if cwd in above else top or file.parent)
     # The code under test is beside the tests' folder, even where the settings are inside it.
-    if start.name in _TEST_FOLDERS and start != top and not (top is None and start == cwd and ledger):
+    if not is_stated and start.name in _TEST_FOLDERS and start != top and not (top is None and start == cwd and ledger):
         start = start.parent
     root = top or (ledger.parent if ledger and start.is_relative_to(ledger.parent) else start)
     return Project(root, "" if start == root else disk.relative(start, root) + "/")

@@ -10,11 +10,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from gate.errors import GateError
 from gate.lab import processes
 from gate.lab.budget import Limits, OutOfTime
+from gate.lab.runners.environment import environment
 from gate.lab.runners.pytest.messages import (
     STOP_FILE,
     Began,
@@ -32,10 +32,6 @@ from gate.lab.workspace.copy import Workspace
 from gate.lab.workspace.pool import Workspaces
 
 START = (sys.executable, "-m", "gate.lab.runners.pytest.child.main")
-_GIT_PLACES = (
-    "DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES PREFIX NAMESPACE".split()
-)
-_NOT_FOR_TESTS = {*(f"GIT_{name}" for name in _GIT_PLACES), "GATE_GITHUB_TOKEN", "PYTEST_CURRENT_TEST"}
 _SECONDS_TO_FINISH = 2.0
 """For a test that is running when the budget ends, and for the threads that a test leaves."""
 _SECONDS_TO_TEAR_DOWN = 10.0
@@ -60,7 +56,7 @@ class PytestProcess:
             self.process = subprocess.Popen(
                 argv,
                 cwd=workspace.tree / project.folder,
-                env=_environment(project.root, workspace) | dict(env),
+                env=environment(project.root, workspace) | dict(env),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -205,22 +201,3 @@ class PytestProcess:
             return self._messages.get(timeout=_POLL_SECONDS)
         except queue.Empty:
             return Exited() if had_ended else None
-
-
-def _environment(root: Path, workspace: Workspace) -> dict[str, str]:
-    def moved(path: str) -> str:
-        inside = os.path.isabs(path) and Path(path).is_relative_to(root) and not Path(path).is_relative_to(sys.prefix)
-        return str(workspace.tree / Path(path).relative_to(root)) if inside else path
-
-    env = {
-        name: os.pathsep.join(map(moved, value.split(os.pathsep))) if str(root) in value else value
-        for name, value in os.environ.items()
-        if name not in _NOT_FOR_TESTS and not name.startswith("PYTEST_XDIST_")
-    }
-    # An editable install names the original, and a test's own subprocesses must import the copy too.
-    editable = [moved(path) for path in sys.path[1:] if moved(path) != path and "site-packages" not in path]
-    if editable:
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *editable)))
-    temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(workspace.home / "tmp"))
-    places = {processes.MARKER: str(workspace.home), "GATE_LAB_ORIGIN": str(root), "GATE_LAB_TREE": str(workspace.tree)}
-    return env | temporary | places
