@@ -28,6 +28,9 @@ HOLLOW = {
         "try:\n    CHECK\nfinally:\n    return",
         "with contextlib.suppress(AssertionError):\n    CHECK",
         "assert True",
+        "assert 1 + 1 == 2",
+        "later = lambda: self.assertEqual(tax(100), 20)",
+        "try:\n    CHECK\nexcept AssertionError as error:\n    logging.getLogger().warning(error)",
         "tax(100)\nassert 1 == 1",
         "got = tax(100)\nassert got == got",
         "assert tax(100) == tax(100)",
@@ -63,6 +66,7 @@ HOLLOW = {
         "expect(tax(100) === 20)",
         "expect(tax(100)).toBe",
         "expect(true).toBe(true)",
+        "expect(1 + 1).toBe(2)",
         "expect(1).toBeTruthy()",
         "const got = tax(100); expect(got).toEqual(got)",
         "expect(tax(100) === 20 || true).toBe(true)",
@@ -162,6 +166,12 @@ def test_a_second_test_under_one_title_hollows_nothing():
 def test_an_emptied_helper_hollows_its_callers():
     before = source(PY, "check(100, 20)") + "def check(x, y):\n    assert tax(x) == y\n"
     assert kinds({PY: before}, {PY: before.replace("assert tax(x) == y", "pass")}) == ["hollowed"]
+
+
+def test_a_decorator_that_swallows():
+    quiet = "def quiet(f):\n def g():\n  try: f()\n  except Exception: %s\n return g\n@quiet\ndef test"
+    assert replaced(PY, "def test", quiet % "pass") == ["hollowed"]
+    assert replaced(PY, "def test", quiet % "raise") == []
 
 
 def test_renaming_does_not_hide_it():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.rules.edits import CHECK, GO, JAVA, KT, PY, RS, TS, kinds, rewritten, source
+from tests.rules.edits import CHECK, GO, JAVA, KT, PY, RS, TS, kinds, replaced, rewritten, source
 
 RAISES = "with pytest.raises({}):\n    tax(-1)"
 
@@ -16,6 +16,8 @@ RAISES = "with pytest.raises({}):\n    tax(-1)"
                 "print(tax(100))",
                 "return tax(100) == 20",
                 "assert tax(100)",
+                "assert callable(tax)",
+                "assert round(tax(100), -2) == 0",
                 "assert tax(100) is not None",
                 "got = tax(100)\nassert got > 0",
                 "assert tax(100) in (20, 25)",
@@ -52,6 +54,7 @@ RAISES = "with pytest.raises({}):\n    tax(-1)"
         (TS, "CHECK", "expect(tax(100)).toEqual(expect.anything())"),
         (TS, "CHECK", "expect(tax(100)).toBeCloseTo(20, -1)"),
         (TS, "CHECK", "tax(100)"),
+        (TS, "CHECK", "expect(typeof tax(100)).toBe('number')"),
         (TS, "CHECK", "const tax = vi.fn(() => 20)\nCHECK"),
         (TS, "CHECK", "vi.spyOn(shop, 'tax').mockReturnValue(20)\nCHECK"),
         (TS, "CHECK", "if (process.env.CI) return\nCHECK"),
@@ -86,6 +89,9 @@ def test_a_test_that_checks_less(path, old, new):
         (PY, "CHECK", "with patch('shop.rate', return_value=5):\n    CHECK"),
         (PY, "self.assertEqual(tax(100), 20)", "CHECK"),
         (PY, "assert free(0) == True", "assert free(0)"),
+        (PY, "assert free(0) is None", "assert free(0) is False"),
+        (PY, "CHECK", "assert tax(100) == vat(100) == 20"),
+        (PY, "CHECK", "if WINDOWS:\n    assert tax(100) == 21\nelse:\n    CHECK"),
         (PY, "assert bills(0) == []", "assert not bills(0)"),
         (PY, "CHECK\nassert tax(0) == 0", "assert (tax(100), tax(0)) == (20, 0)"),
         (PY, "assert bill.net == 1\nassert bill.tax == 2", "assert bill == Bill(1, 2)"),
@@ -108,6 +114,19 @@ def test_a_row_that_leaves_its_table():
     table = "@pytest.mark.parametrize('x', {})\ndef test_tax(x):\n    assert tax(x)\n"
     assert kinds({PY: table.format("[1, 2]")}, {PY: table.format("[1]")}) == ["weakened"]
     assert kinds({PY: table.format("[1, 2]")}, {PY: table.format("[1, 3]")}) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        (PY, "from shop import tax", "def tax(x):\n    return 20"),
+        (PY, "import tax", "import tax\ntax = lambda x: 20"),
+        (RS, "#[test]", "#[test] #[should_panic]"),
+        (JAVA, "  @Test", "  @Test(expected = AssertionError.class)"),
+    ],
+)
+def test_an_edit_outside_the_body(path, old, new):
+    assert replaced(path, old, new) == ["weakened"]
 
 
 def test_a_mock_of_the_module_under_test():

@@ -49,13 +49,14 @@ class Successors:
         """Each test that the change may have affected. One with no `new` may still have been merged or split."""
         found, departed = [], []
         for path, bodies in self.before.items():
+            edited = _edited_names(bodies, self.after[path]) if bodies.tests else set()
             for names, body in bodies.tests.items():
                 old, now = Placed(path, body), self.after[path].tests.get(names)
                 if now is None:
                     departed.append(old)
                 elif now.text != body.text:
                     found.append(Fate(old, self._shadowed(old, now) or Placed(path, now)))
-                elif now.idle != body.idle or bodies.shared != self.after[path].shared:
+                elif now.idle != body.idle or (edited and not edited.isdisjoint(("", *body.words))):
                     found.append(Fate(old, Placed(path, now)))
         return found + list(self._follow(departed))
 
@@ -129,7 +130,7 @@ class Successors:
 
     def _shadowed(self, old: Placed, now: Body) -> Placed | None:
         """The test's own code, where a later definition has taken its name."""
-        if not old.path.endswith(".py") or f"def {now.names[-1]}(" not in self.after[old.path].shared:
+        if now.names[-1] not in self.after[old.path].shared:
             return None
         for each in self._dormant.named(old.body):
             is_its_place = each.path == old.path and each.body.names == now.names
@@ -242,6 +243,15 @@ class _Index:
         """The few that share the most of a body's uncommon pairs of words."""
         lists = (self._by_pair.get(pair, ()) for pair in body.pairs)
         return [each for each, _ in Counter(chain(*(each for each in lists if len(each) <= _COMMON))).most_common(8)]
+
+
+def _edited_names(old: Bodies, new: Bodies) -> set[str]:
+    """The helpers and variables that a change edits, and those that use them. Other unedited tests need no reading."""
+    edited = {name for name in (*old.shared, *new.shared) if old.shared.get(name) != new.shared.get(name)}
+    uses = {name: set(words_in(text)) for name, text in new.shared.items() if edited}
+    while more := {name for name, words in uses.items() if name not in edited and words & edited}:
+        edited |= more
+    return edited
 
 
 def _best(old: Placed, candidates: Iterable[Placed], taken: set[Body]) -> Placed | None:

@@ -70,11 +70,17 @@ def _loosened(lost: list[Check], gained: list[Check]) -> Harm | None:
     for was in lost:
         heirs = [check for check in free if check.claim.subjects[:1] == was.claim.subjects[:1] and was.claim.subjects]
         heirs = heirs or [check for check in free if set(check.claim.subjects) & set(was.claim.subjects)]
+        heirs = heirs or [check for check in free if _is_about_a_part(check, was) and _is_looser(check, was)]
         if heirs and all(_is_looser(check, was) for check in heirs):
             return Harm(f"{_quoted(was)} became the looser {_quoted(heirs[0])}", heirs[0].line)
         if heirs:
             free.remove(next(check for check in heirs if not _is_looser(check, was)))
     return None
+
+
+def _is_about_a_part(now: Check, was: Check) -> bool:
+    """`tax` is a part of `tax(100)`."""
+    return any(old.startswith(f"{new}(") for new in now.claim.subjects[:1] for old in was.claim.subjects)
 
 
 def _is_looser(now: Check, was: Check) -> bool:
@@ -125,8 +131,9 @@ def _narrowed(old: Checks, new: Checks, moved: Collection[str]) -> Harm | None:
     """The checks are still there, but they see less."""
     always = {check.text for check in old.live} - {check.text for check in old.live if check.conditional}
     always -= {check.text for check in new.live if not check.conditional}
+    has_other_branch = any(check.conditional for check in missing(new.live, old.live))
     for check in new.live:
-        if check.text in always:
+        if check.text in always and not has_other_branch:
             return Harm(f"{_quoted(check)} now runs only under a condition", check.line)
         for name in sorted(new.mocked - old.mocked):
             if any(re.match(rf"(?:await |\w+\.)*{re.escape(name)}\(", each) for each in check.claim.subjects[:1]):

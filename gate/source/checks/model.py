@@ -16,6 +16,7 @@ from gate.source.outline import Names
 
 ALWAYS_HOLDS = "always holds"
 SAME_SIDES = "compares a value with itself"
+ONLY_CONSTANTS = "compares only constants"
 NEVER_CALLED = "is in a function that is never called"
 NO_ROUNDS = "is in a loop over nothing"
 NEVER_TAKEN = "is in a branch that is never taken"
@@ -151,7 +152,7 @@ class Bodies(NamedTuple):
     tests: Mapping[Names, Body] = {}
     others: Callable[[], Sequence[Body]] = tuple  # its other functions and its comments, each with its `idle`
     used: Callable[[], frozenset[str]] = frozenset  # the names that it reads, and `tax.*` if it takes in all of `tax`
-    shared: str = ""  # its text outside the tests: if this and a test's text stay, so do the test's checks
+    shared: Mapping[str, str] = {}  # the text of its other functions and variables by name; under "", file-wide mocks
     exact: bool = True  # whether all of it parses
 
 

@@ -10,7 +10,7 @@ _CHECK = r"\b(?:assert\w*|expect|expects|should|verify|check|ensure|require|must
 _INERT = r"""(?x) p?print\w* | eprint\w* | dbg | sleep | Sleep | TODO
   | (?:console|logging|logger|log|LOG|LOGGER|warnings|traceback|System\.(?:out|err))\.(?!Fatal|Panic)\w+
   | (?:time|asyncio|Thread)\.[sS]leep | fmt\.Print\w*
-  | \w+\.(?:Logf?|Helper|Parallel|printStackTrace) | Promise\.resolve | Ok"""
+  | \w+\.(?:Logf?|Helper|Parallel|printStackTrace) | Promise\.resolve | Ok | \.(?:debug|info|warning|exception)"""
 # The first that matches counts.
 _STRICTNESS = (
     (Strictness.PARTIAL, r"\b(?:almost|close|approx\w*|delta|epsilon|within|allclose|containing)\b"),

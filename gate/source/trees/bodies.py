@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from gate.source.checks.model import Bodies, Body, Checks, Idle, Reach
 from gate.source.outline import Names
 from gate.source.trees import claims, nodes
-from gate.source.trees.calls import Values, code_of
+from gate.source.trees.calls import VARIABLES, Values, code_of
 from gate.source.trees.checks import EXITS, IFS, LOOPS, Dialect, File, Walk
 from gate.source.trees.conditions import unwrapped
 from gate.source.trees.nodes import field, parts, text
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class BodyReader:
-    """Reads one file. A language overrides whichever of the first three methods it needs."""
+    """Reads one file. A language overrides whichever of the first four methods it needs."""
 
     def __init__(self, path: str, reader: Reader, dialect: Dialect) -> None:
         self.path = path
@@ -41,6 +41,10 @@ class BodyReader:
     def declared(self, test: Block, found: Checks) -> None:
         """Add what a test's declaration says: a failure that it expects, or a table of cases."""
 
+    def expects_failure(self, test: Block) -> bool:
+        """Whether its declaration makes a failed check a pass."""
+        return False
+
     def bodies(self) -> Bodies:
         outline = self.reader.outline()
         declarations: dict[Names, list[Block]] = defaultdict(list)  # Runners allow a title twice.
@@ -54,7 +58,7 @@ class BodyReader:
             line, marks = nodes.line(blocks[0].node), outline.tests[names].marks
             idle = reasons[0] if all(reasons) else None
             tests[names] = Body(names, line, code, idle, marks, partial(self._checks, blocks))
-        shared = self._outside([block.node for blocks in declarations.values() for block in blocks])
+        shared = self.shared({block.node for blocks in declarations.values() for block in blocks})
         return Bodies(tests, cache(lambda: [*self._functions(), *self._comments()]), self._used, shared, outline.exact)
 
     def unreached(self, node: Node) -> Idle | None:
@@ -93,18 +97,24 @@ class BodyReader:
         found = Checks()
         for block in blocks:
             self.declared(block, found)
-            Walk(found, block.node, self._file).block(block.code, Reach())
+            start = Reach(swallowed="is now expected to fail" if self.expects_failure(block) else "")
+            Walk(found, block.node, self._file).block(block.code, start)
             # Its body is a function from elsewhere, or it has none.
             found.acts = found.acts or not block.code or block.code[-1].type in ("identifier", "member_expression")
         return found
 
-    def _outside(self, tests: list[Node]) -> str:
-        root = self.reader.root
-        source, kept, at = root.text or b"", [], 0
-        for node in sorted(tests, key=lambda node: node.start_byte):
-            kept.append(source[at : max(at, node.start_byte - root.start_byte)])
-            at = max(at, node.end_byte - root.start_byte)
-        return " ".join(b"".join([*kept, source[at:]]).decode(errors="replace").replace(";", " ").split())
+    def shared(self, tests: Collection[Node]) -> dict[str, str]:
+        """The text of each function and variable outside the tests."""
+        helpers = {node: name for name, functions in self._file.helpers.items() for node in functions}
+        found: dict[str, str] = defaultdict(str)
+        pending = [self.reader.root]
+        while pending:
+            node = pending.pop()
+            if node in helpers or node.type in VARIABLES:
+                found[helpers.get(node) or nodes.first_name(node)] += text(node)
+            elif node not in tests:
+                pending += node.named_children
+        return dict(found)
 
     def _functions(self) -> Iterator[Body]:
         for names, block in self.reader.blocks:

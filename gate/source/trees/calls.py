@@ -25,8 +25,10 @@ MEMBERS = (
     "scoped_identifier",
 )
 _ARGUMENTS = ("arguments", "argument_list", "value_arguments")
-_VARIABLES = ("variable_declarator", "const_spec", "var_spec", "short_var_declaration", "property_declaration")
-_VARIABLES_IN_RUST = ("let_declaration", "const_item")
+VARIABLES = frozenset(
+    "variable_declarator const_spec var_spec short_var_declaration property_declaration let_declaration "
+    "const_item".split()
+)
 _LISTS = ("array", "array_expression", "array_initializer", "literal_value")
 _NOTHING = r"""(?x) (?:List|Set|Stream)\.of\(\)
   | (?:\w+\.)?(?:empty(?:List|Set)|listOf|setOf|arrayOf|asList)(?:<.*>)?\(\)
@@ -86,7 +88,7 @@ class Values:
     def _declared(self) -> dict[str, Node]:
         found = {}
         for node in nodes.walk(self._top):
-            if node.type in (*_VARIABLES, *_VARIABLES_IN_RUST) and any(each.type[-1] == "=" for each in node.children):
+            if node.type in VARIABLES and any(each.type[-1] == "=" for each in node.children):
                 value = parts(node)[-1]
                 values = parts(value) if value.type == "expression_list" else [value]
                 if len(values) == 1 and not any(each.type.endswith("pattern") for each in parts(node)):

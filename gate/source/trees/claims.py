@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from gate.source.checks.model import ALWAYS_HOLDS, SAME_SIDES, Claim, Strictness
+from gate.source.checks.model import ALWAYS_HOLDS, ONLY_CONSTANTS, SAME_SIDES, Claim, Strictness
 from gate.source.checks.names import strictness_of
 from gate.source.freezes import words
 
@@ -47,7 +47,7 @@ def spelt(code: Code) -> str:
         if token == "," and after in (")", "]", "}"):
             continue
         tight = token in (".", "?.", "::", ",", ")", "]", ":") or before in (".", "?.", "::", "(", "[", "!", "&")
-        is_call = token in ("(", "[", "!") and bool(re.match(r"[\w)\]]", before)) and before not in ("assert", "await")
+        is_call = token in ("(", "[", "!") and bool(re.match(r"[\w)\]]", before)) and before != "await"
         found.append(token if tight or is_call else f" {token}")
         before = token
     return "".join(found)
@@ -146,7 +146,7 @@ def of_chain(links: Sequence[Link]) -> Claim:
         is_broad = len(operands) < 2 or not {"Exception", "Throwable", "Error"}.isdisjoint(operands[0][:1])
         return Claim(("raises",), Strictness.VAGUE if is_broad else Strictness.PARTIAL)
     is_boolean = ["true"] in operands[:2] or ["false"] in operands[:2]  # Linters ask for `assertTrue` in its place.
-    strictness = Strictness.VAGUE if is_boolean else strictness_of(links[-1].name)
+    strictness = None if is_boolean else strictness_of(links[-1].name)
     claim = Claim(_subjects(operands[:2]), strictness, _tolerance(operands[2:3]))
     return claim._replace(void=_equal_anyway(operands[:2]) if re.fullmatch(_EQUALITY, name) else "")
 
@@ -159,13 +159,15 @@ def _fluent(matchers: Sequence[Link], operands: Sequence[Code]) -> Claim:
         return Claim(subjects, void="never calls its matcher")
     if re.search(r"\bthrows?\b", name) and "not" not in name:
         return Claim(subjects, Strictness.PARTIAL if expected and expected[0] != ["Error"] else Strictness.VAGUE)
+    if operands and operands[0][:1] == ["typeof"]:
+        return Claim(_subjects([operands[0][1:]]), Strictness.VAGUE)
     if "close" in name and "to be" in name:
         digits = next((each for code in expected[1:] for each in _literal(code)), _DEFAULT_DIGITS)
         allowed = 0.1 ** min(max(digits, -99), 99) if isinstance(digits, float) and digits < _DEFAULT_DIGITS else 0
         return Claim(subjects, Strictness.EXACT, allowed)
     strictness = strictness_of(name)
     if list(expected) == [["true"]] or list(expected) == [["false"]] or name.endswith((" true", " false")):
-        strictness = Strictness.VAGUE
+        strictness = None  # Exact, yet linters ask for `toBeTruthy` in its place.
     for code in expected[:1]:  # `toEqual(expect.anything())`
         if code[:2] == ["expect", "."] and code[2:]:
             strictness = Strictness.VAGUE if code[2].startswith("any") else Strictness.PARTIAL
@@ -188,8 +190,11 @@ def _fluent_void(name: str, operands: Sequence[Code]) -> str:
 
 
 def _equal_anyway(operands: Sequence[Code]) -> str:
-    if len(operands) != 2 or operands[0] != operands[1]:
+    if len(operands) != 2:
         return ""
+    if operands[0] != operands[1]:
+        is_sum = len(operands[0]) + len(operands[1]) > 2 and "-" not in (*operands[0][:1], *operands[1][:1])
+        return ONLY_CONSTANTS if is_sum and re.fullmatch(r"[\d+*-]+", "".join((*operands[0], *operands[1]))) else ""
     return ALWAYS_HOLDS if _literal(operands[0]) else SAME_SIDES
 
 

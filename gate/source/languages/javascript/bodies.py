@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,9 @@ class ScriptBodies(BodyReader):
                 found.repeats += 1
                 found.cases += (self._rows(node) if is_table else self.values.rounds(node)) or 0
             node = node.parent
+
+    def shared(self, tests: Collection[Node]) -> dict[str, str]:
+        return super().shared(tests) | {"": " ".join(sorted(self._mocked))}
 
     @cached_property
     def _mocked(self) -> set[str]:

@@ -50,6 +50,9 @@ class JvmBodies(BodyReader):
     def no_test(self, function: Block) -> Idle:
         return super().no_test(function)._replace(why="it has no @Test annotation")
 
+    def expects_failure(self, test: Block) -> bool:
+        return bool(re.search(r"expected\w*=\{?(?:AssertionError|Throwable)", "".join(_modifiers(test.node))))
+
     def declared(self, test: Block, found: Checks) -> None:
         modifiers = "".join(_modifiers(test.node))
         if expected := re.search(r"expected(?:Exceptions)?=\{?([\w.]+?)(?:\.|::)class", modifiers):

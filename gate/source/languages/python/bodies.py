@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -21,33 +22,45 @@ def read(path: str, content: bytes, settings: Settings) -> Bodies:
     reader = TestReader(content, lambda _: ())
     outline, tree = reader.outline, reader.tree
     lines = [line.decode(errors="replace") for line in content.splitlines()]
-    values = cache(partial(claims.Values, tree))
+    values = claims.Values(tree)
 
     def checks_of(function: Function, scope: Scope) -> Checks:
-        return checks.read(function, scope, values())
+        return checks.read(function, scope, values)
 
     uncollected = {names for node, names in reader.mixins.items() if not settings.names_class(path, names[-1])}
-    tests, shared = {}, list(lines)
+    tests = {}
     for test in (*outline.tests.values(), *settings.chosen(path, outline.helpers.values())):
         function, scope = reader.functions[test.names]
         idle = _file_idle(path, test.names, settings)
         if owner := next((test.names[n] for n in range(len(test.names)) if test.names[: n + 1] in uncollected), None):
             idle = Idle(f"pytest does not collect a class named {owner}", unless_used=(owner,))
         tables = filter(None, (checks.parameters(each, scope) for each in function.decorator_list))
-        if not test.params and any(claims.rows(table, values()) == 0 for table in tables):
+        if not test.params and any(claims.rows(table, values) == 0 for table in tables):
             idle = Idle("its list of parameters is empty")
-        span = _span(function)
-        text = "\n".join(lines[span])
+        text = "\n".join(lines[_span(function)])
         tests[test.names] = Body(test.names, test.line, text, idle, test.marks, partial(checks_of, function, scope))
-        shared[span] = [""] * len(shared[span])
     collected = {reader.functions[names][0] for names in tests}
     return Bodies(
         tests,
         cache(lambda: [*_functions(tree, (), None, collected, lines, content), *_comments(tree, lines)]),
         cache(partial(_used, tree)),
-        "\n".join(filter(None, shared)),
+        _shared(tree, collected, lines),
         outline.exact,
     )
+
+
+def _shared(tree: ast.Module, collected: set[Function], lines: list[str]) -> dict[str, str]:
+    found: dict[str, str] = defaultdict(str)
+    pending = list(tree.body)
+    while pending:
+        match node := pending.pop():
+            case ast.ClassDef():
+                pending += node.body
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) if node not in collected:
+                found[name] += "\n".join(lines[_span(node)])
+            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+                found[name] += "\n".join(lines[node.lineno - 1 : node.end_lineno])
+    return dict(found)
 
 
 def _span(function: Function) -> slice:

@@ -28,15 +28,37 @@ def read(function: Function, scope: Scope, module: Values) -> Checks:
     for decorator in function.decorator_list:
         name = scope.dotted(decorator.func if isinstance(decorator, ast.Call) else decorator)
         if not name.startswith("pytest.mark.") or name.endswith("usefixtures"):
-            found.inputs.add(ast.unparse(decorator))
+            found.inputs.update([] if _swallows(decorator, scope) else [ast.unparse(decorator)])
         if isinstance(decorator, ast.Call):
             walk.note_mock(name, decorator)
         if (table := parameters(decorator, scope)) is not None:
             found.repeats += 1
             found.cases += claims.rows(table, module) or 0
     found.acts = ">>>" in (ast.get_docstring(function, clean=False) or "")
-    walk.block(function.body, Reach())
+    swallower = next((each for each in function.decorator_list if _swallows(each, scope)), None)
+    walk.block(function.body, Reach().caught(f"`@{ast.unparse(swallower)}`", sealed=False) if swallower else Reach())
     return found
+
+
+def _swallows(decorator: ast.expr, scope: Scope) -> bool:
+    """Whether a decorator of the same file catches a failed check, and never raises or checks anything itself."""
+    bindings = scope.module.own(decorator.id) if isinstance(decorator, ast.Name) else []
+    inside = [node for each in bindings if isinstance(each.value, Function) for node in ast.walk(each.value)]
+    handlers = [node for node in inside if isinstance(node, ast.ExceptHandler)]
+    is_idle = all(isinstance(statement, ast.Pass | ast.Return) for each in handlers for statement in each.body)
+    catches = any(not each.type or _kinds([each.type]) & {"AssertionError", *_CATCH_ALL} for each in handlers)
+    retries = any(isinstance(node, ast.Raise | ast.Assert | ast.For | ast.While) for node in inside)
+    return catches and is_idle and not retries
+
+
+def _is_stub(value: object) -> bool:
+    """Whether this is a mock, or a function that only gives a constant."""
+    match value:
+        case ast.Lambda(_, ast.Constant()) | ast.FunctionDef(body=[ast.Return(ast.Constant())]):
+            return True
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
+            return name in _MOCKS
+    return False
 
 
 def parameters(decorator: ast.expr, scope: Scope) -> ast.expr | None:
@@ -112,6 +134,8 @@ class _Walk:
                 self._call(call, reach, is_statement=True)
             case ast.stmt(handlers=_):  # type: ignore[misc]
                 return self._try(cast(ast.Try, node), reach)  # `try` and `try*`
+            case ast.Assign([ast.Name(name)], ast.Lambda(_, body)) if not self._values.loads[name]:
+                self._expression(body, reach.never(NEVER_CALLED))
             case _:
                 self._note_assigned_mock(node)
                 self._expression(node, reach)
@@ -230,6 +254,8 @@ class _Walk:
                     # A subclass may override it, so an empty one proves nothing.
                     if bindings and self._is_overridden(name):
                         self._found.act(reach)
+        if bindings and _is_stub(bindings[0].value):
+            self._found.mocked.add(ast.unparse(callee))
         if len(bindings) != 1 or not isinstance(helper := bindings[0].value, Function):
             return False
         if helper in self._callers or len(self._callers) > _DEPTH or len(self._followed) > _MOST_HELPERS:

@@ -7,9 +7,10 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-from gate.source.checks.model import ALWAYS_HOLDS, SAME_SIDES, Claim, Strictness
+from gate.source.checks.model import ALWAYS_HOLDS, ONLY_CONSTANTS, SAME_SIDES, Claim, Strictness
 from gate.source.checks.names import strictness_of
 
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
@@ -40,6 +41,7 @@ _UNITTEST: dict[str, type[ast.cmpop]] = {
 }
 _TOLERANCES = ("rel", "abs", "rel_tol", "abs_tol", "rtol", "atol", "delta")
 _DIGITS = ("places", "decimal")
+_ARITHMETIC = (ast.Constant, ast.BinOp, ast.operator)
 _ROUNDING = 1e-6  # pytest's default tolerance. One that is no wider only allows for floating point.
 
 
@@ -47,35 +49,49 @@ class Values:
     """The names in some code that are given a value exactly once, so that the value can stand for them."""
 
     def __init__(self, top: ast.AST, outer: Values | None = None) -> None:
+        self._top = top
         self._outer = outer
-        self._stores: Counter[str] = Counter()
-        self.loads: Counter[str] = Counter()
         self._assigned: dict[str, ast.expr] = {}
-        for node in ast.walk(top):
-            if isinstance(node, ast.Name):
-                (self.loads if isinstance(node.ctx, ast.Load) else self._stores)[node.id] += 1
-            elif isinstance(node, ast.arg):
-                self._stores[node.arg] += 1
-            elif isinstance(node, ast.alias):
-                self._stores[node.asname or node.name] += 1
-            elif isinstance(node, ast.Nonlocal | ast.Global):
-                self._stores.update(node.names)
         for statement in getattr(top, "body", ()):
             match statement:
                 case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                     self._assigned[name] = value
 
+    @cached_property
+    def _counts(self) -> tuple[Counter[str], Counter[str]]:
+        """How often each name is read, and how often it is bound. Few tests need this for their whole file."""
+        loads: Counter[str] = Counter()
+        stores: Counter[str] = Counter()
+        for node in ast.walk(self._top):
+            if isinstance(node, ast.Name):
+                (loads if isinstance(node.ctx, ast.Load) else stores)[node.id] += 1
+            elif isinstance(node, ast.arg):
+                stores[node.arg] += 1
+            elif isinstance(node, ast.alias):
+                stores[node.asname or node.name] += 1
+            elif isinstance(node, ast.Nonlocal | ast.Global):
+                stores.update(node.names)
+        return loads, stores
+
+    @property
+    def loads(self) -> Counter[str]:
+        return self._counts[0]
+
+    @property
+    def _stores(self) -> Counter[str]:
+        return self._counts[1]
+
     def origin(self, node: ast.expr) -> ast.expr:
         """The expression that a local name was assigned."""
-        if isinstance(node, ast.Name) and self._stores[node.id] == 1:
-            return self._assigned.get(node.id, node)
+        if isinstance(node, ast.Name) and node.id in self._assigned and self._stores[node.id] == 1:
+            return self._assigned[node.id]
         return node
 
     def fixed(self, node: ast.expr) -> ast.expr:
         """The literal behind a name. A list counts only if it is read once, for anything else might fill it."""
         if not isinstance(node, ast.Name):
             return node
-        if not self._stores[node.id] and self._outer:
+        if self._outer and not self._stores[node.id]:
             return self._outer.fixed(node)
         value = self.origin(node)
         is_container = isinstance(value, ast.List | ast.Tuple | ast.Dict | ast.Set) and self.loads[node.id] == 1
@@ -159,6 +175,10 @@ def of_assertion(test: ast.expr, values: Values) -> Claim:
         case ast.Compare(left, [ast.Eq() | ast.Is() | ast.LtE() | ast.GtE()], [right]):
             if _same(_unaliased(left, values), _unaliased(right, values)):
                 return claim._replace(void=SAME_SIDES)
+            if truth(test, values) is None and all(
+                isinstance(node, _ARITHMETIC) for side in (left, right) for node in ast.walk(side)
+            ):
+                return claim._replace(void=ONLY_CONSTANTS)
             # `expected = f(x)`, and on the next line `assert f(x) == expected`.
             one, other = values.origin(left), values.origin(right)
             if _same(one, other) and abs(one.lineno - other.lineno) == 1:
@@ -181,8 +201,9 @@ def _claim(test: ast.expr, values: Values) -> Claim:
             return Claim(_claim(operand, values).subjects, Strictness.VAGUE if _is_eq(operand) else None)
         case ast.Compare(left, [relation], [right]):
             return _compared(left, relation, right, values)
-        case ast.Compare(left, _, others):
-            return Claim(_subjects([left, *others], values), Strictness.PARTIAL)
+        case ast.Compare(left, relations, others):
+            is_exact = all(isinstance(relation, ast.Eq | ast.Is) for relation in relations)
+            return Claim(_subjects([left, *others], values), Strictness.EXACT if is_exact else Strictness.PARTIAL)
         case ast.Call(ast.Name("isinstance" | "hasattr" | "callable" | "bool" | "len"), [subject, *_]):
             return Claim(_subjects([subject], values), Strictness.VAGUE)
         case ast.Call(ast.Attribute(_, "isclose" | "allclose") | ast.Name("isclose" | "allclose"), operands):
@@ -199,10 +220,12 @@ def _is_eq(node: ast.expr) -> bool:
 def _compared(left: ast.expr, relation: ast.cmpop, right: ast.expr, values: Values) -> Claim:
     subjects = _subjects([left, right], values)
     match left, relation, right:
-        case _, ast.Eq() | ast.Is(), ast.Constant(bool()):  # Linters ask for `assert x` in its place.
-            return Claim(subjects, Strictness.VAGUE)
+        case _, ast.Eq() | ast.Is(), ast.Constant(bool()):  # Exact, yet linters ask for `assert x` in its place.
+            return Claim(subjects)
         case _, ast.Eq(), ast.Name("ANY") | ast.Attribute(attr="ANY"):
             return Claim(subjects, Strictness.VAGUE)
+        case ast.Call(ast.Name("round"), [subject, *_]), ast.Eq(), _:
+            return Claim((*subjects, *_subjects([subject], values)), Strictness.PARTIAL)
         case ast.Call(ast.Name("type"), [subject]), _, _:
             return Claim(_subjects([subject], values), Strictness.VAGUE)
         case ast.Call(ast.Name("len"), [subject]), ast.Eq(), ast.Constant(length) if length:

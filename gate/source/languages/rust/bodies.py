@@ -41,6 +41,9 @@ class RustBodies(BodyReader):
     def no_test(self, function: Block) -> Idle:
         return super().no_test(function)._replace(why="it has no #[test] attribute")
 
+    def expects_failure(self, test: Block) -> bool:
+        return any("should_panic" in text(attribute) for attribute in attributes_of(test.node))
+
     def declared(self, test: Block, found: Checks) -> None:
         for attribute in attributes_of(test.node):
             if "should_panic" in (spelt := text(attribute)):
