@@ -222,7 +222,7 @@ def test_no_version_of_a_file_is_parsed_twice(project, monkeypatch):
     from gate.source.languages.python import tests
 
     edits = [
-        {"tests/test_fees.py": TEST_FEES.replace("50", str(n)), OTHER: TWO.replace("assert 2", f"assert {n}")}
+        {"tests/test_fees.py": TEST_FEES.replace("50", str(n)), OTHER: TWO.replace("assert 2", f"assert {n + 1}")}
         for n in range(20)
     ]
     write_history(project, [(0, files) for files in (FILES | {LEDGER: entry(), OTHER: TWO}, *edits, GUARDED)])

@@ -30,7 +30,7 @@ def test_example_loads_and_shows_the_defaults():
     ledger = read(EXAMPLE)
     assert faults(EXAMPLE) == []
     assert ledger.policy == Policy()
-    assert set(ledger.lines) == set(vars(Policy()))
+    assert set(ledger.lines) == {*vars(Policy()), *(f"rules.{rule}" for rule in Policy().rules.by_id())}
     assert ledger.entries[0].replay[0] == (datetime.date(2027, 1, 2), "3f2a9c1", 40, 3)
     assert ledger.exemptions[0].reason == "Needs the card reader."
 
