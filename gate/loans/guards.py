@@ -1,10 +1,11 @@
-"""Guards from what a test executes, and the Python code that guards cover."""
+"""Guards from what a test executes, and the code that guards cover."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from gate.audit.commits import what_if
@@ -15,6 +16,9 @@ from gate.ledger.guards import Guard, make_guard
 from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, folder_of
 from gate.ledger.revisions import LedgerReader
+from gate.source.languages import language_of
+from gate.source.mutation.catalog import can_mutate, can_trace
+from gate.testid import file_of
 from gate.vcs.log import RECENT, first_parents
 from gate.vcs.repo import Repo
 
@@ -29,9 +33,11 @@ def files_of(ledger_file: LedgerFile) -> list[str]:
     if top_of(ledger_file.root):
         listed = Repo(ledger_file.root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return [path for path in dict.fromkeys(listed) if os.path.lexists(ledger_file.root / path)]
-    return [
-        relative(path, ledger_file.root) for path in ledger_file.root.rglob("*.py") if "site-packages" not in path.parts
-    ]
+    found: list[str] = []
+    for folder, folders, names in os.walk(ledger_file.root):
+        folders[:] = [each for each in folders if each not in ("site-packages", "node_modules")]
+        found += [relative(Path(folder, name), ledger_file.root) for name in names if can_trace(name)]
+    return found
 
 
 def guard_patterns(
@@ -41,7 +47,7 @@ def guard_patterns(
     files, found = files_of(ledger_file), []
     namesakes, known = Counter(path.rpartition("/")[2] for path in files), set(files)
     submodules = tuple(
-        f"{path}/" for path in files if not path.endswith(".py") and (ledger_file.root / path / ".git").exists()
+        f"{path}/" for path in files if not can_trace(path) and (ledger_file.root / path / ".git").exists()
     )
     for path, names in definitions.items():
         if path in known or path.startswith(submodules):
@@ -59,8 +65,11 @@ def parse_guards(ledger_file: LedgerFile, texts: Sequence[str]) -> tuple[Guard, 
         raise GateError(f"--guard {error.problem}", error.help) from None
 
 
-def guarded_code(ledger_file: LedgerFile, guards: Sequence[Guard]) -> dict[str, list[str]]:
-    covered = PathIndex(path for path in files_of(ledger_file) if path.endswith(".py")).guarded(guards)
+def guarded_code(ledger_file: LedgerFile, entry: Entry) -> dict[str, list[str]]:
+    """By file, the guarded definitions that can be mutated. They are in the language of the entry's test."""
+    language = language_of(file_of(entry.test))
+    files = (path for path in files_of(ledger_file) if can_mutate(path) and language_of(path) is language)
+    covered = PathIndex(files).guarded(entry.guards)
     return {path: [guard.definition or "*" for guard in found] for path, found in sorted(covered.items())}
 
 

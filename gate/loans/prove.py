@@ -24,7 +24,9 @@ from gate.testid import is_pytests, overlaps
 def why_unprovable(ledger_file: LedgerFile, entry: Entry) -> str | None:
     if other := next((test for test in entry.substitute if not is_pytests(test)), None):
         return f"the substitute {relative_id(other, entry.folder)} is not a pytest test"
-    return "the guards cover no Python file" if entry.guards and not guarded_code(ledger_file, entry.guards) else None
+    if entry.guards and not guarded_code(ledger_file, entry):
+        return "the guards cover no file in the test's language"
+    return None
 
 
 def attempt_proof(

@@ -13,7 +13,7 @@ from gate.ledger.values import relative_id
 from gate.loans.guards import Price
 from gate.output.audit import share
 from gate.output.tables import columns
-from gate.source.languages.python.mutants import Mutant
+from gate.source.mutation.mutant import Mutant
 from gate.text import count, printable
 
 _SURVIVORS = 10

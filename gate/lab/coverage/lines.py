@@ -10,12 +10,12 @@ from gate.lab.causes.seeds import reseeded
 from gate.lab.project import require_lab
 from gate.lab.session import Session, skipped_here
 from gate.lab.trial import Result, Run, Trial
-from gate.source.languages.python.spans import by_definition
+from gate.source.mutation.catalog import by_definition, can_trace
 from gate.source.suite import is_test_file
-from gate.testid import covers
+from gate.testid import covers, is_pytests
 
 Lines = dict[str, set[int]]
-_OTHERS = {"site-packages", "vendor", "_vendor", "vendored", "third_party"}
+_OTHERS = {"site-packages", "node_modules", "vendor", "_vendor", "vendored", "third_party"}
 _TRIES = 3
 
 
@@ -45,7 +45,8 @@ def merged(parts: Iterable[Lines]) -> Lines:
 
 def executed_by(session: Session, trial: Trial) -> Executed:
     """A run that fails may stop early, so others follow it under other seeds."""
-    require_lab("coverage")
+    if any(map(is_pytests, trial.subjects)):
+        require_lab("coverage")
     for test in () if session.has_collected(trial.collect, trial.subjects) else trial.subjects:
         session.require(test)
     session.settings.progress("tracing", 0, None)
@@ -71,16 +72,16 @@ def definitions_in(session: Session, lines: Lines) -> dict[str, list[str]]:
 def lines_of_definitions(session: Session, path: str, lines: set[int]) -> dict[str, set[int]]:
     """A file that a test wrote for itself is not in the user's tree."""
     file = session.project.root / path
-    return by_definition(file.read_bytes(), lines) if file.is_file() else {}
+    return by_definition(path, file.read_bytes(), lines) if file.is_file() else {}
 
 
 def nothing_executed(test: str, found: Executed) -> GateError:
     why = f"; it failed with {found.failure.message}" if found.failure else ""
-    return GateError(
-        f"{test} executed none of the project's own code{why}",
-        "if it imports an installed copy, install the project with `pip install -e .`; else name the guards by hand",
-    )
+    remedy = "if it imports a built copy, point the runner at the sources"
+    if is_pytests(test):
+        remedy = "if it imports an installed copy, install the project with `pip install -e .`"
+    return GateError(f"{test} executed none of the project's own code{why}", f"{remedy}; else name the guards by hand")
 
 
 def _is_code(path: str) -> bool:
-    return path.endswith(".py") and not is_test_file(path) and _OTHERS.isdisjoint(path.split("/"))
+    return can_trace(path) and not is_test_file(path) and _OTHERS.isdisjoint(path.split("/"))

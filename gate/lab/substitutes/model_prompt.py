@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gate.errors import GateError
-from gate.source.languages.python.spans import source_of
-from gate.testid import split_id
+from gate.source.mutation.catalog import source_of
+from gate.testid import is_pytests, split_id
 
 _CODE_CHARACTERS = 24_000
 _SECONDS = 600
@@ -16,23 +16,26 @@ _TASK = """\
 A flaky test is going into quarantine, and needs a stable substitute meanwhile.
 Propose up to five candidate invariants of the code under test: properties that hold whatever the order of tests,
 the clock or the random seed, and that a wrong change to this code would break.
-Give each as one sentence about behaviour, followed by a short pytest function that checks it.
+Give each as one sentence about behaviour, followed by a short {form} that checks it.
 Do not fix the flaky test or the code. Do not propose an assertion that is true by construction."""
 
 
 def prompt(root: Path, test: str, obligation: str, failure: str, code: Mapping[str, Sequence[str]]) -> str:
     path, names, _ = split_id(test)
     assert path is not None
-    sources = "\n\n".join(f"# {file}\n{source_of((root / file).read_bytes(), found)}" for file, found in code.items())
+    task = _TASK.format(form="pytest function" if is_pytests(test) else "test, for the flaky test's runner,")
+    sources = "\n\n".join(
+        f"# {file}\n{source_of(file, (root / file).read_bytes(), found)}" for file, found in code.items()
+    )
     if len(sources) > _CODE_CHARACTERS:
         sources = sources[:_CODE_CHARACTERS] + "\n# The rest is cut."
     parts = [
-        ("The flaky test", f"# {test}\n{source_of((root / path).read_bytes(), ['.'.join(names) or '*'])}"),
+        ("The flaky test", f"# {test}\n{source_of(path, (root / path).read_bytes(), ['.'.join(names) or '*'])}"),
         ("What it promises", obligation),
         ("Its failure", failure or "It did not fail in these runs."),
         ("The code under test", sources),
     ]
-    return "\n\n".join([_TASK, *(f"## {title}\n{text}" for title, text in parts if text)])
+    return "\n\n".join([task, *(f"## {title}\n{text}" for title, text in parts if text)])
 
 
 def ask(command: str, question: str) -> str:

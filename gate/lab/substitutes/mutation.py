@@ -12,7 +12,7 @@ from gate.lab.budget import Budget, OutOfTime
 from gate.lab.session import Session
 from gate.lab.substitutes.steadiness import Unsteady
 from gate.lab.trial import Trial
-from gate.source.languages.python.mutants import Mutant
+from gate.source.mutation.mutant import Mutant
 
 MUTANTS = 30
 PERSISTENCE = 5
@@ -125,5 +125,5 @@ def _outcomes(session: Session, mutated: Trial) -> set[str]:
         return {run.outcome for run in session.run(mutated).runs}
     except OutOfTime:
         raise
-    except GateError:  # It broke what a conftest.py imports, so pytest did not start.
+    except GateError:  # It does not compile, or it broke what the runner loads before any test.
         return {"error"}

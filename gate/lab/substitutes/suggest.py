@@ -13,7 +13,7 @@ from gate.lab.substitutes.mutation import Fates
 from gate.lab.substitutes.sample import is_reached
 from gate.lab.substitutes.steadiness import Unsteady, steadiness
 from gate.lab.trial import Trial
-from gate.source.languages.python.mutants import Mutant
+from gate.source.mutation.mutant import Mutant
 from gate.testid import function_of
 
 _TRIED = 12

@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from importlib.util import decode_source
 from itertools import accumulate
-from typing import NamedTuple
 
-from gate.source.languages.python.spans import Span, is_among, spans
+from gate.source.languages.python.spans import Span, spans
 from gate.source.languages.python.statements import Function
 from gate.source.languages.python.syntax import parse
+from gate.source.mutation.mutant import Edit, Mutant, is_among
 
 _SWAPS: dict[type, tuple[str, str]] = {
     ast.Add: ("+", "-"),
@@ -45,50 +45,6 @@ _CHATTER = re.compile(r"(?:.*\.)?(?:print|warn|warning|debug|info|error|exceptio
 # Evaluated once, when a function is defined, or never.
 _INERT = ("annotation", "returns", "decorator_list", "args", "type_params", "pattern")
 _CODING = re.compile(r"\A((?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
-_DIFF_LINES = 3
-
-
-class _Edit(NamedTuple):
-    kind: str
-    start: int
-    end: int
-    text: bytes
-
-
-class Mutant(NamedTuple):
-    """`lines` are those of its statement. A change outside any function needs the module imported again."""
-
-    path: str
-    definition: str
-    lines: range
-    at_import: bool
-    original: bytes
-    edit: _Edit
-
-    @property
-    def kind(self) -> str:
-        return self.edit.kind
-
-    @property
-    def line(self) -> int:
-        return self.original.count(b"\n", 0, self.edit.start) + 1
-
-    @property
-    def source(self) -> str:
-        """Made on use: a large file has thousands of mutants, and few are tried."""
-        old, (_, start, end, text) = self.original, self.edit
-        if missing := old.count(b"\n", start, end) - text.count(b"\n"):
-            text = b"(" + text + b"\n" * missing + b")"
-        # `return[1]` and `1if` need no space, and `return0` does.
-        if self.kind != "operator" or text.isalpha():
-            text = b" " * old[start - 1 : start].isalpha() + text + b" " * old[end : end + 1].isalpha()
-        return (old[:start] + text + old[end:]).decode()
-
-    @property
-    def diff(self) -> tuple[str, ...]:
-        rows = zip(self.original.decode().split("\n"), self.source.split("\n"), strict=True)
-        pairs = [(was.strip(), now.strip()) for was, now in rows if was != now][:_DIFF_LINES]
-        return (*(f"- {was}" for was, _ in pairs), *(f"+ {now}" for _, now in pairs if now))
 
 
 def mutants_of(path: str, content: bytes, names: Collection[str], executed: Collection[int]) -> Iterator[Mutant]:
@@ -103,7 +59,7 @@ def mutants_of(path: str, content: bytes, names: Collection[str], executed: Coll
         for node, lines in nodes:
             for edit in text.edits(node):
                 if edit.text != source[edit.start : edit.end]:
-                    yield Mutant(path, name, lines, at_import, source, edit)
+                    yield Mutant(path, name, lines, at_import, source, _fitted(edit, source))
 
     def ran(lines: range) -> bool:
         return any(line in executed for line in lines)
@@ -124,6 +80,16 @@ def mutants_of(path: str, content: bytes, names: Collection[str], executed: Coll
         elif whole:  # What a script does, and the lambdas that a test has called.
             nodes = (each for each in _nodes(ast.Module([statement], []), range(0)) if ran(each[1]))
             yield from mutants("*", nodes, at_import=True)
+
+
+def _fitted(edit: Edit, source: bytes) -> Edit:
+    kind, start, end, text = edit
+    if missing := source.count(b"\n", start, end) - text.count(b"\n"):
+        text = b"(" + text + b"\n" * missing + b")"
+    # `return[1]` and `1if` need no space, and `return0` does.
+    if kind != "operator" or text.isalpha():
+        text = b" " * source[start - 1 : start].isalpha() + text + b" " * source[end : end + 1].isalpha()
+    return edit._replace(text=text)
 
 
 def _past_an_await(
@@ -191,11 +157,11 @@ class _Text:
         first, last = self._starts[node.lineno - 1], self._starts[(node.end_lineno or 1) - 1]
         return first + node.col_offset, last + (node.end_col_offset or 0)
 
-    def _replaced(self, kind: str, node: ast.expr | ast.stmt, template: bytes) -> _Edit:
+    def _replaced(self, kind: str, node: ast.expr | ast.stmt, template: bytes) -> Edit:
         start, end = self._span(node)
-        return _Edit(kind, start, end, template.replace(b"@", self._source[start:end]))
+        return Edit(kind, start, end, template.replace(b"@", self._source[start:end]))
 
-    def _operator(self, operator: ast.AST, left: ast.expr, right: ast.expr) -> Iterator[_Edit]:
+    def _operator(self, operator: ast.AST, left: ast.expr, right: ast.expr) -> Iterator[Edit]:
         if type(operator) in _SWAPS:
             old, new = _SWAPS[type(operator)]
             # Between two operands there is only the operator, brackets and comments.
@@ -204,9 +170,9 @@ class _Text:
                 each for each in pattern.finditer(self._source, self._span(left)[1], self._span(right)[0]) if each[1]
             )
             if at := next(found, None):
-                yield _Edit("operator", *at.span(), new.encode())
+                yield Edit("operator", *at.span(), new.encode())
 
-    def edits(self, node: ast.AST) -> Iterator[_Edit]:
+    def edits(self, node: ast.AST) -> Iterator[Edit]:
         match node:
             case ast.BinOp(left, operator, right) | ast.AugAssign(left, operator, right):
                 yield from self._operator(operator, left, right)
@@ -219,7 +185,7 @@ class _Text:
             case ast.Constant(int(number) | float(number)) if abs(number) < 1e15:
                 yield self._replaced("constant", node, repr(number + 1).encode())
             case ast.Constant(str(text)):
-                yield _Edit("constant", *self._span(node), ascii(f"{text}?").encode())
+                yield Edit("constant", *self._span(node), ascii(f"{text}?").encode())
             case ast.If(test) | ast.IfExp(test) | ast.comprehension(ifs=[test, *_]):
                 yield self._replaced("condition", test, b"not (@)")
             case ast.Return(ast.Constant()) | ast.Yield(ast.Constant()) | ast.Lambda(body=ast.Constant()):
@@ -237,6 +203,6 @@ class _Text:
                     yield self._replaced("result", result, b"-(@)")
             case ast.Call(ast.Attribute(owner, name), [], []) if name in _TIDYING:
                 start, end = self._span(owner)
-                yield _Edit("call", *self._span(node), b"(%b)" % self._source[start:end])
+                yield Edit("call", *self._span(node), b"(%b)" % self._source[start:end])
             case ast.Raise() | ast.Expr(ast.Call() | ast.Await()) | ast.Assign([ast.Attribute() | ast.Subscript()]):
                 yield self._replaced("statement", node, b"None")

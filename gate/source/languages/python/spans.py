@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gate.source.languages.python.statements import Function
 from gate.source.languages.python.syntax import parse
+from gate.source.mutation.mutant import is_among
 
 
 class Span(NamedTuple):
@@ -49,7 +50,3 @@ def source_of(content: bytes, names: Collection[str]) -> str:
         return "\n".join(rows)
     chosen = [span.lines for span in spans(parse(content)[0]) if is_among(span.name, names)]
     return "\n\n".join("\n".join(rows[lines.start - 1 : lines.stop - 1]) for lines in chosen)
-
-
-def is_among(name: str, names: Collection[str]) -> bool:
-    return any(each == "*" or f"{name}.".startswith(f"{each}.") or each.startswith(f"{name}.") for each in names)
