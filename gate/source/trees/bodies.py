@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class BodyReader:
-    """Reads one file. A language overrides whichever of the first four methods it needs."""
+    """Reads one file. A language overrides whichever of the first five methods it needs."""
 
     def __init__(self, path: str, reader: Reader, dialect: Dialect) -> None:
         self.path = path
@@ -45,6 +45,9 @@ class BodyReader:
         """Whether its declaration makes a failed check a pass."""
         return False
 
+    def code(self, function: Block) -> str:
+        return text(function.node)
+
     def bodies(self) -> Bodies:
         outline = self.reader.outline()
         declarations: dict[Names, list[Block]] = defaultdict(list)  # Runners allow a title twice.
@@ -53,7 +56,7 @@ class BodyReader:
                 declarations[names].append(block)
         tests = {}
         for names, blocks in declarations.items():
-            code = "\n".join(text(block.node) for block in blocks)
+            code = "\n".join(map(self.code, blocks))
             reasons = [self.idle(block) for block in blocks]
             line, marks = nodes.line(blocks[0].node), outline.tests[names].marks
             idle = reasons[0] if all(reasons) else None

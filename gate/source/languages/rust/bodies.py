@@ -44,6 +44,11 @@ class RustBodies(BodyReader):
     def expects_failure(self, test: Block) -> bool:
         return any("should_panic" in text(attribute) for attribute in attributes_of(test.node))
 
+    def code(self, function: Block) -> str:
+        """The grammar puts attributes before a function, and not in it."""
+        attributes = (text(each) for each in attributes_of(function.node) if text(each) != "#[test]")
+        return "\n".join((*attributes, text(function.node)))
+
     def declared(self, test: Block, found: Checks) -> None:
         for attribute in attributes_of(test.node):
             if "should_panic" in (spelt := text(attribute)):
