@@ -16,9 +16,7 @@ from gate.ledger.guards import Guard, make_guard
 from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, folder_of
 from gate.ledger.revisions import LedgerReader
-from gate.source.languages import language_of
 from gate.source.mutation.catalog import can_mutate, can_trace
-from gate.testid import file_of
 from gate.vcs.log import RECENT, first_parents
 from gate.vcs.repo import Repo
 
@@ -65,11 +63,9 @@ def parse_guards(ledger_file: LedgerFile, texts: Sequence[str]) -> tuple[Guard, 
         raise GateError(f"--guard {error.problem}", error.help) from None
 
 
-def guarded_code(ledger_file: LedgerFile, entry: Entry) -> dict[str, list[str]]:
-    """By file, the guarded definitions that can be mutated. They are in the language of the entry's test."""
-    language = language_of(file_of(entry.test))
-    files = (path for path in files_of(ledger_file) if can_mutate(path) and language_of(path) is language)
-    covered = PathIndex(files).guarded(entry.guards)
+def guarded_code(ledger_file: LedgerFile, guards: Sequence[Guard]) -> dict[str, list[str]]:
+    """By file, the guarded definitions that can be mutated."""
+    covered = PathIndex(filter(can_mutate, files_of(ledger_file))).guarded(guards)
     return {path: [guard.definition or "*" for guard in found] for path, found in sorted(covered.items())}
 
 

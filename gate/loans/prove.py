@@ -24,8 +24,8 @@ from gate.testid import is_pytests, overlaps
 def why_unprovable(ledger_file: LedgerFile, entry: Entry) -> str | None:
     if other := next((test for test in entry.substitute if not is_pytests(test)), None):
         return f"the substitute {relative_id(other, entry.folder)} is not a pytest test"
-    if entry.guards and not guarded_code(ledger_file, entry):
-        return "the guards cover no file in the test's language"
+    if entry.guards and not guarded_code(ledger_file, entry.guards):
+        return "the guards cover no code that the gate can mutate"
     return None
 
 

@@ -111,7 +111,7 @@ class Research:
     def _guarded(self) -> Guarded:
         if not self.entry.guards:
             self.propose_guards()
-        return guarded_code(self._ledger_file, self.entry)
+        return guarded_code(self._ledger_file, self.entry.guards)
 
     @cached_property
     def checked(self) -> Checked | None:

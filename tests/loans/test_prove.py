@@ -169,7 +169,7 @@ def test_what_cannot_be_proven_is_told_apart_from_a_refusal(project):
     found = asked(lend(project, ledger=entries), "prove", code=2)
     assert [each["reason"] for each in found["unproven"]] == [
         "the substitute app.FeeTest::grows is not a pytest test",
-        "the guards cover no file in the test's language",
+        "the guards cover no code that the gate can mutate",
     ]
     assert "the quarantined test itself" in proof(project, "--substitute", TEST, code=1)["reason"]
     assert "has no entry" in project.gate("prove", SUBSTITUTE, code=2).stderr
