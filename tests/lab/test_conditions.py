@@ -119,7 +119,7 @@ def test_an_account_that_cannot_make_links(zoo, monkeypatch):
     def refuse(*_):
         raise OSError("A required privilege is not held by the client")
 
-    zoo.plant("def test_victim(): assert not os.path.exists('node_modules')").write({"node_modules/a.js": ""})
+    zoo.plant("def test_victim(): assert not os.path.exists('node_modules/a')").write({"node_modules/a/a.js": ""})
     monkeypatch.setattr("os.symlink", refuse)
     output = zoo.invoke(VICTIM, "--runs=1").output
-    assert "unreproduced" in output and "copies lack node_modules" in output
+    assert "unreproduced" in output and "copies lack node_modules/a" in output

@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from gate.errors import GateError
-from gate.lab.workspace.layout import Layout, entries
+from gate.lab.workspace.folders import entries
+from gate.lab.workspace.layout import Layout
 
 _STAMPS = itertools.count(1_000_000_000, 2)
 _JUNCTION = 0xA0000003

@@ -9,13 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from gate.errors import GateError
+from gate.lab.workspace import node_modules
+from gate.lab.workspace.folders import entries
 from gate.text import some
 
 MAX_FILES = 200_000
 MAX_BYTES = 2 << 30
 _MOST_BESIDE = 200
 _LEFT_OUT = {".git", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
-_LINKED = {"node_modules", ".tox", ".nox"}
+_LINKED = {".tox", ".nox"}
 _SIGNS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 # Each path below a workspace's home, parents first: ("folder", mode), ("file", where a copy is) or ("link", its text).
@@ -33,12 +35,16 @@ def survey(root: Path, shared: Sequence[Path], home: Path) -> Layout:
     if _lend_history(root, home / "history"):
         layout[f"tree/{root.name}/.git"] = "folder", "755"
         pending.append((str(home / "history"), f"tree/{root.name}/.git"))
+    installs: list[tuple[str, str]] = []
     for folder, place in pending:
         for item in entries(folder):
             name = f"{place}/{item.name}"
             if item.name in _LEFT_OUT or item.path == str(home):
                 continue
-            if item.is_symlink():
+            if item.path not in links and _is_install(item, root):
+                layout[name] = "folder", "755"
+                installs.append((os.path.realpath(item.path), name))
+            elif item.is_symlink():
                 end = Path(os.path.normpath(os.path.join(folder, os.readlink(item.path))))
                 layout[name] = "link", os.path.relpath(end, folder) if end.is_relative_to(root) else str(end)
             elif item.path in links or (item.is_dir() and _is_tools(item)):
@@ -54,21 +60,20 @@ def survey(root: Path, shared: Sequence[Path], home: Path) -> Layout:
                 f"trials run in a copy of {root}, which is past the limit of {MAX_FILES:,} files or 2 GiB",
                 "name the large folders with --share, so that they are linked and not copied",
             )
-    return layout
+    return layout | dict(node_modules.contents(root, installs))
+
+
+def _is_install(item: os.DirEntry[str], root: Path) -> bool:
+    """Whether it is a `node_modules` folder. A link to another one in the tree stays a link."""
+    if item.name != node_modules.NAME or not item.is_dir():
+        return False
+    return not (item.is_symlink() and Path(item.path).resolve().is_relative_to(root.resolve()))
 
 
 def _is_tools(folder: os.DirEntry[str]) -> bool:
     if folder.name == "__pycache__":
         return False
     return folder.name in _LINKED or any(os.path.exists(f"{folder.path}/{sign}") for sign in _SIGNS_OF_TOOLS)
-
-
-def entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as found:
-            return list(found)
-    except OSError:
-        return []
 
 
 def with_edits(layout: Layout, root: Path, edits: Mapping[str, tuple[str, bytes] | None], store: Path) -> Layout:
