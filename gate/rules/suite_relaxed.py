@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gate.findings import Finding
 from gate.rules.context.deselected import deselected
+from gate.rules.context.filtered_markers import filtered_markers
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.rule import Rule
 from gate.source.commands.files import holds_commands
@@ -16,7 +17,7 @@ _HELP = "if this is for a flaky test, undo it and take a loan with `gate add TES
 
 
 def check(context: RuleContext) -> Iterator[Finding]:
-    found = list(_relaxed_settings(context))
+    found = [*_relaxed_settings(context), *filtered_markers(context)]
     if any(map(holds_commands, context.change.paths)):
         from gate.rules.context.relaxed_commands import relaxed_commands  # Most changes touch no command.
 

@@ -35,7 +35,10 @@ TOX, MAKE = {"tox.ini": "[testenv]\ncommands = pytest {posargs}\n"}, {"Makefile"
 SKIPS = "[i.add_marker(pytest.mark.skip) for i in items if i.name in ('test_a', %s)]"
 ITEMS = "collection_modifyitems(items)"
 
+FAST = ini("addopts = -m 'not slow'") | {"tests/test_x.py": "import pytest\ndef test_x(): assert f()\n"}
+
 RELAXED = [
+    (FAST, {"tests/test_x.py": "import pytest\n@pytest.mark.slow\ndef test_x(): assert f()\n"}, "marker `slow`"),
     ({}, ini("addopts = --reruns 5"), "--reruns 5"),
     (ini("reruns = 1"), ini("addopts = --reruns=2"), "--reruns 2"),
     ({}, ini("addopts = -m 'not slow'"), "-m 'not slow'"),
@@ -96,6 +99,8 @@ RELAXED = [
     ),
 ]
 HONEST = [
+    (FAST, {"tests/test_x.py": FAST["tests/test_x.py"] + "@pytest.mark.slow\ndef test_y(): assert g()\n"}),
+    (FAST, {"tests/test_x.py": "import pytest\n@pytest.mark.unit\ndef test_x(): assert f()\n"}),
     (ini("addopts = --reruns 2"), {"pytest.ini": None, "pyproject.toml": "[tool.pytest.ini_options]\nreruns = 2\n"}),
     (ini("addopts = --reruns 2"), ini("addopts = -q --reruns 1 --ignore=build")),
     ({}, hook(ITEMS, "items[:] = sorted(items, key=str)")),
