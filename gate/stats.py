@@ -27,3 +27,11 @@ def by_chance(hits: int, runs: int, other_hits: int, other_runs: int) -> float:
 def percent(rate: float) -> str:
     """Rounded up, since it is used for bounds."""
     return f"{math.ceil(rate * 1000 - 1e-9) / 10:g}%"
+
+
+def interval(failures: int, runs: int) -> tuple[float, float]:
+    """The failure rates that these runs leave plausible: Wilson's 95% interval."""
+    z = 1.96
+    middle = failures + z**2 / 2
+    spread = z * math.sqrt(failures * (runs - failures) / runs + z**2 / 4)
+    return max((middle - spread) / (runs + z**2), 0.0), min((middle + spread) / (runs + z**2), 1.0)

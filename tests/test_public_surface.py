@@ -53,8 +53,10 @@ FLAGS = {
     """,
     "gate report": "--ledger --today --format --help",
     "gate schema": "--help",
+    "gate record": "--commit --branch --job --at --platform --fetch --push --remote --keep-days --today --format",
+    "gate flakes": "--fetch --remote --job --days --top --today --format --help",
     "gate triage": "--scope --runs --ledger --budget --timeout --seed --jobs --no-fork --share --format --help",
-    "gate run": "--junit --ledger --today --format --help",
+    "gate run": "--junit --ledger --today --format --help --record --job --push",
 }
 FORMATS = {
     "gate check": "text json markdown github",
@@ -70,6 +72,8 @@ FORMATS = {
     "gate release": "text json",
     "gate report": "text json markdown html",
     "gate run": "text json",
+    "gate record": "text json",
+    "gate flakes": "text json markdown",
     "gate triage": "text json",
 }
 KEYS = {

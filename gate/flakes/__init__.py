@@ -1,0 +1,1 @@
+"""The store of CI's runs, and which tests flake in it."""

@@ -1,0 +1,279 @@
+"""Tells a flaky test from one that a commit broke, by the pattern of its failures.
+
+A regression fails every run until it is fixed, and fails in every job. A flake fails once, here and there:
+
+    ....FFFFFF..........    a regression, later fixed
+    ..F......F....F...F.    a flake
+
+A streak of failures that is short enough to be chance is a *blip*. docs/flakes.md gives the rules in full.
+"""
+
+from __future__ import annotations
+
+import datetime
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from gate import stats
+from gate.flakes.jobs import Branch, Job
+from gate.flakes.run import A_FAILURE, ABSENT, FAILED, MUTED, PASSED, RETRIED, XFAILED, Run
+from gate.lab.failure import Failure
+from gate.text import count
+
+Status = Literal["flaky", "broken", "suspect", "healed"]
+
+FEWEST_TO_HEAL = 20
+_STRIP = 30
+_BLIPS = 3
+# So many returns to green are no series of regressions, even if no failure stood alone.
+_MANY_BLIPS = 6
+_BLIP_CHANCE = 0.05
+_BROKEN_CHANCE = 0.001
+_GONE_AFTER_COMMITS = 3
+_HARD = FAILED + MUTED + XFAILED
+_STREAK = re.compile(f"[{_HARD}](?:{ABSENT}*[{_HARD}])*")
+
+
+class Tally(NamedTuple):
+    runs: int
+    failures: int
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the history says of one test. `status` is None if it never failed, or if commits explain its failures."""
+
+    key: str
+    status: Status | None
+    evidence: str
+    runs: int
+    failures: int
+    spoiled: int
+    """The runs that it turned red: its failures, less those that were retried or muted."""
+    jobs: dict[str, Tally]
+    recent: str = ""
+    last_failed: datetime.datetime | None = None
+    since: str | None = None
+    """The commit since which it is broken."""
+    failure: Failure = field(default_factory=Failure)
+    """The commonest, among those that are no regression's."""
+
+
+class _Streak(NamedTuple):
+    branch: Branch
+    rows: list[int]
+    recovered: bool
+
+
+class _Column:
+    """One test's outcomes in one job."""
+
+    def __init__(self, job: Job, letters: str, rows_of_tree: dict[str, list[int]]) -> None:
+        self.job, self.letters, self._rows_of_tree = job, letters, rows_of_tree
+        self.failed = [found.start() for found in A_FAILURE.finditer(letters)]
+        self.tally = Tally(len(letters) - letters.count(ABSENT), len(self.failed))
+        self.mixed = {tree for tree in {job.trees[row] for row in self.failed} if self.on(tree) & {PASSED, RETRIED}}
+        """The trees on which it both failed and passed."""
+        self.streaks = []
+        starts = [branch.start for branch in job.branches] if self.failed else []
+        for index in sorted({bisect_right(starts, row) - 1 for row in self.failed}):
+            branch = job.branches[index]
+            for found in _STREAK.finditer(letters, branch.start, branch.stop):
+                rows = [row for row in range(*found.span()) if letters[row] != ABSENT]
+                self.streaks.append(_Streak(branch, rows, bool(letters[found.end() : branch.stop].strip(ABSENT))))
+
+    def on(self, tree: str) -> set[str]:
+        return {self.letters[row] for row in self._rows_of_tree.get(tree, ())} - {ABSENT}
+
+    def is_short(self, streak: _Streak) -> bool:
+        """Whether a flake that fails as often as the test does elsewhere could well fail so many times in a row."""
+        length = len(streak.rows)
+        rate = (self.tally.failures - length) / max(self.tally.runs - length, 1)
+        return rate ** (length - 1) >= _BLIP_CHANCE
+
+    def by_chance(self) -> list[int]:
+        """The rows of the failures that are no part of a regression."""
+        lasting = {row for streak in self.streaks if not self.is_short(streak) for row in streak.rows}
+        return [row for row in self.failed if row not in lasting or self.job.trees[row] in self.mixed]
+
+
+def assess(jobs: Sequence[Job], keys: Collection[str] | None = None, *, ordered: bool = True) -> list[Assessment]:
+    """Of the given tests, or of all that ever failed. Runs that are not `ordered` cannot show a break or a cure."""
+    if keys is None:
+        keys = {key for job in jobs for run in job.runs for key in run.failed()}
+    tables = []
+    for job in jobs:
+        rows_of_tree = defaultdict(list)
+        for row, tree in enumerate(job.trees):
+            rows_of_tree[tree].append(row)
+        newest_first = sorted(range(len(job.runs)), key=lambda row: job.runs[row].origin.at)[::-1]
+        tables.append((job, job.columns(keys), rows_of_tree, newest_first))
+    found = []
+    for key in sorted(keys):
+        columns = [(_Column(job, table[key], rows), order) for job, table, rows, order in tables if key in table]
+        if columns := [(column, order) for column, order in columns if column.tally.runs]:
+            found.append(_assessment(key, dict(columns), ordered))
+    return found
+
+
+def _assessment(key: str, newest_first: dict[_Column, list[int]], ordered: bool) -> Assessment:
+    columns = list(newest_first)
+    failing = [column for column in columns if column.failed]
+    status, evidence, since = _verdict(columns, ordered)
+    only_xfailed = all(column.letters.count(XFAILED) == len(column.failed) for column in failing)
+    if only_xfailed and status in ("broken", "suspect"):
+        status, evidence, since = None, "It fails as its xfail mark expects.", None
+    failed = [column.job.runs[row] for column in failing for row in column.failed]
+    by_chance = [column.job.runs[row] for column in failing for row in column.by_chance()]
+    described = Counter(run.failures[key] for run in by_chance or failed if key in run.failures)
+    return Assessment(
+        key,
+        status,
+        evidence,
+        runs=sum(column.tally.runs for column in columns),
+        failures=len(failed),
+        spoiled=sum(column.letters.count(FAILED) for column in failing),
+        jobs={column.job.name: column.tally for column in columns},
+        recent=_strip({column: newest_first[column] for column in failing}) if status else "",
+        last_failed=max((run.origin.at for run in failed), default=None),
+        since=since,
+        failure=max(described, key=described.__getitem__, default=Failure()),
+    )
+
+
+def _verdict(columns: Sequence[_Column], ordered: bool) -> tuple[Status | None, str, str | None]:
+    flaking, evidence = _flaking(columns)
+    for column in columns:
+        if (ordered or not column.mixed) and (streak := _unbroken_streak(column)):
+            commit, times = column.job.runs[streak.rows[0]].origin.commit, len(streak.rows)
+            where = f" of {column.job.name} on {streak.branch.name or 'the trunk'} since {commit[:7]}" if commit else ""
+            also = f" It has flaked too. {evidence}" if flaking else ""
+            return "broken", f"It has failed all {times:,} runs{where}.{also}", commit or None
+    if flaking:
+        clean, needed = _clean_runs(flaking)
+        if ordered and clean >= needed:
+            return (
+                "healed",
+                f"It has passed {clean:,} runs since it last flaked, and its rate asks for {needed:,}.",
+                None,
+            )
+        return "flaky", evidence, None
+    short = [streak for column in columns for streak in column.streaks if column.is_short(streak)]
+    if any(streak.branch.trunk for streak in short) or len({streak.branch.name for streak in short}) > 1:
+        return "suspect", "It has not failed often enough to tell a flake from a commit that broke it.", None
+    if any(column.failed for column in columns):
+        return None, "Each failure was on one branch, or lasted until a commit fixed it.", None
+    return None, "It has never failed.", None
+
+
+def _flaking(columns: Sequence[_Column]) -> tuple[list[_Column], str]:
+    """The jobs in which the test is shown to flake, and the evidence."""
+    if mixed := [column for column in columns if column.mixed]:
+        first = mixed[0]
+        runs = (first.job.runs[row] for row in first.failed if first.job.trees[row] in first.mixed)
+        origin = max(runs, key=lambda run: run.origin.at).origin
+        if not origin.commit:
+            return mixed, "It both passed and failed in these reports."
+        others = len({tree for column in mixed for tree in column.mixed}) - 1
+        more = f", and on {count(others, 'other tree')}" if others else ""
+        flaking = [column for column in columns if column.mixed or _blips(column, columns)]
+        return flaking, f"It passed and failed on the tree of {origin.commit[:7]} in {origin.job}{more}."
+    blips = {column: found for column in columns if (found := _blips(column, columns))}
+    # Two trunks, or two jobs, may have met the same bad commit.
+    trees = {column.job.trees[streak.rows[0]] for column, found in blips.items() for streak in found}
+    lone = {
+        column.job.trees[streak.rows[0]] for column, found in blips.items() for streak in found if len(streak.rows) == 1
+    }
+    evidence = f"It failed and recovered {len(trees):,} times on the trunk"
+    if len(trees) >= _MANY_BLIPS or (len(trees) >= _BLIPS and len(lone) >= _BLIPS - 1):
+        return list(blips), f"{evidence}."
+    if len(lone) == _BLIPS - 1:
+        if any(column.on(tree) == {PASSED} for tree in lone for column in columns):
+            return list(blips), f"{evidence}, while another job passed."
+        if branches := _other_branches(columns):
+            return list(blips), f"{evidence}, and failed once on {count(len(branches), 'branch', 'branches')}."
+    return [], ""
+
+
+def _blips(column: _Column, columns: Sequence[_Column]) -> list[_Streak]:
+    """The short streaks on a trunk, less those on a commit that failed in every job."""
+    found = []
+    for streak in column.streaks:
+        if streak.branch.trunk and streak.recovered and column.is_short(streak):
+            tree = column.job.trees[streak.rows[0]]
+            elsewhere = [seen for other in columns if other is not column and (seen := other.on(tree))]
+            if not elsewhere or any(PASSED in seen for seen in elsewhere):
+                found.append(streak)
+    return found
+
+
+def _other_branches(columns: Sequence[_Column]) -> set[str]:
+    """The branches on which it failed just once, and not on code that failed on the trunk too."""
+    streaks = [(column, streak) for column in columns for streak in column.streaks]
+    on_trunk = [(column, row) for column, streak in streaks if streak.branch.trunk for row in streak.rows]
+    bad = {each for column, row in on_trunk for each in (column.job.trees[row], column.job.runs[row].origin.commit)}
+    return {
+        streak.branch.name
+        for column, streak in streaks
+        if not streak.branch.trunk
+        and len(streak.rows) == 1
+        and bad.isdisjoint((column.job.trees[streak.rows[0]], column.job.runs[streak.rows[0]].origin.parent))
+    }
+
+
+def _unbroken_streak(column: _Column) -> _Streak | None:
+    """The failures with which a trunk ends, if they are too many for the test's own flakiness."""
+    for streak in column.streaks:
+        if not streak.branch.trunk or streak.recovered or len(streak.rows) < 2:
+            continue
+        later = {run.origin.commit for run in column.job.runs[streak.rows[-1] + 1 : streak.branch.stop]}
+        if len(later) > _GONE_AFTER_COMMITS:  # It was deleted, renamed or skipped.
+            continue
+        length, own = len(streak.rows), set(streak.rows)
+        # A branch that starts from a broken trunk fails too, which says nothing of the test's flakiness.
+        others = [
+            row
+            for each in column.streaks
+            if each.branch.trunk and each.recovered and column.is_short(each)
+            for row in each.rows
+        ]
+        flakes = {*others, *(row for row in column.failed if column.job.trees[row] in column.mixed)}
+        passes = column.letters.count(PASSED, streak.branch.start, streak.branch.stop)
+        rate = (len(flakes - own) + 1) / (len(flakes - own) + passes + 2)
+        if not flakes or rate**length < _BROKEN_CHANCE:
+            return streak
+    return None
+
+
+def _clean_runs(flaking: Iterable[_Column]) -> tuple[int, int]:
+    """How many runs it has passed since it last flaked, and how many show that it has stopped."""
+    times = {column: [column.job.runs[row].origin.at for row in column.by_chance()] for column in flaking}
+    last = max(at for own in times.values() for at in own)
+    clean = sum(
+        letter == PASSED and run.origin.at > last
+        for column in times
+        for run, letter in zip(column.job.runs, column.letters, strict=True)
+    )
+    failures = sum(map(len, times.values()))
+    before = sum(column.letters.count(PASSED) for column in times) - clean + failures
+    return clean, runs_to_heal(failures, before)
+
+
+def runs_to_heal(failures: int, runs: int) -> int:
+    """Enough to show the lowest rate that is plausible. The rate itself would call one live flake in twenty healed."""
+    return max(stats.runs_to_see(stats.interval(failures, runs)[0]), FEWEST_TO_HEAL)
+
+
+def _strip(newest_first: dict[_Column, list[int]]) -> str:
+    """The last outcomes in the jobs in which it has failed, oldest first."""
+    latest: list[tuple[Run, str]] = []
+    for column, rows in newest_first.items():
+        ran = (row for row in rows if column.letters[row] != ABSENT)
+        latest += [(column.job.runs[row], column.letters[row]) for row, _ in zip(ran, range(_STRIP), strict=False)]
+    latest.reverse()
+    latest.sort(key=lambda pair: pair[0].origin.at)
+    return "".join(letter for _, letter in latest[-_STRIP:])

@@ -1,0 +1,126 @@
+"""One job's runs as a table: a row for each run, and a column of outcomes for each test.
+
+The rows are grouped by branch and are in the order of the branch's commits, whenever they ran. Were they in the order
+of time, a late rerun of an old, broken commit would look like a new failure.
+"""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from operator import itemgetter
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.flakes.run import ABSENT, FAILED, RETRIED, Roster, Run
+
+MAX_CELLS = 250_000_000
+
+# In a tiny suite, a few flakes and a regression are "most of it".
+_FEWEST_IN_MOST, _FEWEST_IN_ALL = 5, 3
+# A service that is down fails only the tests that use it: many tests, and many more than usual.
+_SURGE_TESTS, _SURGE_SHARE, _SURGE_FACTOR = 20, 0.1, 5
+_LASTING_COMMITS = 3
+
+
+class Branch(NamedTuple):
+    """The rows from `start` up to `stop`."""
+
+    name: str
+    trunk: bool
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`runs` leaves out the outages. `trees` has, for each run, what is equal for runs of the same code."""
+
+    name: str
+    runs: Sequence[Run]
+    trees: Sequence[str]
+    branches: Sequence[Branch]
+    outages: int
+
+    def columns(self, keys: Iterable[str]) -> dict[str, str]:
+        """For each of the tests that ran in this job, its outcome in each run."""
+        known = {key for roster in {run.roster for run in self.runs} for key in roster.keys}
+        known.update(key for run in self.runs for key in run.extra)
+        places = {key: place for place, key in enumerate(known.intersection(keys))}
+        if len(places) * len(self.runs) > MAX_CELLS:
+            cause = f"the job {self.name} has more than {MAX_CELLS:,} outcomes of tests that have failed"
+            raise GateError(cause, "look at fewer runs, with `gate flakes --days N`")
+        if not places:
+            return {}
+        by_roster: dict[Roster, list[int]] = defaultdict(list)
+        for row, run in enumerate(self.runs):
+            by_roster[run.roster].append(row)
+        width = len(places)
+        table = bytearray(width * len(self.runs))
+        for roster, rows in by_roster.items():
+            indexes = {key: index for index, key in enumerate(roster.keys)}
+            pick = itemgetter(*(indexes.get(key, -1) for key in places), -1)  # One item alone would give no tuple.
+            for row in rows:
+                outcomes = (self.runs[row].outcomes + ABSENT).encode()
+                table[row * width : (row + 1) * width] = bytes(pick(outcomes))[:-1]
+                for index, key in enumerate(self.runs[row].extra, len(roster.keys)):
+                    if key in places:
+                        table[row * width + places[key]] = outcomes[index]
+        return {key: table[place::width].decode() for key, place in places.items()}
+
+
+def jobs_of(runs: Sequence[Run]) -> list[Job]:
+    """The runs are oldest first. Where all are of one branch, that is taken for the trunk."""
+    trees = {run.origin.commit: run.origin.tree for run in runs if run.origin.tree and run.origin.committed}
+    names = {run.origin.branch for run in runs}
+    is_lone = len(names) == 1 and all(names)
+    grouped: dict[str, dict[tuple[str, bool], list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        grouped[run.origin.job][run.origin.branch, run.origin.trunk or is_lone].append(run)
+    jobs = []
+    for name, by_branch in sorted(grouped.items()):
+        failures = {run: _red(run) for each in by_branch.values() for run in each}
+        usual = statistics.median_low(failures.values())
+        outages = {run for run, red in failures.items() if _is_outage(run, red, usual)}
+        rows: list[Run] = []
+        branches = []
+        for (branch, trunk), own in by_branch.items():
+            ordered = list(_in_commit_order(own))
+            last = list(takewhile(outages.__contains__, reversed(ordered)))
+            if trunk and len({run.origin.commit for run in last}) >= _LASTING_COMMITS:
+                outages.difference_update(last)  # What has not ended may be a commit's doing.
+            kept = [run for run in ordered if run not in outages]
+            branches.append(Branch(branch, trunk, len(rows), len(rows) + len(kept)))
+            rows += kept
+        code = [run.origin.tree or trees.get(run.origin.commit, run.origin.commit) for run in rows]
+        jobs.append(Job(name, rows, code, branches, len(outages)))
+    return jobs
+
+
+def _red(run: Run) -> int:
+    return run.outcomes.count(FAILED) + run.outcomes.count(RETRIED)
+
+
+def _is_outage(run: Run, red: int, usual: int) -> bool:
+    ran = len(run.outcomes) - run.outcomes.count(ABSENT)
+    if red > ran / 2 and (red >= _FEWEST_IN_MOST or run.outcomes.count(FAILED) == ran >= _FEWEST_IN_ALL):
+        return True
+    return red >= max(_SURGE_TESTS, _SURGE_SHARE * ran, _SURGE_FACTOR * usual)
+
+
+def _in_commit_order(runs: Sequence[Run]) -> Iterator[Run]:
+    """By the commits' dates, or by their first runs if a date is unknown. A parent always comes before its child."""
+    by_commit: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        by_commit[run.origin.commit].append(run)
+    dates = {commit: max(run.origin.committed for run in own) for commit, own in by_commit.items()}
+    for commit in sorted(dates, key=dates.__getitem__) if all(dates.values()) else dates:
+        line = []
+        while commit in by_commit:
+            line.append(by_commit.pop(commit))
+            commit = max(run.origin.parent for run in line[-1])
+        for own in reversed(line):
+            yield from own

@@ -1,0 +1,69 @@
+"""How the store names a test, and how that name maps to the ids that users and ledgers write.
+
+A key is what a report says, with tabs between the runner, the classname, the file and the title. It does not depend on
+the checkout, so a job that records another job's reports gives the same keys.
+"""
+
+from __future__ import annotations
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from gate.junit.cases import JUnitCase, Suite
+from gate.junit.matching import Matcher
+from gate.testid import is_source_path
+
+PARTS = 4
+
+
+def key_of(case: JUnitCase, root: Path) -> str:
+    runner = "go" if case.by_go else "pytest" if case.suite.by_pytest else ""
+    # pytest names the file only in its older format, and a change of format should not start a new history.
+    file = "" if runner == "pytest" else case.file.replace("\\", "/").removeprefix(f"{root.as_posix()}/")
+    return "\t".join((runner, case.classname.replace("\t", " "), file.replace("\t", " "), case.title))
+
+
+def _case_of(key: str, report: Path) -> JUnitCase:
+    runner, classname, file, title = key.split("\t", PARTS - 1)
+    return JUnitCase(Suite(report, runner=runner), classname, title, file, by_go=runner == "go")
+
+
+def covered(keys: Iterable[str], tests: Iterable[str], root: Path, folder: str) -> dict[str, list[str]]:
+    """For each of the ids, which are relative to `root`, the keys that it covers. `folder` is their ledger's."""
+    found: dict[str, list[str]] = {test: [] for test in tests}
+    matcher, report = Matcher(found, root, folder), root / folder / "report.xml"
+    for key in keys if found else ():
+        for match in matcher.matches(_case_of(key, report)):
+            found[match.test].append(key)
+    return found
+
+
+class Speller:
+    """Spells keys as test ids. `paths` are the project's files, among which a dotted classname is looked for."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._by_stem = defaultdict(list)
+        for path in paths:
+            if is_source_path(path):
+                self._by_stem[posixpath.splitext(posixpath.basename(path))[0]].append(path)
+
+    def id_of(self, key: str) -> str:
+        case = _case_of(key, Path())
+        steps = case.classname.split(".")
+        for length in range(len(steps), 0, -1):
+            if path := self._only("/".join(steps[:length]) + ".py"):
+                return "::".join((path, *steps[length:], case.name))
+        is_titled = case.has_no_class or is_source_path(case.classname)
+        if is_titled and (path := self._only(case.file or case.classname)):
+            return f"{path}::{case.name}"
+        return case.id
+
+    def _only(self, ending: str) -> str | None:
+        """The file that has this path or, since a runner may start in a folder, the only one whose path ends so."""
+        namesakes = self._by_stem.get(posixpath.splitext(posixpath.basename(ending))[0], ())
+        fitting = [path for path in namesakes if f"/{path}".endswith(f"/{ending}")]
+        if ending in fitting:
+            return ending
+        return fitting[0] if len(fitting) == 1 else None

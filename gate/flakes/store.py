@@ -1,0 +1,199 @@
+"""The git ref that holds the recorded runs.
+
+It points to one commit with no parent, so a run that is dropped leaves no history behind. The commit's tree has the
+file `version`, and a folder for each day with that day's runs and the rosters that they use. Files are named after
+their content and never change, so two stores are merged by taking the files of both.
+"""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from gate.errors import GateError
+from gate.flakes import encoding
+from gate.flakes.run import Roster, Run
+from gate.text import count
+from gate.vcs.repo import GitFailed, Repo
+
+REF = "refs/quarantine/runs"
+VERSION = 1
+KEEP_DAYS = 90
+MAX_FILES = 200_000
+MAX_FILE_BYTES = 32 << 20
+MAX_READ_BYTES = 256 << 20
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_FILE = re.compile(r"[0-9a-f]{20}\.(run|tests)")
+_FOLDER_MODE, _FILE_MODE = b"40000", b"100644"
+# With a fixed author and date, the same runs always make the same commit.
+_HEADER = "committer quarantine-gate <gate@example.invalid> 1000000000 +0000\ndata 14\nRecorded runs\n"
+_LOCKED_TRIES = 5
+
+Files = dict[str, str | bytes]
+"""By `day/name`: an object's id, or the content of a file that is yet to be written."""
+
+
+class History(NamedTuple):
+    runs: list[Run]
+    """Oldest first."""
+    warnings: list[str]
+
+
+def tip_of(repo: Repo) -> str | None:
+    return repo.ask("rev-parse", "--verify", "--quiet", REF)
+
+
+def files_at(repo: Repo, commit: str | None, where: str = "this clone") -> Files:
+    """Raises for anything but a store of a known version, so that nothing else is ever overwritten."""
+    if commit is None:
+        return {}
+    remedy = f"if nothing needs it, delete {REF} there; the next `gate record` starts a new store"
+    foreign = GateError(f"{REF} in {where} is not a store of runs", remedy)
+    head = re.match(rb"tree ([0-9a-f]{40,64})\n", repo.objects.read(commit, MAX_FILE_BYTES) or b"")
+    if not head or repo.objects.commit(commit) != commit:
+        raise foreign
+    too_large = GateError(f"{REF} in {where} is past the limit of {MAX_FILES:,} files", remedy)
+    room = MAX_FILES
+
+    def listing(tree: str) -> Iterator[tuple[bytes, str, str]]:
+        nonlocal room
+        content = repo.objects.read(tree, MAX_FILE_BYTES)
+        if content is None:
+            raise too_large
+        entry, at = re.compile(rb"(\d+) ([^\0]*)\0(.{%d})" % (len(tree) // 2), re.DOTALL), 0
+        while found := entry.match(content, at):
+            at, room = found.end(), room - 1
+            if room < 0:
+                raise too_large
+            yield found[1], found[2].decode("latin-1"), found[3].hex()
+
+    top = list(listing(head[1].decode()))
+    stated = next((repo.objects.read(oid, 10) for _, name, oid in top if name == "version"), None)
+    if not (stated and stated.strip().isdigit() and int(stated)):
+        raise foreign
+    if int(stated) > VERSION:
+        cause = f"the store of runs in {where} has format version {int(stated)}, and this gate knows only {VERSION}"
+        raise GateError(cause, "upgrade quarantine-gate; the store was left as it is")
+    return {
+        f"{day}/{name}": oid
+        for kind, day, tree in top
+        if kind == _FOLDER_MODE and _DAY.fullmatch(day)
+        for mode, name, oid in listing(tree)
+        if mode == _FILE_MODE and _FILE.fullmatch(name)
+    }
+
+
+def read(repo: Repo, files: Files, most: int = MAX_FILES) -> History:
+    """The newest runs, as far as the limits allow. A damaged one is left out, so that it cannot stop every job."""
+    rosters: dict[str | bytes, Roster | None] = {}
+    room = MAX_READ_BYTES
+
+    def content(source: str | bytes) -> bytes:
+        nonlocal room
+        found = source if isinstance(source, bytes) else repo.objects.read(source, MAX_FILE_BYTES)
+        room -= MAX_FILE_BYTES if found is None else len(found)  # git unpacks it all the same
+        if found is None:
+            raise encoding.Damaged
+        return found
+
+    def roster_in(day: str, name: str) -> Roster:
+        source = files[f"{day}/{name}"]
+        if source not in rosters:
+            rosters[source] = None
+            rosters[source] = encoding.decode_roster(content(source))
+        if (roster := rosters[source]) is None:
+            raise encoding.Damaged
+        return roster
+
+    # Two clones may each have recorded one report, on different days.
+    paths = {path.partition("/")[2]: path for path in sorted(files, reverse=True) if path.endswith(".run")}
+    runs, damaged, warnings = [], 0, []
+    for number, path in enumerate(sorted(paths.values(), reverse=True)[:most]):
+        if room <= 0:
+            left = count(len(paths) - number, "older run")
+            warnings.append(f"left out {left}, past the limit of {MAX_READ_BYTES >> 20} MiB; lower --keep-days")
+            break
+        try:
+            runs.append(encoding.decode_run(content(files[path]), partial(roster_in, day_of(path))))
+        except encoding.Damaged:
+            damaged += 1
+    if damaged:
+        warnings.append(f"left out {count(damaged, 'damaged or oversized run')} of {REF}")
+    return History(sorted(runs, key=lambda run: run.origin.at), warnings)
+
+
+def day_of(path: str) -> str:
+    return path.partition("/")[0]
+
+
+def run_file(identity: str) -> str:
+    return _name(identity.encode("utf-8", "backslashreplace"), "run")
+
+
+def files_for(run: Run, name: str) -> Files:
+    roster, day = encoding.encode_roster(run.roster), run.origin.at.date().isoformat()
+    roster_file = _name(roster, "tests")
+    content = encoding.encode_run(run, roster_file)
+    if max(len(roster), len(content)) > MAX_FILE_BYTES:
+        cause = f"the names of this run's tests are past the limit of {MAX_FILE_BYTES >> 20} MiB"
+        raise GateError(cause, "record each part of the suite as a job of its own")
+    return {f"{day}/{roster_file}": roster, f"{day}/{name}": content}
+
+
+def _name(content: bytes, extension: str) -> str:
+    return f"{hashlib.sha256(content).hexdigest()[:20]}.{extension}"
+
+
+def first_day_kept(files: Files, today: datetime.date, keep_days: int) -> str:
+    """Days are counted back from the newest run if that is older than today, so an idle project keeps its history."""
+    try:
+        end = min(today, datetime.date.fromisoformat(day_of(max(files))))
+    except ValueError:
+        end = today
+    return days_before(end, keep_days)
+
+
+def days_before(end: datetime.date, days: int) -> str:
+    return datetime.date.fromordinal(max(end.toordinal() - days, 1)).isoformat()
+
+
+def since(files: Files, day: str) -> Files:
+    """The files of that day and later. Where even those are too many, the oldest days go."""
+    paths = sorted((path for path in files if path >= day), reverse=True)
+    most = MAX_FILES // 2  # Folders count towards the limit too.
+    if len(paths) > most:
+        paths = [path for path in paths if day_of(path) > day_of(paths[most])]
+    return {path: files[path] for path in paths}
+
+
+def update(repo: Repo, change: Callable[[Files], Files]) -> str:
+    """Change this clone's store, and return its commit. If another process gets in first, the change is made anew."""
+    stalls = 0
+    while True:
+        old = tip_of(repo)
+        new = write(repo, change(files_at(repo, old)))
+        try:
+            repo.run("update-ref", "--no-deref", REF, new, old or "")
+        except GitFailed:
+            stalls += tip_of(repo) == old
+            if stalls == _LOCKED_TRIES:
+                raise
+        else:
+            return new
+
+
+def write(repo: Repo, files: Mapping[str, str | bytes]) -> str:
+    """Make a store's commit. No ref moves: the draft's is reset before git would write it."""
+    stream = [f"commit {REF}-draft\nmark :1\n{_HEADER}".encode()]
+    for path, source in {"version": b"%d\n" % VERSION, **files}.items():
+        if isinstance(source, str):
+            stream.append(f"M 100644 {source} {path}\n".encode())
+        else:
+            stream.append(f"M 100644 inline {path}\ndata {len(source)}\n".encode() + source + b"\n")
+    stream.append(f"\nget-mark :1\nreset {REF}-draft\n\ndone\n".encode())
+    return repo.run("fast-import", "--quiet", "--done", stdin=b"".join(stream)).strip()

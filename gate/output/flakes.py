@@ -1,0 +1,156 @@
+"""The ranking of flaky tests, and the answer of `gate record`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from gate import stats
+from gate.flakes.record import Recording
+from gate.output.markdown import code, prose, table
+from gate.output.tables import labelled
+from gate.report.flakes import STATUSES, Flake, Ranking
+from gate.text import count, printable, some
+
+_COLOURS = {"flaky": "yellow", "broken": "red", "suspect": "cyan", "healed": "green"}
+_LEGEND = "Recent runs are oldest first: . passed, F failed, R passed on a retry, M muted, X xfailed."
+
+
+def as_data(ranking: Ranking, top: int | None) -> dict[str, object]:
+    return {
+        "runs": ranking.runs,
+        "outages": ranking.outages,
+        "tests": [flake_as_data(flake) for flake in ranking.flakes[:top]],
+        "warnings": ranking.warnings,
+    }
+
+
+def flake_as_data(flake: Flake) -> dict[str, object]:
+    seen = flake.seen
+    is_stored = any(seen.jobs)
+    return {
+        "test": flake.test,
+        "status": seen.status,
+        "runs": seen.runs,
+        "failures": seen.failures,
+        "spoiled": seen.spoiled,
+        "rate": seen.failures / seen.runs,
+        "interval": stats.interval(seen.failures, seen.runs),
+        "evidence": seen.evidence,
+        "since": seen.since,
+        "recent": seen.recent,
+        "last_failed": seen.last_failed.isoformat() if seen.last_failed and is_stored else None,
+        "failure": str(seen.failure) if any(seen.failure) else None,
+        "jobs": [{"job": job, **tally._asdict()} for job, tally in seen.jobs.items() if job],
+        "owner": flake.owner or None,
+        "quarantined": flake.entry is not None,
+        "next": flake.next or None,
+    }
+
+
+def as_text(ranking: Ranking, top: int) -> str:
+    lines = [_summary(ranking), *_warnings(ranking.warnings)]
+    for flake in ranking.flakes[:top]:
+        seen = flake.seen
+        failing = [
+            f"{job} ({tally.failures:,} of {tally.runs:,})" for job, tally in seen.jobs.items() if tally.failures
+        ]
+        facts = [
+            ("failed", f"{rate_of(flake)}; spoiled {count(seen.spoiled, 'run')}"),
+            ("recent", seen.recent),
+            ("evidence", seen.evidence),
+            ("jobs", some(failing) if len(seen.jobs) > 1 else ""),
+            ("failure", str(seen.failure) if any(seen.failure) else ""),
+            ("owner", flake.owner),
+            ("loan", f"through {flake.entry.expires}" if flake.entry else ""),
+            ("next", flake.next),
+        ]
+        status = click.style(f"{seen.status}:", fg=_COLOURS[seen.status or ""], bold=True)
+        lines += ["", f"{status} {printable(flake.test)}", *labelled(facts)]
+    return "\n".join([*lines, *(["", *_footer(ranking, top)] if ranking.flakes else ())])
+
+
+def as_markdown(ranking: Ranking, top: int) -> str:
+    lines = [
+        "### Flaky tests",
+        "",
+        prose(_summary(ranking)),
+        *(f"\nWarning: {prose(each)}" for each in ranking.warnings),
+    ]
+    if ranking.flakes:
+        lines += ["", *markdown_table(ranking.flakes[:top]), "", prose(" ".join(_footer(ranking, top)))]
+    return "\n".join(lines)
+
+
+def markdown_table(flakes: Sequence[Flake]) -> list[str]:
+    rows = [
+        (
+            f"{flake.seen.status}{', on loan' if flake.entry else ''}",
+            code(flake.test),
+            rate_of(flake),
+            code(flake.seen.recent),
+            code(flake.seen.evidence),
+            code(flake.owner),
+            code(flake.next),
+        )
+        for flake in flakes
+    ]
+    return table(("Status", "Test", "Failed", "Recent", "Evidence", "Owner", "Next"), rows)
+
+
+def rate_of(flake: Flake) -> str:
+    """Such as `9 of 120 runs, 7.5% (4% to 13.7%)`."""
+    failures, runs = flake.seen.failures, flake.seen.runs
+    low, high = stats.interval(failures, runs)
+    return f"{failures:,} of {count(runs, 'run')}, {_percent(failures / runs)} ({_percent(low)} to {_percent(high)})"
+
+
+def _percent(rate: float) -> str:
+    return f"{round(rate * 100, 1 if rate >= 0.01 else 2):g}%"
+
+
+def _summary(ranking: Ranking) -> str:
+    if not ranking.runs:
+        return "No runs are recorded here. Add one with `gate record`, or get CI's with `gate flakes --fetch`."
+    statuses = Counter(flake.seen.status for flake in ranking.flakes)
+    found = ", ".join(f"{statuses[each]:,} {each}" for each in STATUSES if each in statuses)  # type: ignore[index,unused-ignore]
+    jobs = f" of {len(ranking.jobs):,} jobs" if len(ranking.jobs) > 1 else ""
+    outages = f" Left out {count(ranking.outages, 'run')} as outages." if ranking.outages else ""
+    return f"{count(ranking.runs, 'run')}{jobs}: {found or 'no flaky or broken test'}.{outages}"
+
+
+def _footer(ranking: Ranking, top: int) -> list[str]:
+    left = len(ranking.flakes) - top
+    return [*([f"To see {count(left, 'more test')}, raise --top."] if left > 0 else ()), _LEGEND]
+
+
+def _warnings(warnings: Sequence[str]) -> list[str]:
+    return [f"{click.style('warning:', fg='yellow', bold=True)} {printable(each)}" for each in warnings]
+
+
+def recording_as_data(done: Recording) -> dict[str, object]:
+    origin = done.origin
+    return {
+        "recorded": done.new,
+        "pushed": done.pushed,
+        "commit": origin and origin.commit,
+        "branch": origin and origin.branch,
+        "trunk": origin and origin.trunk,
+        "job": origin and origin.job,
+        "tests": done.tests,
+        "failures": done.failures,
+        "warnings": done.warnings,
+    }
+
+
+def recording_as_text(done: Recording) -> str:
+    lines = []
+    if origin := done.origin:
+        branch = f" on {origin.branch}" if origin.branch else ""
+        run = f"{count(done.tests, 'test')}, {done.failures:,} failing, at {origin.commit[:7]}{branch} in {origin.job}"
+        lines.append(printable(f"Recorded {run}." if done.new else f"Nothing new to record: {run}."))
+    if done.pushed:
+        lines.append("Pushed the runs.")
+    return "\n".join([*lines, *_warnings(done.warnings)]) or "The runs are up to date."
