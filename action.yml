@@ -19,6 +19,12 @@ inputs:
       If "true", a sleeping test whose guards are touched is run against the change, where the policy allows it.
       It runs with the job's `python` and packages, so install those first. Nothing is installed into them.
     default: "false"
+  comment:
+    description: 'If "true", one comment on the pull request shows the findings. It needs `pull-requests: write`.'
+    default: "false"
+  record:
+    description: 'JUnit reports to add to the history of runs, one path or glob a line. It needs `contents: write`.'
+    default: ""
 
 outputs:
   ok:
@@ -51,5 +57,29 @@ runs:
         INPUT_BASE: ${{ inputs.base }}
         INPUT_WARN_ONLY: ${{ inputs.warn-only }}
         INPUT_WAKE: ${{ inputs.wake }}
+        INPUT_COMMENT: ${{ inputs.comment }}
       run: |
-        "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/action/check.py"
+        "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/action/steps.py" check
+
+    - id: record
+      name: Record the run
+      if: ${{ !cancelled() && steps.install.outputs.python != '' && inputs.record != '' }}
+      shell: bash
+      env:
+        GATE_PYTHON: ${{ steps.install.outputs.python }}
+        GATE_GITHUB_TOKEN: ${{ github.token }}
+        INPUT_RECORD: ${{ inputs.record }}
+      run: |
+        "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/action/steps.py" record
+
+    - id: comment
+      name: Update the comment
+      if: ${{ !cancelled() && steps.install.outputs.python != '' && inputs.comment != 'false' }}
+      shell: bash
+      env:
+        GATE_PYTHON: ${{ steps.install.outputs.python }}
+        GATE_GITHUB_TOKEN: ${{ github.token }}
+        GATE_REPORT: ${{ steps.check.outputs.report }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+      run: |
+        "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/action/steps.py" comment

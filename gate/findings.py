@@ -22,6 +22,8 @@ class Finding:
     ledger: str
     context: tuple[tuple[str, str], ...] = ()
     """Labelled lines about the entry, for people to read."""
+    owner: str = ""
+    """The entry's `owner`."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from gate.forges.other_ci import CI_VARIABLES
+
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
 
@@ -95,6 +97,7 @@ def marked(source, name, mark):
 
 def clean_environment():
     foreign = ("GIT_", "GITHUB_", "RUNNER_", "CI", "PRE_COMMIT", "PYTEST_", "GATE_", "NO_COLOR", "FORCE_COLOR")
+    foreign += ("GITLAB_", *CI_VARIABLES)
     return {name: value for name, value in os.environ.items() if not name.startswith(foreign)} | {
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         "GIT_CONFIG_GLOBAL": os.devnull,

@@ -18,7 +18,8 @@ from tests.project import GUARDED, ROOT, SUBSTITUTE, TEST, TODAY, Project, entry
 FLAGS = {
     "gate": "--version --help",
     "gate check": "--base --head --staged --pre-push --ledger --warn-only --wake --today --format --report --help",
-    "gate init": "--hook --github --help",
+    "gate init": "--hook --github --gitlab --help",
+    "gate comment": "--issue --request --key --author --dry-run --help",
     "gate explain": "--help",
     "gate audit": "--last --since --what-if --ledger --format --help",
     "gate results": "--platform --timeline --ledger --today --format --help --exit-code",
@@ -59,7 +60,7 @@ FLAGS = {
     "gate run": "--junit --ledger --today --format --help --record --job --push",
 }
 FORMATS = {
-    "gate check": "text json markdown github",
+    "gate check": "text json markdown github gitlab",
     "gate audit": "text json",
     "gate results": "text json html",
     "gate matrix": "text json",
@@ -80,6 +81,7 @@ KEYS = {
     "check": """
         version ok blocked ranges ranges.base ranges.head ranges.summary findings findings.rule findings.severity
         findings.test findings.path findings.line findings.message findings.help findings.ledger
+        findings.context findings.owner
     """,
     "audit": """
         version commits blocked unverified before_ledger rules rules.guard-touched entries entries.test entries.ledger
@@ -136,7 +138,7 @@ RULES = [
     "hollowed-test", "hidden-test", "removed-test", "weakened-test",
 ]  # fmt: skip
 HOOKS = {"quarantine-gate": ["pre-push"], "quarantine-gate-staged": ["pre-commit"]}
-ACTION_INPUTS = {"ledger": "", "base": "", "warn-only": "false", "wake": "false"}
+ACTION_INPUTS = {"ledger": "", "base": "", "warn-only": "false", "wake": "false", "comment": "false", "record": ""}
 ACTION_OUTPUTS = ["ok", "errors", "report"]
 PLUGIN_FLAGS = ["--no-quarantine", "--quarantine-record"]
 PIN_FLAGS = ["--pin-random", "--pin-clock", "--pin-ticking", "--pin-times", "--pin-delay", "--pin-delay-at"]
@@ -155,7 +157,7 @@ SIGNATURES = {
     "record_traces": [("service", EITHER, REQUIRED), ("folder", KEYWORD, None), ("root", KEYWORD, None)],
     "GateError": [("cause", EITHER, REQUIRED), ("help", EITHER, "")],
 }
-FINDING_FIELDS = ["rule", "severity", "test", "path", "line", "message", "help", "ledger", "context"]
+FINDING_FIELDS = ["rule", "severity", "test", "path", "line", "message", "help", "ledger", "context", "owner"]
 RANGE_FIELDS = ["base", "head", "summary", "findings", "blocked"]
 
 OTHER = "tests/test_fees.py::test_shelf"

@@ -15,7 +15,7 @@ from gate.text import printable
 
 COMMANDS = """
     check init explain audit run results matrix diagnose guards suggest prove add replay extend release report schema
-    triage record flakes
+    triage record flakes comment
 """.split()
 
 

@@ -14,6 +14,8 @@ import click
 from gate.cli.options import debug_option, format_option, ledgers_option, show, today_option
 from gate.errors import GateError
 from gate.findings import Finding, Verdict
+from gate.forges.catalog import current_forge
+from gate.forges.other_ci import is_ci, require_change
 from gate.judge import judge, reader_of
 from gate.ledger.revisions import LedgerReader
 from gate.output.verdict import as_json, as_text
@@ -33,7 +35,7 @@ from gate.vcs.repo import Repo
 @click.option("--wake", is_flag=True, help="Run each sleeping test whose guards are touched, if the policy allows it.")
 @debug_option
 @today_option
-@format_option("markdown", "github")
+@format_option("markdown", "github", "gitlab")
 @click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write the JSON to this file.")
 @click.argument("remote", nargs=-1, metavar="[REMOTE [URL]]")
 def check(
@@ -61,19 +63,25 @@ def check(
         raise click.UsageError(f"Unexpected argument {remote[-1]!r}. To name the target, use --base.")
     if "" in (base, head):  # An unset variable in a CI script must not pass for "use the default".
         raise click.UsageError("--base and --head must not be empty.")
+    forge = None if pre_push or head or staged else current_forge(os.environ)
     try:
         repo = Repo(Path.cwd())
         reader = reader_of(repo, ledgers)
-        ranges = _pushed(repo, reader, base, remote) if pre_push else _ranges(repo, reader, base, head, staged)
+        if pre_push:
+            ranges = _pushed(repo, reader, base, remote)
+        elif forge:
+            ranges = forge.ranges(repo, reader, base, os.environ)
+        else:
+            ranges = [local_range(repo, reader, base=base, head=head, staged=staged)]
+            if is_ci(os.environ) and not staged:
+                ranges = [require_change(repo, ranges[0], base)]
         verdict = judge(repo, reader, ranges, today, partial(_wake, debug) if wake else None)
     except GateError as error:
-        if form == "github":
-            from gate.output.github import annotation
-
-            show(
-                annotation("error", [*str(error).splitlines(), f"help: {error.help}"], title="the gate could not tell")
-            )
+        _render_error(error, form)
         raise
+    if forge and forge.is_overridden(os.environ) and verdict.blocked:
+        click.echo("The label quarantine-override lets this change through.", err=True)
+        warn_only = True
     if warn_only:
         verdict = Verdict(tuple(replace(judged, blocked=False) for judged in verdict.ranges))
     if report:
@@ -105,12 +113,16 @@ def _pushed(repo: Repo, reader: LedgerReader, base: str | None, remote: tuple[st
     return push_ranges(repo, reader, remote=next(iter(remote), None), base=base, stdin=lines, env=os.environ)
 
 
-def _ranges(repo: Repo, reader: LedgerReader, base: str | None, head: str | None, staged: bool) -> list[Range]:
-    if os.environ.get("GITHUB_ACTIONS") == "true" and not head and not staged:
-        from gate.vcs.github import github_ranges
+def _render_error(error: GateError, form: str) -> None:
+    """A page that shows the findings must not show a clean bill when nothing was judged."""
+    if form == "github":
+        from gate.output.github import annotation
 
-        return github_ranges(repo, reader, base=base, env=os.environ)
-    return [local_range(repo, reader, base=base, head=head, staged=staged)]
+        show(annotation("error", [*str(error).splitlines(), f"help: {error.help}"], title="the gate could not tell"))
+    elif form == "gitlab":
+        from gate.output.gitlab import could_not_tell
+
+        show(could_not_tell(error))
 
 
 def _render(verdict: Verdict, form: str) -> str:
@@ -123,4 +135,9 @@ def _render(verdict: Verdict, form: str) -> str:
 
         write_summary(verdict)
         return "\n".join([*annotate(verdict), as_text(verdict)])
+    if form == "gitlab":
+        from gate.output.gitlab import as_code_quality
+
+        click.echo(as_text(verdict), err=True)  # for the job's log, as the report goes to a file
+        return as_code_quality(verdict)
     return as_json(verdict) if form == "json" else as_text(verdict)

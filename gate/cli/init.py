@@ -9,6 +9,7 @@ from gate.errors import GateError
 from gate.init.address import action_address
 from gate.init.files import WORKFLOWS, write_ledger, write_workflow
 from gate.init.freezes import count_freezes
+from gate.init.gitlab import write_pipeline
 from gate.init.hook import install_hook
 from gate.init.step import Step, next_steps
 from gate.text import printable
@@ -18,22 +19,23 @@ from gate.vcs.repo import Repo
 @click.command()
 @click.option("--hook", is_flag=True, help="Install the pre-push hook. An existing hook is kept, and still runs.")
 @click.option("--github", is_flag=True, help="Write GitHub Actions workflows: the check, and a weekly replay.")
-def init(hook: bool, github: bool) -> None:
+@click.option("--gitlab", is_flag=True, help="Write GitLab jobs. An existing .gitlab-ci.yml is left as it is.")
+def init(hook: bool, github: bool, gitlab: bool) -> None:
     """Set the gate up in this repository.
 
     Writes a starter ledger if there is none. It overwrites nothing of yours, so it is safe to run again.
     """
     steps = []
     # Each step is told as it happens, so that a later failure does not hide what was written.
-    for step in _steps(Repo(Path.cwd()), hook, github):
+    for step in _steps(Repo(Path.cwd()), hook, github, gitlab):
         click.echo(printable(step.done))
         steps.append(step)
     click.echo("\nNext:")
-    for line in next_steps(steps, enforced=hook or github):
+    for line in next_steps(steps, enforced=hook or github or gitlab):
         click.echo(f"  - {printable(line)}")
 
 
-def _steps(repo: Repo, hook: bool, github: bool) -> Iterator[Step]:
+def _steps(repo: Repo, hook: bool, github: bool, gitlab: bool) -> Iterator[Step]:
     if repo.text("rev-parse", "--is-inside-work-tree") != "true":
         raise GateError(f"{repo.root} is not in a working tree", "run this among the files of a clone")
     yield write_ledger(repo)
@@ -44,3 +46,5 @@ def _steps(repo: Repo, hook: bool, github: bool) -> Iterator[Step]:
         address = action_address()
         for name in WORKFLOWS:
             yield write_workflow(repo, name, address)
+    if gitlab:
+        yield from write_pipeline(repo, action_address())

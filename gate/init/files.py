@@ -27,7 +27,7 @@ def write_ledger(repo: Repo) -> Step:
     listed = repo.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(glob)**/{LEDGER}")
     if ledgers := sorted(set(listed.split("\0")) - {""}):
         return Step(f"Left {some(ledgers)} alone: there is a ledger already.")
-    done = _create(repo, LEDGER, _template("starter.toml")) or f"Left {LEDGER} alone: there is a ledger already."
+    done = create(repo, LEDGER, template("starter.toml")) or f"Left {LEDGER} alone: there is a ledger already."
     if repo.ask("check-ignore", LEDGER):
         return Step(done, (f"Git ignores {LEDGER}. Stop ignoring it, then commit it.",))
     return Step(done, commit=LEDGER)
@@ -37,10 +37,10 @@ def write_workflow(repo: Repo, name: str, address: str | None) -> Step:
     path = f".github/workflows/{name}"
     # To a branch filter, these two characters of a name would be operators.
     branch = re.sub(r"[+!]", r"\\\g<0>", _default_branch(repo))
-    text = _template(name).replace("@ACTION@", address or ACTION_PLACEHOLDER)
+    text = template(name).replace("@ACTION@", address or ACTION_PLACEHOLDER)
     if address:
         text = re.sub(r" *# PLACEHOLDER: put in the owner .*\n", "", text)
-    done = _create(repo, path, text.replace("@BRANCH@", json.dumps(branch, ensure_ascii=False)))
+    done = create(repo, path, text.replace("@BRANCH@", json.dumps(branch, ensure_ascii=False)))
     todo = []
     content = (repo.root / path).read_bytes()
     if not content:
@@ -52,11 +52,11 @@ def write_workflow(repo: Repo, name: str, address: str | None) -> Step:
     return Step(done + (f" It takes the gate from {address}." if address else ""), tuple(todo), path, WORKFLOWS[name])
 
 
-def _template(name: str) -> str:
+def template(name: str) -> str:
     return (resources.files("gate.init") / "templates" / name).read_text("utf-8")
 
 
-def _create(repo: Repo, name: str, text: str) -> str | None:
+def create(repo: Repo, name: str, text: str) -> str | None:
     path = repo.root / name
     if path.is_file():
         return None

@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gate.findings import Verdict
 from gate.output.verdict import place, remarks, tally
 from gate.text import count, printable
+
+# An escape does not stop GitHub from linking or mentioning these.
+_LIVE = re.compile(r"@|://|www\.|#\d|gh-\d", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!#%^]")
+_NOTHING = "<!---->"  # It keeps two code spans from running together.
+_TOKEN = re.compile(
+    rf"\\(?P<escaped>[!-/:-@\[-`{{-~])|(?P<fence>`+)(?!`)(?P<code>.*?[^`])(?P=fence)(?!`)|`+|<br>|{_NOTHING}|[^\\`<]+|."
+)
+_ACCOUNT = re.compile(r"@[A-Za-z0-9](?:[\w./-]{0,200}[A-Za-z0-9])?", re.ASCII)
+_MOST_MENTIONS = 20
+_LONGEST_LINE = 20_000
 
 
 def code(text: str) -> str:
@@ -19,13 +30,69 @@ def code(text: str) -> str:
 
 def prose(text: str) -> str:
     """Our own backquotes make code spans, and so does any word that could become a link or a mention."""
-    pieces = re.split(r"`([^`]+)`|((?<![^\s(])[^\s`]*(?:@|://|www\.|#\d)[^\s`]*)", printable(text))
-    plain = (re.sub(r"[\\`*_\[\]<>|&~$!@#]", r"\\\g<0>", piece) for piece in pieces[::3])
-    spans = [
-        code(quoted or word) + "<!---->" * (not after)
-        for quoted, word, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True)
-    ]
-    return "".join(before + span for before, span in zip(plain, [*spans, ""], strict=True)).removesuffix("<!---->")
+    pieces = re.split(r"`([^`]+)`", printable(text))
+    return _inline((piece, number % 2 == 1) for number, piece in enumerate(pieces))
+
+
+def defused(page: str) -> str:
+    """Markdown from elsewhere, as text. Only headings, lists, tables and code keep their shape."""
+    lines, fence = [], ""
+    for line in re.split(r"\r\n|\r|\n", page):
+        line = line[:_LONGEST_LINE]
+        if fence and line.strip().startswith(fence):
+            fence = ""
+        elif fence:
+            lines.append(code(line.expandtabs()) + "  ")
+        elif opening := re.fullmatch(r" *(`{3,}|~{3,})[^`]*", line):
+            fence = opening[1]
+        elif line.startswith("|"):
+            cells = re.split(r"(?<!\\)\|", line)
+            lines.append("|".join("<br>".join(_defused_line(cell)) for cell in cells))
+        else:
+            heading = "".join(re.findall(r"^#{1,6} ", line))
+            lines.append(heading + " ".join(_defused_line(line[len(heading) :])))
+    return "\n".join(lines)
+
+
+def _defused_line(line: str) -> Iterator[str]:
+    """The parts between `<br>` tags. Each is read back into text and code, and written afresh."""
+    pieces: list[tuple[str, bool]] = []
+    text = ""
+    for token in _TOKEN.finditer(printable(line.replace("\t", " "))):
+        if token["code"]:
+            quoted = token["code"].replace("\\|", "|")
+            pieces += [(text, False), (quoted[1:-1] if quoted[0] == quoted[-1] == " " else quoted, True)]
+            text = ""
+        elif token[0] == "<br>":
+            yield _inline([*pieces, (text, False)])
+            pieces, text = [], ""
+        elif token[0] != _NOTHING:
+            text += token["escaped"] or token[0]
+    yield _inline([*pieces, (text, False)])
+
+
+def _inline(pieces: Iterable[tuple[str, bool]]) -> str:
+    """Pieces of text, each with whether it is code."""
+    parts: list[tuple[str, bool]] = []
+    for text, is_code in pieces:
+        words = [text] if is_code else re.split(r"(\s+)", text)
+        parts += [(word, is_code or bool(_LIVE.search(word))) for word in words if word]
+    written, after_code = [], False
+    for word, is_code in parts:
+        if is_code:
+            written.append(_NOTHING * after_code + code(word))
+        else:
+            written.append(_MARKUP.sub(r"\\\g<0>", word))
+        after_code = is_code
+    # On GitLab, a line that starts with a slash is a command.
+    return re.sub(r"^(\s*)/", r"\1\\/", "".join(written))
+
+
+def mentions(owners: Iterable[str]) -> str:
+    """The names among these owners that are accounts or teams, live. GitLab's `@all` is nobody's name."""
+    words = (word for owner in owners for word in re.split(r"[\s,]+", owner))
+    names = dict.fromkeys(word for word in words if _ACCOUNT.fullmatch(word) and word.lower() != "@all")
+    return " ".join(list(names)[:_MOST_MENTIONS])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:

@@ -20,7 +20,7 @@ _TOLD_BY_FILE = frozenset(RuleLevels().by_id())
 
 
 def as_json(verdict: Verdict) -> str:
-    keys = ("rule", "severity", "test", "path", "line", "message", "help", "ledger")
+    keys = ("rule", "severity", "test", "path", "line", "message", "help", "ledger", "context", "owner")
     report = {
         "version": 1,
         "ok": verdict.ok,

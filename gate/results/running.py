@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
+from gate.forges.catalog import TOKEN_VARIABLES
 from gate.junit.reader import reports_below
 
 _REMEDY = "make the command write its JUnit XML there; if it stopped early, its output says why"
@@ -58,6 +60,7 @@ def _stamp(report: Path) -> tuple[int, ...]:
 
 def _wait_for(command: Sequence[str], keep_stdout_clear: bool) -> int:
     program = shutil.which(command[0]) or command[0]  # On Windows, only this finds npx.cmd.
+    env = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
     received: list[int] = []
     child: subprocess.Popen[bytes] | None = None
 
@@ -69,7 +72,7 @@ def _wait_for(command: Sequence[str], keep_stdout_clear: bool) -> int:
 
     handlers = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        child = subprocess.Popen([program, *command[1:]], stdout=sys.stderr if keep_stdout_clear else None)
+        child = subprocess.Popen([program, *command[1:]], stdout=sys.stderr if keep_stdout_clear else None, env=env)
         if received:  # It came while the command was starting.
             child.terminate()
         code = child.wait()

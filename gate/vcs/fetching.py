@@ -13,7 +13,6 @@ from gate.vcs.repo import GitFailed
 _QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap=")
 _FIRST_STEP = 32
 _LONGEST_STEP = 2**30  # git holds a depth in 32 bits
-_ACCESS = "give the job `contents: read` and its token, or check out with `fetch-depth: 0`"
 
 
 class FetchFailed(GateError):
@@ -21,8 +20,10 @@ class FetchFailed(GateError):
 
 
 class Fetcher(Ancestry):
-    def __init__(self, refs: Refs) -> None:
+    def __init__(self, refs: Refs, access: str) -> None:
+        """`access` is the remedy when the remote does not give what is asked for."""
         super().__init__(refs)
+        self._access = access
         self._step = _FIRST_STEP
 
     def require(self, tips: Sequence[Tip]) -> None:
@@ -40,7 +41,7 @@ class Fetcher(Ancestry):
         self._step = min(self._step * 4, _LONGEST_STEP)
         # Counting commits would miss a fetch that only joins up those that were here already.
         if self.cut_off(commits) == ends:
-            raise FetchFailed(f"{self.refs.remote} has no more history of {target.name} to give", _ACCESS)
+            raise FetchFailed(f"{self.refs.remote} has no more history of {target.name} to give", self._access)
 
     def branches(self, default: str) -> Branches:
         """The remote's branches now or, where it cannot be asked, as the checkout fetched them."""
@@ -50,7 +51,7 @@ class Fetcher(Ancestry):
             tips = self.refs.tracked(self.refs.remote) or ({} if self.refs.remotes else self.refs.local)
             known = tips.get(default) if default else self.refs.branches(self.refs.remote).default
             if known is None:
-                raise FetchFailed(f"cannot list the remote's branches: {error.stderr.strip()}", _ACCESS) from error
+                raise FetchFailed(f"cannot list the remote's branches: {error.stderr.strip()}", self._access) from error
             return Branches(known, tips)
 
     def find(self, name: str) -> Tip:
@@ -89,4 +90,4 @@ class Fetcher(Ancestry):
         try:
             self.repo.run("fetch", *_QUIETLY, *options, "--", self.refs.remote, *commits)
         except GitFailed as error:
-            raise FetchFailed(f"cannot fetch {what}: {error.stderr.strip()}", _ACCESS) from error
+            raise FetchFailed(f"cannot fetch {what}: {error.stderr.strip()}", self._access) from error

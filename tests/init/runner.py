@@ -67,10 +67,9 @@ class Runner:
         variables = job.workspace.env | job.variables | self._variables(job, files) | dict(env)
         status, log = 0, ""
         for step in self.definition["runs"]["steps"]:
-            done = _run_step(step, job.workspace.root, variables, context, files)
-            status, log = done.returncode, log + done.stdout
-            if status:
-                break
+            if _is_due(step, context, status):
+                done = _run_step(step, job.workspace.root, variables, context, files)
+                status, log = status or done.returncode, log + done.stdout
         assert "Traceback" not in log, log
         assert status == code, log
         outputs = {name: expand(each["value"], context) for name, each in self.definition["outputs"].items()}
@@ -96,8 +95,17 @@ class Runner:
         }
 
 
+def _is_due(step, context, status):
+    if "if" not in step:
+        return not status
+    first, *others = re.fullmatch(r"\$\{\{ (.*) \}\}", step["if"])[1].split(" && ")
+    assert first == "!cancelled()"
+    comparisons = (re.fullmatch(r"(\S+) != '(\w*)'", other).groups() for other in others)
+    return all(expand(f"${{{{ {name} }}}}", context).lower() != value for name, value in comparisons)
+
+
 def _run_step(step, workspace, variables, context, files):
-    assert step.keys() <= {"id", "name", "shell", "env", "run"} and step["shell"] == "bash"
+    assert step.keys() <= {"id", "name", "if", "shell", "env", "run"} and step["shell"] == "bash"
     assert "${{" not in step["run"], "an expression in a script would let an input become code"
     (files / "script").write_text(step["run"])
     (files / "output").write_text("")

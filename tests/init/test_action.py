@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.forges.servers import GitHub
 from tests.init.copies import PATH_WITHOUT_GATE, lend, source_repository
 from tests.init.runner import TOKEN, Runner, merge_group, pull_request, push, schedule
 from tests.project import FEES, GUARDED, HARMLESS, NEVER, Project, entry
@@ -261,3 +262,25 @@ def test_a_container_job_whose_workspace_belongs_to_another_user(runner, guarded
     assert job.workspace.run("git", "status", env=env).returncode == 128
     assert runner.run(job, env=env, code=1).rules == ["guard-touched"]
     assert own.read_text() == settings
+
+
+def test_comment_follows_the_check_and_never_changes_it(runner, guarded):
+    job = pull_request(guarded)
+    with GitHub() as server:
+        runner.run(job, code=1, env=server.env)
+        assert server.requests == []
+        runner.run(job, {"comment": "true"}, code=1, env=server.env)
+        assert "guard-touched" in server.comments[0]["text"]
+        runner.run(job, {"comment": "true", "base": "gone"}, code=2, env=server.env)
+        assert ["could not tell" in each["text"] for each in server.comments] == [True]
+        server.faults = [(401, {}, {})]
+        assert "::warning::The comment" in runner.run(job, {"comment": "true", "warn-only": "true"}, env=server.env).log
+
+
+def test_record_pushes_the_run_even_if_the_check_fails(runner, guarded):
+    job = pull_request(guarded)
+    case = '<testcase classname="tests.test_fees" name="test_shelf"><failure message="no"/></testcase>'
+    job.workspace.write({"reports/unit/junit.xml": f"<testsuite>{case}</testsuite>"})
+    assert "::warning::The run was not recorded" in runner.run(job, {"record": "missing.xml"}, code=1).log
+    assert "not recorded" not in runner.run(job, {"record": "reports/**/*.xml"}, code=1).log
+    assert "test_shelf" in guarded.gate("flakes", "--fetch", "--format=json").stdout

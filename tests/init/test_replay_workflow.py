@@ -6,8 +6,9 @@ import gzip
 import pytest
 import yaml
 
+from tests.forges.servers import GitHub
 from tests.init.runner import TOKEN, checkout, expand
-from tests.project import FILES, NEVER, entry
+from tests.project import FILES, NEVER, TEST, day, entry
 
 MATRIX = "[quarantine.matrix]\nhash_seed = 1\nrandom_seed = 1\n\n"
 LOAN = entry(attribution="nondeterministic", expires=NEVER) + MATRIX
@@ -27,7 +28,7 @@ class Workflow:
         (self.tools / "gh").write_text(GH)
         (self.tools / "gh").chmod(0o755)
 
-    def run(self, name, rows="", code=0):
+    def run(self, name, rows="", code=0, more=()):
         """One job, in a checkout of its own, less its install steps. Returns its output."""
         job, output = self.jobs[name], self.tools / "output"
         workspace = checkout(self.project, self.project.git("rev-parse", "main"), "refs/heads/main")
@@ -37,7 +38,7 @@ class Workflow:
         for step in job["steps"]:
             if "run" in step and not step["name"].startswith("Install"):
                 env = {key: expand(value, context) for key, value in (job.get("env", {}) | step.get("env", {})).items()}
-                env |= {"GITHUB_OUTPUT": str(output), "GITHUB_REF_NAME": "main"}
+                env |= {"GITHUB_OUTPUT": str(output), "GITHUB_REF_NAME": "main"} | dict(more)
                 env |= {"PATH": f"{self.tools}:{workspace.env['PATH']}"}
                 done = workspace.run("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"], env=env)
                 if done.returncode:
@@ -86,3 +87,11 @@ def test_the_job_that_runs_tests_cannot_write(project):
     replay = Workflow(project.start()).jobs["replay"]
     assert replay["permissions"] == {"contents": "read"}
     assert "token" not in str(replay) and replay["steps"][0]["with"] == {"persist-credentials": False}
+
+
+def test_one_issue_tracks_the_loans_that_are_due(project):
+    workflow = Workflow(project.start(entry(expires=day(-20_000))))
+    with GitHub() as server:
+        for _ in range(2):
+            workflow.run("track", more=server.env | {"RUNNER_TEMP": str(workflow.tools)})
+        assert [TEST in issue["text"] for issue in server.issues] == [True]

@@ -12,6 +12,7 @@ from typing import Any
 from gate.errors import GateError
 from gate.forges.facts import RunFacts
 
+TOKEN = "GATE_GITHUB_TOKEN"
 # These run on the default branch's commit, and the job then often checks out another.
 _ABOUT_ANOTHER_COMMIT = ("pull_request_target", "workflow_run", "issue_comment")
 
@@ -77,3 +78,11 @@ def _job(env: Mapping[str, str]) -> str | None:
     python = re.search(r"[/\\](Python|PyPy)[/\\](\d+\.\d+)", env.get("pythonLocation", ""))
     leg = ", ".join(filter(None, (env.get("RUNNER_OS"), env.get("RUNNER_ARCH"), python and " ".join(python.groups()))))
     return f"{name} ({leg})" if name and leg else name or None
+
+
+def request_number(env: Mapping[str, str]) -> int | None:
+    number = read_event(env).value("pull_request.number")
+    if isinstance(number, int):
+        return number
+    found = re.fullmatch(r"refs/pull/([0-9]+)/\w+", env.get("GITHUB_REF", ""))
+    return int(found[1]) if found else None

@@ -91,3 +91,37 @@ jobs:
             gh pr create --base "$GITHUB_REF_NAME" --head "$BRANCH" --title 'Record a replay of the quarantined tests' \
               --body 'A row with no failures may be ready for release. The next replay overwrites this branch. If the checks have not started, choose "Approve workflows to run" on this page.'
           fi
+
+  # This job can write too, so it runs none of the project's code either.
+  track:
+    name: Keep the tracking issue up to date
+    if: ${{ github.ref_name == github.event.repository.default_branch || github.event_name == 'schedule' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      contents: read # to fetch the recorded runs
+      issues: write # to keep the issue
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: "3.13"
+      - name: Install the gate
+        env:
+          # PLACEHOLDER: put in the owner of your copy of quarantine-gate, and the full id of a commit in it.
+          SOURCE: git+https://github.com/@ACTION@
+        run: python -I -m pip install "quarantine-gate @ $SOURCE"
+      - name: List the loans that are due and the worst flakes
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh auth setup-git
+          gate report --format json > "$RUNNER_TEMP/loans.json"
+          gate flakes --fetch --format json > "$RUNNER_TEMP/flakes.json"
+      - name: Put them in the issue
+        env:
+          GATE_GITHUB_TOKEN: ${{ github.token }}
+        run: gate comment --issue "$RUNNER_TEMP/loans.json" "$RUNNER_TEMP/flakes.json"

@@ -6,13 +6,14 @@ import os
 import sys
 from pathlib import Path
 
+from gate.forges.catalog import TOKEN_VARIABLES
 from gate.lab import processes
 from gate.lab.workspace.copy import Workspace
 
 _GIT_PLACES = (
     "DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES PREFIX NAMESPACE".split()
 )
-_NOT_FOR_TESTS = {*(f"GIT_{name}" for name in _GIT_PLACES), "GATE_GITHUB_TOKEN", "PYTEST_CURRENT_TEST"}
+_NOT_FOR_TESTS = {*(f"GIT_{name}" for name in _GIT_PLACES), *TOKEN_VARIABLES, "PYTEST_CURRENT_TEST"}
 
 
 def environment(root: Path, workspace: Workspace) -> dict[str, str]:

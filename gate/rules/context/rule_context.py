@@ -134,9 +134,8 @@ class RuleContext:
     ) -> Finding:
         """A finding about a record: on the line of one of its keys, or `at` some other place."""
         path, line = at or (record.ledger, record.line_of(key))
-        return Finding(
-            rule, severity, record.spelled or None, path, line, message, help, record.ledger, self._about(record)
-        )
+        about, owner = self._about(record), record.owner if isinstance(record, Entry) else ""
+        return Finding(rule, severity, record.spelled or None, path, line, message, help, record.ledger, about, owner)
 
     def _about(self, record: Record) -> tuple[tuple[str, str], ...]:
         """The labelled lines that are printed under a finding."""

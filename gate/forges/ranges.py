@@ -1,0 +1,80 @@
+"""The ranges that every forge has: a push, a proposed change, and one commit on top of another."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from gate.errors import GateError
+from gate.vcs.change import Range
+from gate.vcs.fetching import Fetcher, FetchFailed
+from gate.vcs.objects import is_null
+from gate.vcs.refs import Tip
+from gate.vcs.targets import Ledgers, Targets, branch_range, direct_range, named_target, no_range
+
+
+@dataclass(frozen=True)
+class Push:
+    """A branch that moved. `before` may fail, and is called only for a trunk. `default` is empty if it is not known."""
+
+    branch: str
+    default: str
+    before: Callable[[], Tip]
+    after: Tip
+
+
+def branch_target(fetcher: Fetcher, ledgers: Ledgers, push: Push, named: Tip | None) -> Tip | None:
+    """What the branch is measured against. None for a trunk, which is measured against its own past."""
+    if push.branch == push.default:
+        return None
+    targets = Targets(fetcher, fetcher.branches(push.default), ledgers)
+    if targets.is_trunk(push.branch):
+        return None
+    named = named or named_target(fetcher.refs, None)
+    # A branch that is named as the target counts as a trunk: measured against itself, it would always pass.
+    if named and named.is_branch(fetcher.refs.remote, push.branch):
+        return None
+    return named or targets.nearest([push.after.commit])
+
+
+def push_range(fetcher: Fetcher, ledgers: Ledgers, push: Push, named: Tip | None, name_a_base: str) -> Range:
+    fetcher.require([push.after])
+    if target := branch_target(fetcher, ledgers, push, named):
+        return since(fetcher, target, push.after)
+    before = push.before()
+    if not is_null(before.commit):
+        try:
+            return between(fetcher, before, push.after)
+        except FetchFailed as error:
+            raise GateError(str(error), f"if a force push removed it, {name_a_base}; else {error.help}") from error
+    if push.branch != push.default:
+        branches = fetcher.branches(push.default)
+        if branches.default and branches.default.branch != push.branch:
+            target = Targets(fetcher, branches, ledgers).nearest([push.after.commit], besides=push.branch)
+            return since(fetcher, target, push.after)
+    return no_range(push.after.commit, f"the first push of {push.branch}")
+
+
+def between(fetcher: Fetcher, before: Tip, after: Tip) -> Range:
+    fetcher.require([before, after])
+    return direct_range(before, after)
+
+
+def since(fetcher: Fetcher, target: Tip, head: Tip) -> Range:
+    fetcher.require([target, head])
+    return branch_range(fetcher, target, [head.commit], head.commit, str(head))
+
+
+def git_login(env: Mapping[str, str], url: str, user: str, token: str | None) -> dict[str, str]:
+    """Variables that make git send a token to this address alone. A command line would be public."""
+    settings = {"GIT_TERMINAL_PROMPT": "0"}
+    if token:
+        login = base64.b64encode(f"{user}:{token}".encode()).decode()
+        first = int(env.get("GIT_CONFIG_COUNT") or 0)
+        # The empty value drops the header that the checkout may have left: GitHub refuses a request with two.
+        for number, value in enumerate(("", f"AUTHORIZATION: basic {login}"), first):
+            settings[f"GIT_CONFIG_KEY_{number}"] = f"http.{url.rstrip('/')}/.extraheader"
+            settings[f"GIT_CONFIG_VALUE_{number}"] = value
+        settings["GIT_CONFIG_COUNT"] = str(first + 2)
+    return settings

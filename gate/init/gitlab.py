@@ -1,0 +1,72 @@
+"""GitLab's jobs go in a file of their own, so that an existing .gitlab-ci.yml is only ever read."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from gate.init.files import ACTION_PLACEHOLDER, create, template
+from gate.init.step import Step
+from gate.vcs.repo import Repo
+
+PIPELINE = ".gitlab-ci.yml"
+JOBS = ".gitlab/quarantine-gate.yml"
+_SETTINGS = 'turn on "Pipelines must succeed", create the label `quarantine-override` and schedule a daily pipeline'
+_REQUEST_RULE = "    - if: $CI_MERGE_REQUEST_IID || $CI_COMMIT_BRANCH\n"
+
+
+def write_pipeline(repo: Repo, address: str | None) -> Iterator[Step]:
+    file = repo.root / PIPELINE
+    content = file.read_bytes() if file.is_file() else None
+    existing = None if content is None else content.decode(json.detect_encoding(content), "replace")
+    yield _write_jobs(repo, address, existing)
+    if existing is None:
+        done = create(repo, PIPELINE, template("gitlab-ci.yml")) or ""
+        yield Step(
+            done,
+            ("If the project relied on Auto DevOps or a pipeline file elsewhere, include the jobs there.",),
+            PIPELINE,
+        )
+    elif re.search(rf"(?m)^[^#\n]*{re.escape(JOBS)}", existing):
+        yield Step(f"Left {PIPELINE} alone: it includes the jobs already.")
+    else:
+        todo = f"No job runs until you add `- local: {JOBS}` under `include:` in {PIPELINE}."
+        yield Step(f"Left {PIPELINE} alone: it exists already.", (todo,))
+
+
+def _write_jobs(repo: Repo, address: str | None, existing: str | None) -> Step:
+    text = template("gitlab-jobs.yml").replace("@ACTION@", address or ACTION_PLACEHOLDER)
+    if address:
+        text = re.sub(r" *# PLACEHOLDER: .*\n", "", text)
+    notes = ""
+    if existing is not None and not re.search(r"(?im)^[^#\n]*merge_request", existing):
+        # A job that asked for them would start pipelines that hold no tests, and those would decide the merge.
+        text = text.replace("  rules:\n" + _REQUEST_RULE, "")
+        text = text.replace('"true" && $CI_MERGE_REQUEST_IID', '"true" && $CI_OPEN_MERGE_REQUESTS')
+        notes = f" {PIPELINE} asks for no merge request pipelines, so neither do the jobs. The label needs them."
+    done = create(repo, JOBS, text.replace("@STAGE@", json.dumps(_stage(existing or ""))))
+    todo = []
+    content = (repo.root / JOBS).read_bytes()
+    if not content:
+        todo.append(f"{JOBS} is empty, so it checks nothing. Delete it, then run `gate init --gitlab` again.")
+    if ACTION_PLACEHOLDER.encode() in content:
+        todo.append(f"In {JOBS}, replace the placeholder, marked PLACEHOLDER.")
+    if not done:
+        return Step(f"Left {JOBS} alone: it exists already.", tuple(todo))
+    return Step(done + notes, tuple(todo), JOBS, _SETTINGS, "GitLab")
+
+
+def _stage(pipeline: str) -> str:
+    """A job in a stage that the pipeline does not list would make the whole pipeline invalid."""
+    try:
+        # This loader takes every value as text, and so passes over GitLab's own tags.
+        documents = list(yaml.load_all(pipeline, yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError):
+        return "test"
+    match documents:
+        case [*_, {"stages": list(listed)}] if "test" not in listed:
+            return next((each for each in listed if isinstance(each, str) and each not in (".pre", ".post")), "test")
+    return "test"

@@ -1,0 +1,64 @@
+# These jobs run no tests. In your test job, pytest reads the ledger once the gate is installed.
+# Wrap any other runner, so that only its quarantined failures are muted:
+#
+#   gate run --junit junit.xml -- COMMAND
+
+.quarantine-gate:
+  stage: @STAGE@
+  image: python:3.13
+  needs: []
+  inherit:
+    default: [tags]
+  variables:
+    # PLACEHOLDER: put in the address of your copy of quarantine-gate, and the full id of a commit in it.
+    GATE_SOURCE: git+https://github.com/@ACTION@
+  before_script:
+    - python -I -m pip install --quiet "quarantine-gate @ $GATE_SOURCE"
+  after_script: []
+
+# The label `quarantine-override` is a maintainer's way through: the findings are shown, and the job passes.
+quarantine-gate:
+  extends: .quarantine-gate
+  rules:
+    - if: $CI_MERGE_REQUEST_IID || $CI_COMMIT_BRANCH
+  script:
+    - rm -f gate-report.json
+    - gate check --format gitlab --report gate-report.json > gl-code-quality-report.json
+  artifacts:
+    when: always
+    paths: [gate-report.json]
+    reports:
+      codequality: gl-code-quality-report.json
+
+# To turn the next two jobs on, add two CI/CD variables: QUARANTINE_POST, set to `true`, and GATE_GITLAB_TOKEN.
+# Limit the token to the environment `quarantine-gate`, so that the jobs that run tests do not get it.
+quarantine-comment:
+  extends: .quarantine-gate
+  needs:
+    - job: quarantine-gate
+      optional: true
+  environment:
+    name: quarantine-gate
+    action: prepare
+  rules:
+    - if: $QUARANTINE_POST == "true" && $CI_MERGE_REQUEST_IID
+      when: always
+  allow_failure: true
+  script:
+    - report=gate-report.json
+    - if [ ! -s "$report" ]; then report=untold.md; echo "quarantine-gate could not tell. See its log." > "$report"; fi
+    - gate comment "$report"
+
+quarantine-issue:
+  extends: .quarantine-gate
+  environment:
+    name: quarantine-gate
+    action: prepare
+  variables:
+    GIT_DEPTH: "0"
+  rules:
+    - if: $QUARANTINE_POST == "true" && $CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  script:
+    - gate report --format json > loans.json
+    - gate flakes --fetch --format json > flakes.json
+    - gate comment --issue loans.json flakes.json
