@@ -14,7 +14,6 @@ import click
 from gate.cli.options import debug_option, format_option, ledgers_option, show, today_option
 from gate.errors import GateError
 from gate.findings import Finding, Verdict
-from gate.forges.catalog import current_forge
 from gate.forges.other_ci import is_ci, require_change
 from gate.judge import judge, reader_of
 from gate.ledger.revisions import LedgerReader
@@ -63,7 +62,11 @@ def check(
         raise click.UsageError(f"Unexpected argument {remote[-1]!r}. To name the target, use --base.")
     if "" in (base, head):  # An unset variable in a CI script must not pass for "use the default".
         raise click.UsageError("--base and --head must not be empty.")
-    forge = None if pre_push or head or staged else current_forge(os.environ)
+    forge = None
+    if is_ci(os.environ) and not (pre_push or head or staged):
+        from gate.forges.catalog import current_forge
+
+        forge = current_forge(os.environ)
     try:
         repo = Repo(Path.cwd())
         reader = reader_of(repo, ledgers)

@@ -20,8 +20,7 @@ _REQUEST_RULE = "    - if: $CI_MERGE_REQUEST_IID || $CI_COMMIT_BRANCH\n"
 
 def write_pipeline(repo: Repo, address: str | None) -> Iterator[Step]:
     file = repo.root / PIPELINE
-    content = file.read_bytes() if file.is_file() else None
-    existing = None if content is None else content.decode(json.detect_encoding(content), "replace")
+    existing = file.read_text("utf-8-sig", "replace") if file.is_file() else None
     yield _write_jobs(repo, address, existing)
     if existing is None:
         done = create(repo, PIPELINE, template("gitlab-ci.yml")) or ""

@@ -43,7 +43,7 @@ def defused(page: str) -> str:
             fence = ""
         elif fence:
             lines.append(code(line.expandtabs()) + "  ")
-        elif opening := re.fullmatch(r" *(`{3,}|~{3,})[^`]*", line):
+        elif opening := re.fullmatch(r" *(`{3,}|~{3,}(?!~))[^`]*", line):
             fence = opening[1]
         elif line.startswith("|"):
             cells = re.split(r"(?<!\\)\|", line)
