@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from gate.lab.project import Project
+from gate.lab.runners.go.preset import go_for
 from gate.lab.runners.one_shot import OneShot
 from gate.lab.runners.preset import Preset
 from gate.lab.runners.pytest.runner import Pytest
@@ -13,7 +14,7 @@ from gate.lab.workspace.pool import Workspaces
 from gate.testid import file_of
 
 # Each is given a project and a test file in it, and gives None if that file is not its own.
-PRESETS: tuple[Callable[[Project, str], Preset | None], ...] = ()
+PRESETS: tuple[Callable[[Project, str], Preset | None], ...] = (go_for,)
 
 
 def runner_for(workspaces: Workspaces, tests: Sequence[str]) -> Runner:

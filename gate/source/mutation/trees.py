@@ -63,7 +63,7 @@ class TreeMutator:
 
     def source_of(self, path: str, content: bytes, names: Collection[str]) -> str:
         """A test's title need not name a definition. The whole file then stands for it."""
-        rows = _normalized(content).decode().split("\n")
+        rows = normalized(content).decode().split("\n")
         definitions = self.module(path, content).definitions
         chosen = [each.lines for each in definitions if not each.members and _is_named(each, names)]
         if "*" in names or not chosen:
@@ -73,7 +73,7 @@ class TreeMutator:
     def mutants_of(
         self, path: str, content: bytes, names: Collection[str], executed: Collection[int]
     ) -> Iterator[Mutant]:
-        source = _normalized(content)
+        source = normalized(content)
         definitions = self.module(path, source).definitions
         seen: set[Edit] = set()  # `const { a, b } = ...` is two definitions with one node.
 
@@ -170,7 +170,7 @@ def _successor(number: str) -> str | None:
     return None
 
 
-def _normalized(content: bytes) -> bytes:
+def normalized(content: bytes) -> bytes:
     """The text that the parser sees, so that its offsets hold."""
     return re.sub(r"\r+\n", "\n", content.decode(errors="replace").lstrip("\ufeff")).encode()
 

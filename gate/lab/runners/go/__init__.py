@@ -1,0 +1,1 @@
+"""`go test` as a `Preset`."""

@@ -1,0 +1,181 @@
+"""Runs one package's tests with the project's own `go`."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shutil
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gate.errors import GateError
+from gate.lab.conditions.clock import Zone
+from gate.lab.conditions.condition import Condition
+from gate.lab.conditions.locales import Locale
+from gate.lab.conditions.scheduling import Processors, RaceDetector, Shuffle
+from gate.lab.project import Project
+from gate.lab.runners.go import events, freezes
+from gate.lab.runners.go.packages import Package, argument_for, imported_by, listed, offline, run_go
+from gate.lab.runners.preset import Ended, Job, Site
+from gate.lab.runners.program import Overran
+from gate.lab.runners.runner import CannotRun, Step
+from gate.lab.trial import Collection, Run
+from gate.testid import file_of
+
+_UNDOING = {"-shuffle": "-shuffle=off", "-failfast": "-failfast=false", "-skip": "-skip="}
+"""For the flags that `GOFLAGS` may hold, and that would change which tests a trial runs, or their order."""
+_BLOCK = re.compile(r"^(.+)/([^/]+\.go):(\d+)\.(\d+),(\d+)\.\d+ \d+ (\d+)$", re.MULTILINE)
+_MOST_ERROR = 2000
+
+
+def go_for(project: Project, file: str) -> Go | None:
+    return Go(project) if file.endswith(".go") else None
+
+
+class Go:
+    name = "go test"
+    conditions: tuple[type[Condition], ...] = (Shuffle, Processors, RaceDetector, Zone, Locale)
+    repeats = True
+    lifted = staticmethod(freezes.lifted)
+
+    def __init__(self, project: Project) -> None:
+        if not shutil.which("go"):
+            raise GateError(
+                "this command runs your Go tests, and `go` is not on the PATH",
+                "install it, for example with `apt install golang-go` or `brew install go`",
+            )
+        self._start = project.folder
+        self._packages: dict[str, Package] = {}
+        self._imports: dict[str, dict[str, str]] = {}
+        self._at_start: dict[str, Counter[tuple[str, ...]]] = {}
+        self._built: set[Path] = set()
+        self._running: dict[Path, tuple[str, Step]] = {}
+        """By copy: the folder of the package that was last run there, and how."""
+
+    def group(self, file: str) -> str:
+        return posixpath.dirname(file) or "."
+
+    def collect(self, site: Site, paths: tuple[str, ...]) -> Collection:
+        """Only the package of a named file is compiled. Compiling them all would take minutes in a large module."""
+        files = [path for path in paths if path.endswith(".go")]
+        packages = {folder: self._package(site, folder) for folder in map(posixpath.dirname, files)}
+        errors = {path: error for path in files if (error := self._error(site, path))}
+        trees = [path.rstrip("/") for path in paths or (self._start,) if path not in files]
+        whole = listed(site, [f"{argument_for(each, self._start)}/..." for each in trees]) if trees else {}
+        self._packages |= whole
+        tests = [
+            f"{path}::{name}"
+            for folder, package in (packages | whole).items()
+            for name, path in package.tests.items()
+            if (folder in whole or path in files) and path not in errors
+        ]
+        excluded = [path for package in packages.values() for path in package.excluded if path in files]
+        skipped = dict.fromkeys(excluded, "its build constraints leave it out; give any tags in GOFLAGS=-tags=...")
+        found = tuple(dict.fromkeys(map(file_of, tests)))
+        return Collection(tuple(tests), errors=errors, skipped=skipped, files=found)
+
+    def command(self, job: Job) -> Step:
+        """Without `-count`, Go would answer from its cache."""
+        given = {flag.replace("--", "-", 1).partition("=")[0] for flag in os.environ.get("GOFLAGS", "").split()}
+        flags = [undoing for flag, undoing in _UNDOING.items() if flag in given]
+        if shuffle := job.conditions.get(Shuffle):
+            flags.append(f"-shuffle={shuffle.shuffle}")
+        if (detector := job.conditions.get(RaceDetector)) and detector.race:
+            flags.append("-race")
+        package = argument_for(posixpath.dirname(file_of(job.tests[0])), self._start)
+        return Step({}, ("go", "test", f"-count={job.times}", *flags, "-run", _pattern(job.tests), package))
+
+    def watched(self, site: Site, step: Step, *, cover: bool) -> Step:
+        """`go vet` is off: it is slow, and only a test's own checks may catch a mutant."""
+        *command, package = step.argv
+        folder = posixpath.normpath(f"/{self._start}{package}").lstrip("/")
+        self._package(site, folder)
+        building = ["-race"] if "-race" in command else []
+        if cover:
+            if folder not in self._imports:
+                self._imports[folder] = imported_by(site, package)
+            building += ["-covermode=atomic", f"-coverpkg={','.join(self._imports[folder])}"]
+        binary = _binary(site, folder, building)
+        if "-race" in command and binary not in self._built:
+            self._build_for_races(site, package, binary, building)
+        watching = ["-json", "-vet=off", "-o", str(binary), *building]
+        watching += [f"-coverprofile={site.scratch / 'cover'}"] if cover else []
+        step = offline(step._replace(argv=(*command, *watching, package)))
+        self._running[site.tree] = folder, step
+        return step
+
+    def outcomes(self, site: Site, ended: Ended) -> list[Run]:
+        runs = events.runs_in(ended.stdout, ended.code, self._packages[self._running[site.tree][0]].tests)
+        if not runs and (refusal := re.search(r"ThreadSanitizer: [^\\\n\"]*", ended.stdout + ended.stderr)):
+            raise CannotRun(f"-race does not run here: {refusal[0]}")
+        return runs
+
+    def lines(self, site: Site) -> Mapping[str, set[int]]:
+        """What `init` and `TestMain` execute is taken off, by a run of no test. A run that panics has no lines."""
+        folder, step = self._running[site.tree]
+        counts = _counts(site)
+        if counts and folder not in self._at_start:
+            site.run(step._replace(argv=(*step.argv[:-1], "-run", "^$", step.argv[-1])))
+            self._at_start[folder] = _counts(site)
+        found: dict[str, set[int]] = {}
+        # A file of constants has no block, and is loaded all the same.
+        for home in self._imports[folder].values():
+            found |= {posixpath.join(home, each.name): set() for each in (site.tree / home).glob("*.go")}
+        for package, name, first, _, last in counts - self._at_start.get(folder, Counter()):
+            if package in self._imports[folder]:
+                path = posixpath.join(self._imports[folder][package], name)
+                found.setdefault(path, set()).update(range(int(first), int(last) + 1))
+        return found
+
+    def _package(self, site: Site, folder: str) -> Package:
+        if folder not in self._packages:
+            found = listed(site, [argument_for(folder, self._start)])
+            self._packages[folder] = found.get(folder, Package({}, (), "go finds no package there"))
+        return self._packages[folder]
+
+    def _error(self, site: Site, file: str) -> str:
+        """Why a file's package does not build. A build that succeeds saves the first trial its time."""
+        folder = posixpath.dirname(file)
+        package, binary = self._packages[folder], _binary(site, folder, [])
+        if file in package.excluded or binary in self._built:
+            return ""
+        ended = run_go(site, "test", "-c", "-vet=off", "-o", str(binary), argument_for(folder, self._start))
+        if not ended.code:
+            self._built.add(binary)
+            return ""
+        error = (ended.stderr.strip() or package.error or ended.stdout)[:_MOST_ERROR]
+        return error + "\nThe gate downloads nothing: run `go mod download`." if "GOPROXY=off" in error else error
+
+    def _build_for_races(self, site: Site, package: str, binary: Path, flags: Sequence[str]) -> None:
+        """The first such build compiles the standard library again, which must not be taken for a hang."""
+        try:
+            ended = run_go(site, "test", "-c", "-vet=off", "-o", str(binary), *flags, package)
+        except Overran:
+            raise CannotRun("the first build with -race takes too long; run `go test -race` once") from None
+        if ended.code:
+            why = next((line for line in ended.stderr.splitlines() if not line.startswith("#")), "")
+            raise CannotRun(f"-race does not build here: {why}")
+        self._built.add(binary)
+
+
+def _binary(site: Site, folder: str, flags: Sequence[str]) -> Path:
+    """Go links a test program for every run, unless it finds one that is up to date where `-o` points."""
+    return site.cache / f"{zlib.crc32(ascii((folder, *flags)).encode()):x}.test.exe"
+
+
+def _pattern(tests: Sequence[str]) -> str:
+    """Go cuts a pattern at each `|` and `/` outside brackets, and matches a name level by level."""
+    names = dict.fromkeys(test.partition("::")[2] for test in tests)
+    quoted = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name) for name in names)
+    return "|".join("/".join(f"^{level}$" for level in name.split("/")) for name in quoted)
+
+
+def _counts(site: Site) -> Counter[tuple[str, ...]]:
+    """How often the last run executed each block of code."""
+    profile, found = site.scratch / "cover", Counter[tuple[str, ...]]()
+    for *block, times in _BLOCK.findall(profile.read_text("utf-8", "replace") if profile.is_file() else ""):
+        found[tuple(block)] += int(times)
+    return +found
