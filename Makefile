@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test quick lint demo bench install
+.PHONY: test quick lint demo bench install runners
 
 test: $(INSTALLED)
 # The tests start `gate` hundreds of times, so it must not be compiled anew where Python is told to cache nothing.
@@ -29,6 +29,14 @@ bench: $(INSTALLED)
 		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 install: $(INSTALLED)
+
+# Vitest and Jest. Without them, `make test` skips the tests that start them.
+runners: .tools/node/package.json
+
+.tools/node/package.json: tests/runners/node/package.json
+	mkdir -p $(@D)
+	cp $< $@
+	npm install --prefix $(@D) --no-audit --no-fund --ignore-scripts || { rm $@; exit 1; }
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
+from gate.lab.runners.javascript.package import runner_of
 from gate.ledger import disk
 from gate.ledger.values import relative_id
 from gate.source.languages.javascript import language as javascript
@@ -80,6 +81,8 @@ def project_of(file: Path, cwd: Path) -> Project:
     manifest = _MANIFESTS.get(file.suffix)
     settings = (manifest,) if manifest else _SETTINGS
     start = next((folder for folder in above if any((folder / name).is_file() for name in settings)), None)
+    if manifest == "package.json" and (found := runner_of(file, above[-1])):
+        start = found[1]  # In a workspace, that may be above the nearest package.
     is_stated = bool(manifest and start)
     start = start or (ledger.parent if ledger else cwd if cwd in above else top or file.parent)
     # The code under test is beside the tests' folder, even where the settings are inside it.

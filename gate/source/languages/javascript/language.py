@@ -22,7 +22,7 @@ TEST_FILE = r".*[.-](?:test|spec|cy)\.[cm]?[jt]sx?"
 TESTS_BESIDE_CODE = False
 
 
-def _parse(path: str, content: bytes) -> Node:
+def parse(path: str, content: bytes) -> Node:
     if path.endswith("ts"):
         return nodes.parse("typescript", content)
     return nodes.parse("tsx" if path.endswith(".tsx") else "javascript", content)
@@ -31,20 +31,20 @@ def _parse(path: str, content: bytes) -> Node:
 def outline(path: str, content: bytes) -> Outline:
     from gate.source.languages.javascript.tests import TestReader
 
-    return TestReader(_parse(path, content)).outline()
+    return TestReader(parse(path, content)).outline()
 
 
 def bodies(path: str, content: bytes, settings: object) -> Bodies:
     from gate.source.languages.javascript.bodies import DIALECT, ScriptBodies
     from gate.source.languages.javascript.tests import TestReader
 
-    return ScriptBodies(path, TestReader(_parse(path, content)), DIALECT).bodies()
+    return ScriptBodies(path, TestReader(parse(path, content)), DIALECT).bodies()
 
 
 def module(path: str, content: bytes) -> Module:
     from gate.source.languages.javascript.definitions import definitions
 
-    return Module(_parse(path, content), definitions)
+    return Module(parse(path, content), definitions)
 
 
 def find(path: str, outline: Outline, names: Names, param: str | None, settings: object) -> Located:

@@ -1,0 +1,1 @@
+"""Vitest and Jest."""

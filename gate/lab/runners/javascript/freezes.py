@@ -1,0 +1,76 @@
+"""Rewrites a test file so that the tests under study run: `it.skip(` becomes `it     (`. Deliberate skips stay."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from gate.source.languages.javascript import language
+from gate.source.languages.javascript.tests import TestReader
+from gate.source.model import Mark
+from gate.source.trees import nodes
+from gate.source.trees.reader import Block, Sign
+from gate.testid import split_id
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+
+class _Signs(TestReader):
+    """It notes where each mark is written."""
+
+    def __init__(self, root: Node) -> None:
+        super().__init__(root)
+        self.signs: list[Sign] = []
+
+    def block(self, node: Node) -> Block | None:
+        found = super().block(node)
+        self.signs += found.signs if found else ()
+        return found
+
+    def sign(self, node: Node, around: Block) -> Sign | None:
+        found = super().sign(node, around)
+        self.signs += [found] if found else []
+        return found
+
+
+def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
+    """None if the tests have no freeze. Every line keeps its number."""
+    source = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").encode()
+    reader = _Signs(language.parse(path, source))
+    outline = reader.outline()
+    marks: list[Mark] = []
+    for _, names, params in map(split_id, tests):
+        if names:
+            marks += language.find(path, outline, names, params, None).marks
+        else:
+            marks += [mark for test in outline.tests.values() for mark in test.marks]
+    freezes = {(mark.line, mark.text) for mark in marks if mark.freeze}
+    is_outshone = any(text.endswith(" on another test") for _, text in freezes)
+    signs = [
+        sign
+        for sign in reader.signs
+        if (nodes.line(sign.node), sign.text) in freezes or (is_outshone and sign.kind == "only")
+    ]
+    edited = source
+    for start, end, text in sorted(filter(None, {_edit(sign) for sign in signs}), reverse=True):
+        blank = re.sub(rb"[^\n]", b" ", source[start:end])
+        edited = edited[:start] + text + blank.replace(b" ", b"", len(text)) + edited[end:]
+    return None if edited == source else edited.decode()
+
+
+def _edit(sign: Sign) -> tuple[int, int, bytes] | None:
+    """The bytes that make a mark, and what takes their place. None for a test that has no body to run."""
+    node, member = sign.node, sign.node.parent
+    if member is None or sign.text.endswith(("todo", "no body")):
+        return None
+    if node.type == "call_expression":  # ctx.skip(), jest.retryTimes(2)
+        return node.start_byte, node.end_byte, b"void 0"
+    if member.type == "object":  # { retry: 2 }
+        value = nodes.field(node, "value")
+        return (value.start_byte, value.end_byte, b"0") if value else (node.end_byte, node.end_byte, b":0")
+    if node.type == "identifier":  # xit, fdescribe
+        return node.start_byte, node.start_byte + 1, b""
+    whole = member.parent if member.parent and nodes.text(node) in ("skipIf", "runIf") else member
+    return nodes.parts(member)[0].end_byte, whole.end_byte, b""

@@ -1,0 +1,124 @@
+"""Which runner a JavaScript test belongs to, where that is started, and where it is installed."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gate.errors import GateError
+
+_RUNNERS = ("vitest", "jest")
+_SETTINGS = {"vitest": ("vitest.config.*", "vitest.workspace.*"), "jest": ("jest.config.*",)}
+_IMPORT = re.compile(
+    r"""^(?!\s*(?://|/?\*)).*?(?:from|require\()\s*['"](vitest|@jest/globals|@playwright/test|node:test|bun:test)['"]""",
+    re.MULTILINE,
+)
+_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "package-lock.json": "npm"}
+
+
+class Script(NamedTuple):
+    """How `package.json` starts the runner: `TZ=UTC jest --config ci.js` has one variable, and then three words."""
+
+    variables: dict[str, str]
+    words: list[str]
+
+    def option(self, *names: str) -> str | None:
+        for word, following in zip(self.words, [*self.words[1:], ""], strict=False):
+            name, has_value, value = word.partition("=")
+            if name in names:
+                return value if has_value else following
+        return None
+
+
+def runner_of(file: Path, root: Path) -> tuple[str, Path] | None:
+    """`vitest` or `jest`, and the folder to start it in. None if the test is another runner's.
+
+    That folder is the nearest with the runner's settings or a script for it. Failing that, it is the nearest that
+    depends on the runner. What the test imports decides between the two.
+    """
+    imported = _IMPORT.search(_text(file))
+    wanted = [name for name in _RUNNERS if not imported or name in imported[1]]
+    above = [folder for folder in file.parents if folder.is_relative_to(root)]
+    for shows in (_starts, _depends_on):
+        if found := next(((name, folder) for folder in above for name in wanted if shows(folder, name)), None):
+            return found
+    packages = [folder for folder in above if (folder / "package.json").is_file()]
+    return (wanted[0], packages[0]) if imported and wanted and packages else None
+
+
+def _starts(folder: Path, runner: str) -> bool:
+    if runner == "vitest" and any(re.search(r"\btest\s*:", _text(file)) for file in folder.glob("vite.config.*")):
+        return True
+    has_settings = any(any(folder.glob(pattern)) for pattern in _SETTINGS[runner])
+    return has_settings or runner in manifest(folder) or bool(script(folder, runner).words)
+
+
+def _depends_on(folder: Path, runner: str) -> bool:
+    return any(runner in _table(folder, key) for key in ("devDependencies", "dependencies"))
+
+
+def script(folder: Path, runner: str) -> Script:
+    """The part of the `test` script that starts the runner, or else that of the first script which does."""
+    scripts = _table(folder, "scripts")
+    for name in sorted(scripts, key=lambda name: (name != "test", not name.startswith("test"))):
+        for command in re.split(r"&&|\|\||;", str(scripts[name])):
+            try:
+                words = shlex.split(command)
+            except ValueError:
+                continue
+            if any(re.fullmatch(rf"(\S*/)?{runner}(\.m?js)?", word) for word in words):
+                settings = [word for word in words if re.fullmatch(r"[A-Z_][A-Z\d_]*=[^$`]*", word)]
+                variables = dict(word.split("=", 1) for word in settings)
+                return Script(variables, [word for word in words if word not in settings])
+    return Script({}, [])
+
+
+def installed(package: str, folder: Path) -> Path | None:
+    """Where Node finds a package from this folder."""
+    places = (above / "node_modules" / package for above in (folder, *folder.parents))
+    return next((place for place in places if (place / "package.json").is_file()), None)
+
+
+def version_of(package: Path) -> str:
+    return str(manifest(package).get("version", ""))
+
+
+def not_installed(package: str, folder: Path, version: str = "") -> GateError:
+    """With the line that installs it, for the project's own package manager."""
+    above = (folder, *folder.parents)
+    if any((each / ".pnp.cjs").is_file() for each in above):
+        return GateError(
+            f"{folder} uses Yarn's Plug'n'Play, and the gate looks for {package} in node_modules",
+            "set `nodeLinker: node-modules` in .yarnrc.yml, or give the ledger a [[runner]] table",
+        )
+    manager = next((name for each in above for lock, name in _MANAGERS.items() if (each / lock).is_file()), "npm")
+    line = f"{manager} install"
+    if not any(_depends_on(each, package) for each in above):
+        at_top = manager == "pnpm" and (folder / "pnpm-workspace.yaml").is_file()
+        line = f"{manager} add -D {'-w ' if at_top else ''}{package}{f'@{version}' if version else ''}"
+    return GateError(f"{package} is not installed for {folder}", f"run `{line}` there")
+
+
+def manifest(folder: Path) -> dict[str, Any]:
+    """Its `package.json`, or nothing if it has none."""
+    file = folder / "package.json"
+    try:
+        found = json.loads(_text(file) or "{}")
+    except ValueError as error:
+        raise GateError(f"{file} is not JSON: {error}", "mend that first") from None
+    return found if isinstance(found, dict) else {}
+
+
+def _table(folder: Path, key: str) -> dict[str, Any]:
+    found = manifest(folder).get(key)
+    return found if isinstance(found, dict) else {}
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text("utf-8-sig", "replace")
+    except OSError:
+        return ""

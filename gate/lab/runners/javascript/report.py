@@ -1,0 +1,118 @@
+"""What Vitest or Jest reported, in one form, and the runs and the collection that it amounts to."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from gate.lab.failure import Failure
+from gate.lab.place import Place
+from gate.lab.trial import FAILURES, Collection, Run
+from gate.source.suite import is_test_file
+
+_FRAME = re.compile(r"^ +at (?:async )?(?:[^(/\n]* \()?(.+):(\d+):\d+\)?$", re.MULTILINE)
+# A matcher that only passes on what the code threw has checked nothing.
+_RETHROWN = re.compile(r"promise rejected .*instead of resolv", re.DOTALL)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_MOST_MESSAGE = 300
+
+
+class Thrown(NamedTuple):
+    text: str
+    """The error's name and message, and then its stack."""
+    is_check: bool = False
+    during: str | None = None
+    """For an unhandled error, the last title of the test that was running."""
+
+
+class Case(NamedTuple):
+    file: str
+    titles: Sequence[str]
+    outcome: str
+    """passed, failed, skipped or unfinished."""
+    errors: Sequence[Thrown] = ()
+    turn: int = 0
+    """Its place in the order in which the tests ran."""
+
+
+class Report(NamedTuple):
+    """Paths are absolute. `unloaded` has the error of each file that did not load."""
+
+    cases: Sequence[Case] = ()
+    unloaded: Mapping[str, str] = {}
+    unhandled: Sequence[Thrown] = ()
+
+    def collection(self, tree: Path, paths: Sequence[str]) -> Collection:
+        """Only what is under `paths`, since a runner takes a path for a pattern."""
+
+        def is_wanted(file: str) -> bool:
+            return any(Path(file).is_relative_to(tree / path) for path in paths or [""])
+
+        cases = sorted((case for case in self.cases if is_wanted(case.file)), key=lambda case: case.file)
+        errors = {_path(file, tree): _plain(text, tree) for file, text in self.unloaded.items() if is_wanted(file)}
+        return Collection(
+            tuple(dict.fromkeys(_id(case, tree) for case in cases)),
+            errors=errors,
+            files=tuple(dict.fromkeys(_path(case.file, tree) for case in cases)),
+        )
+
+    def runs(self, tree: Path, complaint: str | None) -> list[Run]:
+        """`complaint` is what the runner printed, if it failed. It never fails while all of these pass."""
+        cases = sorted(self.cases, key=lambda case: case.turn)
+        started = [at for at, case in enumerate(cases) if case.outcome != "skipped"]
+        for error in self.unhandled if started else ():
+            blamed = [at for at in started if cases[at].outcome == "unfinished"][:1]
+            at = (blamed or [at for at in started if cases[at].titles[-1] == error.during] or started)[-1]
+            cases[at] = cases[at]._replace(errors=(*cases[at].errors, error))
+        runs = [_run(case, tree) for case in cases]
+        if complaint is not None and started and not any(run.outcome in FAILURES for run in runs):
+            last = runs[started[-1]].test
+            runs[started[-1]] = Run(last, "crash", "it passed, and then the runner failed", _plain(complaint, tree))
+        return runs
+
+
+def _id(case: Case, tree: Path) -> str:
+    """As in a JUnit report, which leaves out an outer block that has no title."""
+    titles = itertools.dropwhile(lambda title: not title, case.titles)
+    return f"{_path(case.file, tree)}::{' > '.join(titles)}"
+
+
+def _run(case: Case, tree: Path) -> Run:
+    test = _id(case, tree)
+    if not case.errors:
+        outcome = {"failed": "error", "unfinished": "crash"}.get(case.outcome, case.outcome)
+        return Run(test, outcome, "" if outcome == "passed" else f"it was reported as {case.outcome}")
+    error, own = case.errors[0], _path(case.file, tree)
+    text = _plain(error.text, tree)
+    places = _places(_COLOUR.sub("", error.text), tree)
+    in_test = not places or places[0].path == own or is_test_file(places[0].path)
+    is_assertion = error.is_check and in_test and not _RETHROWN.search(text)
+    outcome = "crash" if case.outcome == "unfinished" else "assertion" if is_assertion else "error"
+    name = re.match(r"[A-Z]\w*(?=( \[\w+\])?:)", text)
+    identity = Failure(name[0] if name else "", next((place for place in places if place.path == own), None))
+    message = " ".join(re.split(r"\n +at ", text)[0].split())[:_MOST_MESSAGE]
+    return Run(test, outcome, message, text, identity=identity)
+
+
+def _places(stack: str, tree: Path) -> list[Place]:
+    """The frames in the project's own files, the innermost first."""
+    frames = ((unquote(file[7:]) if file.startswith("file://") else file, line) for file, line in _FRAME.findall(stack))
+    places = [Place(_path(file, tree), int(line)) for file, line in frames if Path(file).is_relative_to(tree)]
+    return [place for place in places if "node_modules" not in place.path.split("/")]
+
+
+def _path(file: str, tree: Path) -> str:
+    return Path(os.path.relpath(file, tree)).as_posix()
+
+
+def _plain(text: str, tree: Path) -> str:
+    """Without colours, the copy's place, and the runner's own frames."""
+    lines = _COLOUR.sub("", text).replace(f"{tree}{os.sep}", "").splitlines()
+    return "\n".join(
+        line for line in lines if not re.match(r" +at .*(node_modules|node:|<anonymous>\)$)", line)
+    ).strip()
