@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from gate.cli.lab import lab_options, scope_in, scope_option
 from gate.cli.options import format_option, show, show_json
+from gate.errors import GateError
+from gate.flakes.history import history_in
 from gate.lab.diagnose.record import read_record
 from gate.lab.diagnose.reproduce import with_command
 from gate.lab.diagnose.search import RUNS, diagnose
-from gate.lab.project import locate
+from gate.lab.failure import Failure
+from gate.lab.project import Project, locate
 from gate.lab.session import Session, Settings
 from gate.output.matrix import as_data, as_text
 
@@ -50,11 +54,22 @@ def matrix(
         test = read_record(record, None).test
     project, test = locate(test, cwd)
     recorded = read_record(record, test, project) if record else None
+    wanted, notes = (None, ()) if record else _failure_in_ci(project, test)
     with Session(project, settings, [test]) as session:
-        found = diagnose(session, test, scope=scope_in(project, scope), runs=runs, recorded=recorded)
-        found = with_command(session, found, cwd)
+        found = diagnose(session, test, scope=scope_in(project, scope), runs=runs, recorded=recorded, wanted=wanted)
+        found = with_command(session, replace(found, notes=(*found.notes, *notes)), cwd)
     settings.progress("", 0, None)
     if form == "json":
         show_json(as_data(found, project))
     else:
         show(as_text(found, project))
+
+
+def _failure_in_ci(project: Project, test: str) -> tuple[Failure | None, tuple[str, ...]]:
+    """The failure to look for, and notes. A store that cannot be read does not hold the search up."""
+    try:
+        history = history_in(project.root)
+        failure, note = history.usual_failure(test, project.folder) if history else (None, "")
+    except GateError as error:
+        return None, (f"The recorded runs were not used: {error}.",)
+    return failure, (note,) if note else ()

@@ -16,7 +16,7 @@ from gate.flakes.record import Recording, Sharing, record_run
 from gate.flakes.store import KEEP_DAYS
 from gate.forges import run_facts
 from gate.ledger.revisions import LedgerReader
-from gate.output.flakes import recording_as_data, recording_as_text
+from gate.output.record import as_data, as_text
 from gate.report.today import ledgers_on_disk
 from gate.vcs.refs import Refs
 from gate.vcs.repo import Repo
@@ -76,9 +76,9 @@ def record(
     given = Given(commit, branch, job, at, platform)
     done = record_here(reports, given, today, fetch=fetch, push=push, remote=remote, keep_days=keep_days)
     if form == "json":
-        show_json(recording_as_data(done))
+        show_json(as_data(done))
     else:
-        show(recording_as_text(done))
+        show(as_text(done))
 
 
 def record_here(

@@ -110,6 +110,7 @@ def _as_data(done: Replayed) -> dict[str, object]:
         "failures": done.seen.failures,
         "verdict": "not replayed" if done.error else done.seen.verdict,
         "reason": str(done.error) if done.error else None,
+        **({"source": "history"} if done.from_history else {}),
     }
 
 
@@ -117,15 +118,17 @@ def _as_text(done: list[Replayed], least: int) -> list[str]:
     if not done:
         return ["The ledger has no entries."]
     rows = [
-        (seen.verdict, f"{seen.failures:,} of {seen.runs:,}", entry.spelled) for entry, seen, _, _ in done if seen.runs
+        (seen.verdict, f"{seen.failures:,} of {seen.runs:,}", entry.spelled) for entry, seen, *_ in done if seen.runs
     ]
     notes = []
-    for entry, seen, _, error in done:
+    for entry, seen, _, error, from_history in done:
+        if from_history:
+            notes.append(f"The count of {entry.spelled} is from CI's recorded runs.")
         if error:
             notes.append(f"Not replayed: {' '.join(str(error).split())}; {error.help}.")
         elif not seen.failures:
             unmark = "remove its retry mark and " * (entry.action == "keep")
-            reports = ", with --from and CI's reports" if why_not_here(entry) else ""
+            reports = ", with --from and CI's reports" if why_not_here(entry) and not from_history else ""
             notes.append(f"To end its loan, {unmark}run {command('gate', 'release', entry.test)}{reports}.")
         elif seen.is_broken:
             hidden = "no retry will help" if entry.action == "keep" else "its entry hides that"

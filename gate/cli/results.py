@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from gate.cli.options import format_option, ledger_option, show, show_json, today_option
+from gate.flakes.history import with_history
 from gate.junit.reader import cases_in
 from gate.ledger import disk
 from gate.output import timeline as drawing
@@ -50,7 +51,7 @@ def results(
     recorder, cases = Recorder(), cases_in(reports)
     watched = recorder.watching(cases) if timeline or form == "html" else cases
     ledgers = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
-    run = judge_run(ledgers, watched, today, platform, exit_code)
+    run = with_history(judge_run(ledgers, watched, today, platform, exit_code), Path.cwd())
     if form == "json":
         show_json(as_data(run) | ({"timeline": drawing.as_data(recorder.timeline())} if timeline else {}))
     elif form == "html":

@@ -11,6 +11,7 @@ import click
 
 from gate.cli.options import format_option, ledger_option, show, show_json, today_option
 from gate.errors import GateError
+from gate.flakes.history import with_history
 from gate.junit.reader import cases_in
 from gate.ledger import disk
 from gate.output.results import as_data, as_text
@@ -55,6 +56,7 @@ def run(
     ledgers = [disk.find(Path.cwd(), ledger)] if ledger else disk.near_and_below(Path.cwd())
     finished = run_tests(command, places, keep_stdout_clear=form == "json")
     judged = judge_run(ledgers, cases_in(finished.reports), today, sys.platform, finished.code)
+    judged = with_history(judged, Path.cwd())
     if finished.stale:
         left_out = f"left out as stale, since this run did not write them: {some(list(map(str, finished.stale)))}"
         judged = replace(judged, warnings=[*judged.warnings, left_out])

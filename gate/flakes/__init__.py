@@ -1,1 +1,3 @@
 """The store of CI's runs, and which tests flake in it."""
+
+REF = "refs/quarantine/runs"

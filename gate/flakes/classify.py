@@ -15,7 +15,8 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from gate import stats
@@ -55,12 +56,15 @@ class Assessment:
     spoiled: int
     """The runs that it turned red: its failures, less those that were retried or muted."""
     jobs: dict[str, Tally]
-    recent: str = ""
-    last_failed: datetime.datetime | None = None
-    since: str | None = None
+    recent: str
+    last_ran: datetime.datetime
+    last_failed: datetime.datetime | None
+    since: str | None
     """The commit since which it is broken."""
-    failure: Failure = field(default_factory=Failure)
+    failure: Failure
     """The commonest, among those that are no regression's."""
+    failed_at: str
+    """A commit at which it failed so."""
 
 
 class _Streak(NamedTuple):
@@ -129,7 +133,11 @@ def _assessment(key: str, newest_first: dict[_Column, list[int]], ordered: bool)
         status, evidence, since = None, "It fails as its xfail mark expects.", None
     failed = [column.job.runs[row] for column in failing for row in column.failed]
     by_chance = [column.job.runs[row] for column in failing for row in column.by_chance()]
-    described = Counter(run.failures[key] for run in by_chance or failed if key in run.failures)
+    described = [run for run in by_chance or failed if key in run.failures]
+    times = Counter(run.failures[key] for run in described)
+    typical = max(described, key=lambda run: (times[run.failures[key]], run.origin.at), default=None)
+    recent = _latest({column: newest_first[column] for column in failing}, _STRIP) if status else []
+    latest = _latest(newest_first, 1)[0][0]
     return Assessment(
         key,
         status,
@@ -138,10 +146,12 @@ def _assessment(key: str, newest_first: dict[_Column, list[int]], ordered: bool)
         failures=len(failed),
         spoiled=sum(column.letters.count(FAILED) for column in failing),
         jobs={column.job.name: column.tally for column in columns},
-        recent=_strip({column: newest_first[column] for column in failing}) if status else "",
+        recent="".join(letter for _, letter in recent),
         last_failed=max((run.origin.at for run in failed), default=None),
         since=since,
-        failure=max(described, key=described.__getitem__, default=Failure()),
+        last_ran=latest.origin.at,
+        failure=typical.failures[key] if typical else Failure(),
+        failed_at=typical.origin.commit if typical else "",
     )
 
 
@@ -268,12 +278,11 @@ def runs_to_heal(failures: int, runs: int) -> int:
     return max(stats.runs_to_see(stats.interval(failures, runs)[0]), FEWEST_TO_HEAL)
 
 
-def _strip(newest_first: dict[_Column, list[int]]) -> str:
-    """The last outcomes in the jobs in which it has failed, oldest first."""
+def _latest(newest_first: dict[_Column, list[int]], most: int) -> list[tuple[Run, str]]:
+    """The test's last runs and their outcomes, oldest first."""
     latest: list[tuple[Run, str]] = []
     for column, rows in newest_first.items():
         ran = (row for row in rows if column.letters[row] != ABSENT)
-        latest += [(column.job.runs[row], column.letters[row]) for row, _ in zip(ran, range(_STRIP), strict=False)]
-    latest.reverse()
-    latest.sort(key=lambda pair: pair[0].origin.at)
-    return "".join(letter for _, letter in latest[-_STRIP:])
+        latest += [(column.job.runs[row], column.letters[row]) for row in islice(ran, most)]
+    latest.reverse()  # Runs of the same time then keep their order.
+    return sorted(latest, key=lambda pair: pair[0].origin.at)[-most:]

@@ -7,8 +7,8 @@ import random
 import time
 
 from gate.errors import GateError
-from gate.flakes import store
-from gate.flakes.store import REF, Files
+from gate.flakes import REF, store
+from gate.flakes.store import Files
 from gate.vcs.refs import without_login
 from gate.vcs.repo import GitFailed, Repo
 

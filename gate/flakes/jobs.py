@@ -9,7 +9,8 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from operator import itemgetter
 from typing import NamedTuple
@@ -45,11 +46,14 @@ class Job:
     branches: Sequence[Branch]
     outages: int
 
+    @cached_property
+    def keys(self) -> set[str]:
+        rosters = {run.roster for run in self.runs}
+        return set[str]().union(*(roster.keys for roster in rosters), *(run.extra for run in self.runs))
+
     def columns(self, keys: Iterable[str]) -> dict[str, str]:
         """For each of the tests that ran in this job, its outcome in each run."""
-        known = {key for roster in {run.roster for run in self.runs} for key in roster.keys}
-        known.update(key for run in self.runs for key in run.extra)
-        places = {key: place for place, key in enumerate(known.intersection(keys))}
+        places = {key: place for place, key in enumerate(self.keys.intersection(keys))}
         if len(places) * len(self.runs) > MAX_CELLS:
             cause = f"the job {self.name} has more than {MAX_CELLS:,} outcomes of tests that have failed"
             raise GateError(cause, "look at fewer runs, with `gate flakes --days N`")
@@ -75,11 +79,12 @@ class Job:
 def jobs_of(runs: Sequence[Run]) -> list[Job]:
     """The runs are oldest first. Where all are of one branch, that is taken for the trunk."""
     trees = {run.origin.commit: run.origin.tree for run in runs if run.origin.tree and run.origin.committed}
-    names = {run.origin.branch for run in runs}
-    is_lone = len(names) == 1 and all(names)
+    names = {run.origin.branch for run in runs if not run.origin.is_edited}
+    if len(names) == 1 and all(names):
+        runs = [replace(run, origin=replace(run.origin, trunk=not run.origin.is_edited)) for run in runs]
     grouped: dict[str, dict[tuple[str, bool], list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        grouped[run.origin.job][run.origin.branch, run.origin.trunk or is_lone].append(run)
+        grouped[run.origin.job][run.origin.branch, run.origin.trunk].append(run)
     jobs = []
     for name, by_branch in sorted(grouped.items()):
         failures = {run: _red(run) for each in by_branch.values() for run in each}

@@ -16,6 +16,7 @@ from gate.junit.matching import Matcher
 from gate.testid import is_source_path
 
 PARTS = 4
+_ANY_REPORT = Path()
 
 
 def key_of(case: JUnitCase, root: Path) -> str:
@@ -28,6 +29,11 @@ def key_of(case: JUnitCase, root: Path) -> str:
 def _case_of(key: str, report: Path) -> JUnitCase:
     runner, classname, file, title = key.split("\t", PARTS - 1)
     return JUnitCase(Suite(report, runner=runner), classname, title, file, by_go=runner == "go")
+
+
+def reported_id(key: str) -> str:
+    """The id that `gate results` shows."""
+    return _case_of(key, _ANY_REPORT).id
 
 
 def covered(keys: Iterable[str], tests: Iterable[str], root: Path, folder: str) -> dict[str, list[str]]:
@@ -50,7 +56,7 @@ class Speller:
                 self._by_stem[posixpath.splitext(posixpath.basename(path))[0]].append(path)
 
     def id_of(self, key: str) -> str:
-        case = _case_of(key, Path())
+        case = _case_of(key, _ANY_REPORT)
         steps = case.classname.split(".")
         for length in range(len(steps), 0, -1):
             if path := self._only("/".join(steps[:length]) + ".py"):

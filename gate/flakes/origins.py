@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.flakes.encoding import COMMIT, MAX_TEXT
-from gate.flakes.run import Origin
+from gate.flakes.run import EDITED, Origin
 from gate.forges import RunFacts
 from gate.vcs.refs import HEADS, USUAL_DEFAULTS, Refs
 from gate.vcs.repo import Repo
@@ -53,7 +53,7 @@ def origin_of(repo: Repo, given: Given, facts: RunFacts, trunks: Sequence[str], 
     # Failing, editing and passing is a fix, not a flake. In CI the edits are the build's own, such as a version stamp.
     if not named and (edits := repo.run("diff-index", "--patch", "--full-index", "HEAD", "--")):
         tree = hashlib.sha256(f"{tree}{edits}".encode("utf-8", "surrogateescape")).hexdigest()
-        branch, trunk, committed = f"{branch} (edited)", False, 0
+        branch, trunk, committed = branch + EDITED, False, 0
 
     job = given.job or facts.job or "default"
     platform = given.platform or _platform_in(job)

@@ -20,6 +20,9 @@ MUTED = "M"
 XFAILED = "X"
 """It failed under an xfail mark of its own."""
 
+EDITED = " (edited)"
+"""It ends the branch of a run with uncommitted edits. No real branch has a space in its name."""
+
 FAILURES = FAILED + RETRIED + MUTED + XFAILED
 A_FAILURE = re.compile(f"[{FAILURES}]")
 
@@ -37,6 +40,11 @@ class Origin:
     tree: str = ""
     parent: str = ""
     committed: int = 0
+
+    @property
+    def is_edited(self) -> bool:
+        """The checkout had uncommitted edits, so the run is not of its commit's code."""
+        return self.branch.endswith(EDITED)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,12 +15,11 @@ from functools import partial
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.flakes import encoding
+from gate.flakes import REF, encoding
 from gate.flakes.run import Roster, Run
 from gate.text import count
 from gate.vcs.repo import GitFailed, Repo
 
-REF = "refs/quarantine/runs"
 VERSION = 1
 KEEP_DAYS = 90
 MAX_FILES = 200_000

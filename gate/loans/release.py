@@ -13,6 +13,7 @@ from gate.ledger.editing import remove_entry
 from gate.ledger.model import Entry
 from gate.ledger.saving import save
 from gate.loans import recorded
+from gate.loans.ci_counts import ci_counts
 from gate.loans.evidence import from_reports, why_not_here
 from gate.loans.guards import files_of
 from gate.loans.lookup import index_of
@@ -56,9 +57,12 @@ def release_entry(
         raise Refusal(cause, f"remove that mark and run this again, or {left} with no entry")
     elif reports:
         runs, summary = _reported(ledger_file, entry, reports)
+    elif (in_ci := ci_counts(ledger_file, [entry]).get(entry.test)) and why_not_here(entry):
+        runs, summary = in_ci.shown_fixed()
     else:
         trials = Trials(ledger_file, entry, settings, cwd, scope or recorded.scope_of(entry, ledger_file.root))
-        (runs, summary), warnings = trials.run(unproven=unproven), trials.warnings
+        ask_ci = in_ci.shown_fixed if in_ci and in_ci.has_failed and not unproven else None
+        (runs, summary), warnings = trials.run(unproven=unproven, in_ci=ask_ci), trials.warnings
     diff = save(ledger_file, lambda text, ledger: remove_entry(text, index_of(ledger, entry.test)), dry_run=dry_run)
     return Release(runs, summary, diff, warnings)
 

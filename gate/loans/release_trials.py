@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -63,9 +63,9 @@ class Trials:
         self._settings = settings._replace(max_delay=max(settings.max_delay, plan.total if plan else 0))
         self.warnings: list[str] = []
 
-    def run(self, *, unproven: bool) -> tuple[int, str]:
-        """The number of runs, and what they showed."""
-        if recorded.failure_rate(self._entry):
+    def run(self, *, unproven: bool, in_ci: Callable[[], tuple[int, str]] | None = None) -> tuple[int, str]:
+        """The number of runs, and what they showed. `in_ci` has the last word on a test that does not fail here."""
+        if recorded.failure_rate(self._entry) and not in_ci:
             return self._now()
         beginning = Beginning.of(self._ledger_file, self._entry)
         if beginning and (found := self._failure_at(beginning)):
@@ -74,6 +74,9 @@ class Trials:
             runs, summary = self._now()
             return runs, f"Its failure was found at {beginning.commit}, where the loan began. {summary}"
         runs, summary = self._now()
+        if in_ci:
+            runs, summary = in_ci()
+            return runs, f"It does not fail here, so the count is CI's. {summary}"
         unseen = "It was never seen to fail here" + f", even at {beginning and beginning.commit}" * bool(beginning)
         if beginning and not beginning.may_hold_a_fix and not unproven:
             raise Refusal(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +14,11 @@ from gate.lab.diagnose.search import diagnose
 from gate.lab.session import Settings
 from gate.ledger.disk import LedgerFile, top_of
 from gate.ledger.editing import add_replay
-from gate.ledger.model import Entry
+from gate.ledger.model import Entry, Replay
 from gate.ledger.saving import save
 from gate.loans import recorded
-from gate.loans.evidence import Count, from_reports, mixture, session_for, tally, total_of
+from gate.loans.ci_counts import CiCounts, ci_counts
+from gate.loans.evidence import Count, from_reports, mixture, session_for, tally, total_of, why_not_here
 from gate.loans.lookup import index_of
 from gate.vcs.repo import Repo
 
@@ -30,6 +32,7 @@ class Replayed(NamedTuple):
     seen: Count
     diff: Sequence[str] = ()
     error: GateError | None = None
+    from_history: bool = False
 
 
 def replay_entries(
@@ -45,23 +48,49 @@ def replay_entries(
     dry_run: bool,
 ) -> Iterator[Replayed]:
     """Each row is written as soon as it is known, so that a later failure loses none."""
-    commit = top_of(ledger_file.root) and Repo(ledger_file.root).ask(
-        "rev-parse", "--short", "--verify", "--quiet", "HEAD"
-    )
+    commit = head_of(ledger_file)
     reported = from_reports(ledger_file, entries, reports) if reports else {}
+    in_ci = {} if reports else ci_counts(ledger_file, entries)
     runs = runs or max(RUNS, ledger_file.ledger.policy.min_replay_runs)
     for entry in entries:
         try:
-            seen = reported[entry.test] if reports else _here(ledger_file, entry, runs, settings, cwd, scope)
+            if reports:
+                seen, from_history = reported[entry.test], False
+            else:
+                here = partial(_here, ledger_file, entry, runs, settings, cwd, scope)
+                seen, from_history = _here_or_in_ci(entry, here, in_ci.get(entry.test), today)
             if not seen.runs:
                 remedy = "give the reports of a suite that runs it, and does not skip it"
                 raise Refusal(f"{entry.spelled} ran in none of the reports", remedy)
-            row = {"date": today, "commit": commit or "none", "runs": seen.runs, "failures": seen.failures}
-            diff = _append(ledger_file, entry, row if reports else {**row, "seeds": [settings.seed]}, dry_run)
+            seeds = {} if reports or from_history else {"seeds": [settings.seed]}
+            diff = _append(
+                ledger_file, entry, Replay(today, commit, seen.runs, seen.failures)._asdict() | seeds, dry_run
+            )
         except GateError as error:
             yield Replayed(entry, Count(), error=error)
         else:
-            yield Replayed(entry, seen, diff)
+            yield Replayed(entry, seen, diff, from_history=from_history)
+
+
+def head_of(ledger_file: LedgerFile) -> str:
+    """The commit that a replay's row names."""
+    repo = Repo(ledger_file.root) if top_of(ledger_file.root) else None
+    return (repo and repo.ask("rev-parse", "--short", "--verify", "--quiet", "HEAD")) or "none"
+
+
+def _here_or_in_ci(
+    entry: Entry, here: Callable[[], Count], in_ci: CiCounts | None, today: datetime.date
+) -> tuple[Count, bool]:
+    """The count, and whether it is CI's. Clean runs here do not outweigh CI's failures."""
+    if in_ci is None:
+        return here(), False
+    recent = in_ci.recent(today)
+    if why_not_here(entry):
+        if not recent.runs:
+            raise in_ci.none_recent()
+        return recent, True
+    seen = here()
+    return (recent, True) if recent.failures and not seen.failures else (seen, False)
 
 
 def _append(ledger_file: LedgerFile, entry: Entry, row: dict[str, object], dry_run: bool) -> list[str]:

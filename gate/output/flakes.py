@@ -1,4 +1,4 @@
-"""The ranking of flaky tests, and the answer of `gate record`."""
+"""The ranking of flaky tests."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import click
 
 from gate import stats
-from gate.flakes.record import Recording
 from gate.output.markdown import code, prose, table
 from gate.output.tables import labelled
 from gate.report.flakes import STATUSES, Flake, Ranking
@@ -51,7 +50,7 @@ def flake_as_data(flake: Flake) -> dict[str, object]:
 
 
 def as_text(ranking: Ranking, top: int) -> str:
-    lines = [_summary(ranking), *_warnings(ranking.warnings)]
+    lines = [_summary(ranking), *warning_lines(ranking.warnings)]
     for flake in ranking.flakes[:top]:
         seen = flake.seen
         failing = [
@@ -126,31 +125,5 @@ def _footer(ranking: Ranking, top: int) -> list[str]:
     return [*([f"To see {count(left, 'more test')}, raise --top."] if left > 0 else ()), _LEGEND]
 
 
-def _warnings(warnings: Sequence[str]) -> list[str]:
+def warning_lines(warnings: Sequence[str]) -> list[str]:
     return [f"{click.style('warning:', fg='yellow', bold=True)} {printable(each)}" for each in warnings]
-
-
-def recording_as_data(done: Recording) -> dict[str, object]:
-    origin = done.origin
-    return {
-        "recorded": done.new,
-        "pushed": done.pushed,
-        "commit": origin and origin.commit,
-        "branch": origin and origin.branch,
-        "trunk": origin and origin.trunk,
-        "job": origin and origin.job,
-        "tests": done.tests,
-        "failures": done.failures,
-        "warnings": done.warnings,
-    }
-
-
-def recording_as_text(done: Recording) -> str:
-    lines = []
-    if origin := done.origin:
-        branch = f" on {origin.branch}" if origin.branch else ""
-        run = f"{count(done.tests, 'test')}, {done.failures:,} failing, at {origin.commit[:7]}{branch} in {origin.job}"
-        lines.append(printable(f"Recorded {run}." if done.new else f"Nothing new to record: {run}."))
-    if done.pushed:
-        lines.append("Pushed the runs.")
-    return "\n".join([*lines, *_warnings(done.warnings)]) or "The runs are up to date."

@@ -6,15 +6,20 @@ from collections.abc import Iterator
 
 import click
 
+from gate.flakes import REF
 from gate.ledger.model import NOTICE_DAYS, Entry
 from gate.ledger.values import relative_id
+from gate.output.flakes import flake_as_data, rate_of
 from gate.output.markdown import code, prose, table
 from gate.output.tables import labelled
 from gate.report.debt import Debt, Report
+from gate.report.flakes import Flake
+from gate.report.history import FromHistory
 from gate.report.old_marks import OldMark
 from gate.text import count, printable, some, time_left
 
 FREEZES_SHOWN = 200
+FLAKES_SHOWN = 30
 MARK_COLUMNS = ("Test", "Kind", "Reason", "Age", "Owner", "Mark")
 
 
@@ -109,6 +114,17 @@ def as_data(report: Report) -> dict[str, object]:
         ],
         "unlisted_freezes": list(map(_mark_data, report.freezes)),
         "faults": [{"ledger": path, "line": fault.line, "message": fault.message} for path, fault in report.faults],
+        **(_history_data(report.history) if report.history else {}),
+    }
+
+
+def _history_data(history: FromHistory) -> dict[str, object]:
+    return {
+        "unlisted_flakes": list(map(flake_as_data, history.unlisted)),
+        "healed": [
+            {"test": entry.spelled, "ledger": entry.ledger, "clean_runs": runs} for entry, runs in history.healed
+        ],
+        "warnings": history.warnings,
     }
 
 
@@ -191,10 +207,26 @@ def urgency(debt: Debt) -> int:
 
 
 def lists(report: Report) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    unlisted, healed, warnings = report.history or FromHistory()
+    if unlisted:
+        rows = [(flake.test, _about(flake)) for flake in unlisted[:FLAKES_SHOWN]]
+        worst = f", the worst {len(rows)}" if len(rows) < len(unlisted) else ""
+        yield f"Flakes with no loan ({len(unlisted):,}{worst})", rows
+    if healed:
+        rows = [
+            (entry.spelled, f"it passed its last {runs:,} recorded runs; try `gate release`") for entry, runs in healed
+        ]
+        yield f"Loans that look healed ({len(healed):,})", rows
+    if warnings:
+        yield "Faults in the recorded runs", [(REF, warning) for warning in warnings]
     if report.exemptions:
         yield f"Exemptions ({len(report.exemptions):,})", [(each.spelled, each.reason) for each in report.exemptions]
     if report.faults:
         yield "Faults in the ledger", [(f"{path}:{fault.line}", fault.message) for path, fault in report.faults]
+
+
+def _about(flake: Flake) -> str:
+    return f"it failed {rate_of(flake)}" + (f"; its owner is {flake.owner}" if flake.owner else "")
 
 
 def as_markdown(report: Report) -> str:

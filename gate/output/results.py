@@ -17,7 +17,9 @@ def as_data(run: Run) -> dict[str, object]:
         "verifying": run.verifying,
         "skipped": run.skipped,
         "failed": run.failed,
-        "failures": [failure._asdict() for failure in run.failures],
+        "failures": [
+            each._asdict() | ({"history": run.history[each.test]} if run.history else {}) for each in run.failures
+        ],
         "quarantined": [sleeper._asdict() for sleeper in run.quarantined],
         "errors": run.errors,
         "warnings": run.warnings,
@@ -33,6 +35,8 @@ def as_text(run: Run) -> str:
     for test, message in run.failures[:_SHOWN]:
         first = message.strip().partition("\n")[0]
         lines.append(f"{error} {printable(test)} failed" + (f": {printable(first)}" if first else ""))
+        if run.history:
+            lines.append(f" note: {printable(run.history[test])}")
     if run.failed > _SHOWN:
         lines.append(f"{error} and {count(run.failed - _SHOWN, 'more test')} failed")
     lines += [f"{error} {printable(text)}" for text in run.errors]

@@ -11,6 +11,7 @@ from gate.ledger.matching import PathIndex
 from gate.ledger.model import Entry, Exemption, Fault, Record
 from gate.ledger.revisions import LedgerReader
 from gate.report.ages import Age, ages_of
+from gate.report.history import FromHistory, from_history
 from gate.report.old_marks import OldMark, oldest_first, unlisted_freezes
 from gate.report.owners import Owners
 from gate.report.today import ledgers_on_disk
@@ -39,6 +40,7 @@ class Report(NamedTuple):
     freezes: Sequence[OldMark]
     faults: Sequence[tuple[str, Fault]]
     shallow: bool
+    history: FromHistory | None = None
 
 
 def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
@@ -47,7 +49,8 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
     entries = [entry for ledger in ledgers for entry in ledger.entries]
     exemptions = [exemption for ledger in ledgers for exemption in ledger.exemptions]
     ages = ages_of(repo, reader, entries, today, max((ledger.policy.max_days for ledger in ledgers), default=0))
-    owners, files = Owners(repo.root), PathIndex(repo.fields("ls-files", "-z"))
+    paths = repo.fields("ls-files", "-z")
+    owners, files = Owners(repo.root), PathIndex(paths)
     debts = []
     for entry, age, commits in zip(entries, ages, _unverified_commits(repo, reader, entries, ages), strict=True):
         owner = entry.owner or owners.of(parse_id(entry.test).file, sorted(files.guarded(entry.guards))[:100])
@@ -66,7 +69,8 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
     records: list[Record] = [*entries, *exemptions]
     debts.sort(key=lambda debt: debt.entry.expires or datetime.date.min)
     freezes = oldest_first(repo, unlisted_freezes(repo, records), today)
-    return Report(today, [ledger.path for ledger in ledgers], debts, exemptions, freezes, faults, repo.shallow)
+    history = from_history(repo, ledgers, paths, today)
+    return Report(today, [ledger.path for ledger in ledgers], debts, exemptions, freezes, faults, repo.shallow, history)
 
 
 def _unverified_commits(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +49,8 @@ class Run:
     quarantined: list[Sleeper]
     errors: list[str]
     warnings: list[str]
+    history: Mapping[str, str] = field(default_factory=dict)
+    """For each failure, if runs are recorded: what they say of its test."""
 
     @property
     def ok(self) -> bool:

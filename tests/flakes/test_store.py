@@ -5,8 +5,7 @@ import subprocess
 
 import pytest
 
-from gate.flakes import store
-from gate.flakes.store import REF
+from gate.flakes import REF, store
 from tests.flakes.support import CI, report
 from tests.project import BIN, TEST, TODAY, day
 

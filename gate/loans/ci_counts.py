@@ -1,0 +1,91 @@
+"""An entry's counts from the runs that CI recorded, for where runs here cannot tell."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from gate import stats
+from gate.errors import Refusal
+from gate.flakes.classify import runs_to_heal
+from gate.flakes.fix import UNCOMMITTED, since_fix
+from gate.flakes.healing import clean_since_failure, up_to_last_failure
+from gate.flakes.history import history_in
+from gate.ledger.disk import LedgerFile
+from gate.ledger.model import EVIDENCE_DAYS, Entry
+from gate.loans.evidence import Count, why_not_here
+from gate.loans.release_trials import runs_needed
+from gate.text import command, count
+
+if TYPE_CHECKING:
+    from gate.flakes.questions import Recorded, Sighting
+
+_FETCH = command("gate", "flakes", "--fetch")
+
+
+class CiCounts:
+    """What the store says of one entry."""
+
+    def __init__(self, history: Recorded, entry: Entry, sightings: Sequence[Sighting], least: int) -> None:
+        self._entry, self._least = entry, least
+        self._failures, self._runs = up_to_last_failure(sightings)
+        self._fix, self._since = since_fix(history.repo, entry, sightings)
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._failures)
+
+    def recent(self, today: datetime.date) -> Count:
+        """The runs after the fix that are fresh enough to back an extension."""
+        return _count([each for each in self._since if 0 <= (today - each.origin.at.date()).days <= EVIDENCE_DAYS])
+
+    def none_recent(self) -> Refusal:
+        cause = f"{self._entry.spelled} is in no recorded run{self._after} in the last {EVIDENCE_DAYS} days"
+        return Refusal(cause, f"run {_FETCH}, or give CI's reports with --from")
+
+    def shown_fixed(self) -> tuple[int, str]:
+        """The clean runs, and what they show. Refuses if they are too few."""
+        entry, seen = self._entry, _count(self._since)
+        needed = runs_needed(entry, self._least)
+        # It may have been fixed elsewhere, but no run of code on which it failed can show that.
+        failing = {each.tree for each in self._since if each.failed}
+        clean = sum(each.tree not in failing for each in clean_since_failure(self._since))
+        if seen.failures:
+            needed = max(needed, runs_to_heal(self._failures, self._runs))
+        elif self._failures:
+            needed = max(needed, stats.runs_to_see(self._failures / self._runs))
+        rate = f"It failed {self._failures:,} of {count(self._runs, 'recorded run')} before." if self._failures else ""
+        if clean >= needed:
+            when = " after its last failure" if seen.failures else self._after
+            bound = f"That puts its rate below {stats.percent(stats.upper_bound(clean))} with 95% confidence."
+            return clean, f"It passed {count(clean, 'recorded run')}{when}. {bound} {rate}".rstrip()
+        other = "give CI's reports with --from" if why_not_here(entry) else "give --unproven to go by runs here"
+        if seen.failures:
+            cause = f"{entry.spelled} still fails: {seen.failures:,} of {count(seen.runs, 'recorded run')}{self._after}"
+            more = f"It has passed {clean:,} on later code, and a fix elsewhere would take {needed:,} to show."
+            raise Refusal(f"{cause}\n{more}", f"fix it, let CI run it, and run {_FETCH}; or {other}")
+        cause = f"{count(clean, 'recorded run')}{self._after} cannot show that {entry.spelled} is fixed"
+        first = "commit the fix, " if self._fix == UNCOMMITTED else ""
+        raise Refusal(
+            f"{cause}: it takes {needed:,}\n{rate}", f"{first}let CI run it more, and run {_FETCH}; or {other}"
+        )
+
+    @property
+    def _after(self) -> str:
+        return f" after {self._fix}" if self._fix else ""
+
+
+def ci_counts(ledger_file: LedgerFile, entries: Sequence[Entry]) -> dict[str, CiCounts]:
+    """For the entries that have recorded runs, and that cannot be run here or were never made to fail here."""
+    wanted = [entry for entry in entries if why_not_here(entry) or not entry.matrix.get("failures")]
+    history = history_in(ledger_file.root) if wanted else None
+    if history is None:
+        return {}
+    found, least = history.sightings(wanted), ledger_file.ledger.policy.min_replay_runs
+    return {entry.test: CiCounts(history, entry, found[entry.test], least) for entry in wanted if found[entry.test]}
+
+
+def _count(sightings: Sequence[Sighting]) -> Count:
+    """A retried run is two attempts, as it is in a report."""
+    return Count(sum(1 + each.retried for each in sightings), sum(each.failed for each in sightings))
