@@ -122,13 +122,14 @@ describe('set-up', () => { beforeAll(() => { throw new Error('no till') }); it('
     "source",
     [
         "it('pays', () => {}); afterAll(() => { throw new Error('no till') })",
+        "it('pays', () => { process.exit(0) })",
         "it('pays', () => { process.kill(process.pid, 'SIGKILL') })",
     ],
 )
 def test_a_run_that_fails_around_its_test_is_no_pass(shop, source):
     shop.tests(source)
     with shop.session() as session:
-        assert session.run(session.alone(f"{FILE}::pays")).failed is not False
+        assert session.run(session.alone(f"{FILE}::pays")).failed
 
 
 def test_a_file_that_does_not_load(shop):

@@ -63,16 +63,17 @@ class NodePreset(ABC):
     def watched(self, site: Site, step: Step, *, cover: bool) -> Step: ...
 
     @abstractmethod
-    def report(self, file: Path) -> Report: ...
+    def report(self, site: Site) -> Report | None:
+        """None if the runner ended without one."""
 
     def group(self, file: str) -> str:
         return file
 
     def collect(self, site: Site, paths: tuple[str, ...]) -> Collection:
         ended = site.run(self.watched(site, self._step(self.listing(site, paths)), cover=False))
-        if not report_in(site).is_file():
+        if not (report := self.report(site)):
             return Collection(errors=dict.fromkeys(paths or (site.folder,), _printed(ended)))
-        return self.report(report_in(site)).collection(site.tree, paths)
+        return report.collection(site.tree, paths)
 
     def lifted(self, path: str, content: bytes, tests: Sequence[str]) -> str | None:
         return freezes.lifted(path, content, tests)
@@ -82,11 +83,9 @@ class NodePreset(ABC):
         return self._step(self.selecting(files, _pattern(job.tests), job.conditions.get(Shuffle)))
 
     def outcomes(self, site: Site, ended: Ended) -> list[Run]:
-        if not report_in(site).is_file():
-            return []
         # Under coverage it also fails for the project's thresholds.
         has_failed = ended.code != 0 and not coverage_in(site).exists()
-        return self.report(report_in(site)).runs(site.tree, _printed(ended) if has_failed else None)
+        return (self.report(site) or Report()).runs(site.tree, _printed(ended) if has_failed else None)
 
     def lines(self, site: Site) -> Mapping[str, set[int]]:
         return lines.executed(coverage_in(site) / "coverage-final.json", site.tree)

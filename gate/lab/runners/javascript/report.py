@@ -20,6 +20,12 @@ _FRAME = re.compile(r"^ +at (?:async )?(?:[^(/\n]* \()?(.+):(\d+):\d+\)?$", re.M
 _RETHROWN = re.compile(r"promise rejected .*instead of resolv", re.DOTALL)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MOST_MESSAGE = 300
+_WITHOUT_AN_ERROR = {
+    "passed": ("passed", ""),
+    "skipped": ("skipped", "a mark or a condition in its file leaves it out"),
+    "failed": ("error", "it failed without a message"),
+    "unfinished": ("crash", "its process ended before it did"),
+}
 
 
 class Thrown(NamedTuple):
@@ -85,8 +91,7 @@ def _id(case: Case, tree: Path) -> str:
 def _run(case: Case, tree: Path) -> Run:
     test = _id(case, tree)
     if not case.errors:
-        outcome = {"failed": "error", "unfinished": "crash"}.get(case.outcome, case.outcome)
-        return Run(test, outcome, "" if outcome == "passed" else f"it was reported as {case.outcome}")
+        return Run(test, *_WITHOUT_AN_ERROR[case.outcome])
     error, own = case.errors[0], _path(case.file, tree)
     text = _plain(error.text, tree)
     places = _places(_COLOUR.sub("", error.text), tree)

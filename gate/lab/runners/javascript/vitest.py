@@ -43,8 +43,10 @@ class Vitest(NodePreset):
         flags += self._covering(site) if cover else ["--coverage.enabled=false"]
         return Step({**step.variables, "GATE_LAB_REPORT": str(report_in(site))}, [*step.argv, *flags])
 
-    def report(self, file: Path) -> Report:
-        found = json.loads(file.read_bytes())
+    def report(self, site: Site) -> Report | None:
+        if not report_in(site).is_file():
+            return None
+        found = json.loads(report_in(site).read_bytes())
         cases = [Case(**case | {"errors": [Thrown(**each) for each in case["errors"]]}) for case in found["cases"]]
         return Report(cases, found["unloaded"], [Thrown(**each) for each in found["unhandled"]])
 
