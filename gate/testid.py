@@ -10,6 +10,9 @@ _EXTENSIONS = frozenset(
     "py pyx rst txt md ipynb yml yaml feature robot js jsx mjs cjs ts tsx mts cts vue svelte java kt kts scala groovy "
     "go rs rb php cs fs swift dart ex exs c cc cpp cxx lua pl sh bats".split()
 )
+_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
+_TITLED = (*_SCRIPTS, ".go")
+"""Their tests' names are prose, in which brackets are no parameters."""
 
 
 def is_source_path(text: str) -> bool:
@@ -62,7 +65,7 @@ def parse_id(test: str) -> TestId:
     """Any text is accepted. Parameters may hold anything, `::` and brackets too."""
     head, _, rest = test.partition("::")
     params = None
-    if rest.endswith("]") and "[" in rest[1:]:
+    if rest.endswith("]") and "[" in rest[1:] and not head.endswith(_TITLED):
         at = rest.index("[", 1)
         rest, params = rest[:at], rest[at + 1 : -1]
     return TestId(head, tuple(rest.split("::")) if rest else (), params)
@@ -100,6 +103,10 @@ def enclosing(test: str) -> Iterator[str]:
     head, names, params = parse_id(test)
     if params is not None:
         yield function_of(test)
+    if names and head.endswith(_TITLED):  # Go's subtests, and describe blocks as Vitest spells them.
+        joint, start = "/" if head.endswith(".go") else " > ", len(test) - len(names[-1])
+        while (at := test.rfind(joint, start)) > start:
+            yield (test := test[:at])
     for length in reversed(range(len(names))):
         yield "::".join((head, *names[:length]))
 

@@ -21,7 +21,7 @@ from gate.ledger.disk import top_of
 from gate.testid import covers, parse_id
 
 # A condition that has variables is set by those.
-_FLAGGED = [kind for kind in CONDITIONS if "variables" not in vars(kind)]
+_FLAGGED = [kind for kind in CONDITIONS if "variables" not in vars(kind) and not kind.is_outside]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -29,7 +29,7 @@ _TEST_FOLDERS = {"test", "tests", "testing"}
 
 
 class Project(NamedTuple):
-    """`root` is what a trial copies, and ids are relative to it. Its runner starts in `folder`, which ends in a slash."""
+    """`root` is what a trial copies, and ids are relative to it. A runner starts in `folder`, which ends in a slash."""
 
     root: Path
     folder: str = ""

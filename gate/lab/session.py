@@ -18,7 +18,8 @@ from gate.lab.debug import described
 from gate.lab.place import source_in
 from gate.lab.project import Project, require_lab
 from gate.lab.runners.catalog import runner_for
-from gate.lab.runners.runner import CannotRun, Runner, Step
+from gate.lab.runners.runner import CannotRun, Runner, Step, UnknownTest
+from gate.lab.runners.titles import meant_by
 from gate.lab.trial import Collection, Result, Trial
 from gate.lab.workspace.pool import Edits, Workspaces
 from gate.testid import covers, file_of, function_of
@@ -72,6 +73,7 @@ class Session:
         self._interrupts = self._workspaces.interrupts
         self._pace = Pace(settings.timeout, settings.budget)
         self._unstable: set[str] = set()
+        self._tried: set[str] = set()
         self._collections: dict[tuple[str, ...], Collection] = {}
 
     def __enter__(self) -> Session:
@@ -106,6 +108,18 @@ class Session:
         view.usual = self.usual.plus(*conditions)
         return view
 
+    @property
+    def sees_inside(self) -> bool:
+        """Whether the lab's code runs in the tests' process. If not, each trial starts a process."""
+        return self.runner.why_not(Trial((), (), observe=True)) is None
+
+    def scaled(self, runs: int) -> int:
+        """So many runs where they are cheap, and fewer where each starts a process."""
+        return runs if self.sees_inside else max(runs // 3, min(runs, 3))
+
+    def possible(self, trials: Iterable[Trial]) -> list[Trial]:
+        return [trial for trial in trials if not self.runner.why_not(trial)]
+
     def stop_forking(self) -> None:
         """From now on each trial collects for itself."""
         self.runner.forks = False
@@ -134,14 +148,19 @@ class Session:
 
     def has_collected(self, paths: tuple[str, ...], tests: Sequence[str]) -> bool:
         found = self._collections.get(paths, Collection()).tests
-        return all(any(covers(test, each) for each in found) for test in tests)
+        return all(meant_by(test, found) for test in tests)
 
     def require(self, test: str) -> list[str]:
         """The collected tests that an id stands for. Says why if there is none."""
         found, shown = self.within(Budget()).collection((file_of(test),)), self.project.shown(test)
         known = [*found.tests, *found.unselected]
-        if tests := [each for each in known if covers(test, each)]:
+        if tests := meant_by(test, known):
+            if not self.sees_inside and tests[0] not in known:
+                self._try(test)
             return tests
+        if found.is_open:
+            self._try(test)
+            return [test]
         for error in found.errors.values():
             raise GateError(f"{shown} cannot be collected:\n{error}", "mend that first")
         for reason in found.skipped.values():
@@ -150,7 +169,13 @@ class Session:
 
         likely = [self.project.shown(each) for each in get_close_matches(test, known, 3, 0.8)]
         remedy = f"did you mean {some(likely)}?" if likely else f"{self.runner.name} finds no such test there"
-        raise GateError(f"unknown test {shown}", remedy)
+        raise UnknownTest(f"unknown test {shown}", remedy)
+
+    def _try(self, test: str) -> None:
+        """For a test that the runner cannot list. A run that does not show it raises UnknownTest."""
+        if test not in self._tried:
+            self.within(Budget()).run(self.alone(test))
+            self._tried.add(test)
 
     def run(self, trial: Trial) -> Result:
         with self._interrupts.held():

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from gate.lab.conditions.condition import Condition, Conditions
 from gate.lab.conditions.delay import Pause
+from gate.lab.conditions.scheduling import Shuffle
 from gate.lab.failure import Failure
 from gate.lab.place import Place
 from gate.testid import file_of, parse_id
@@ -38,6 +40,10 @@ class Trial(NamedTuple):
     """The threads that `before` leaves are stopped where they are."""
     within: float | None = None
     """No test of `before` starts after so many seconds."""
+    among: tuple[str, ...] = ()
+    """These run in the subjects' process too, before or after them as the runner likes."""
+    together: bool = False
+    """So do all the tests under `collect` that can share that process."""
 
     def anew(self) -> Trial:
         """In a new process, which has no use for more files than it runs."""
@@ -45,6 +51,10 @@ class Trial(NamedTuple):
 
     def under(self, *conditions: Condition | None) -> Trial:
         return self._replace(conditions=self.conditions.plus(*conditions))
+
+    def shuffles(self, count: int, seed: int) -> list[Trial]:
+        """Under so many seeds of the runner's own shuffle."""
+        return [self.under(Shuffle(each)) for each in random.Random(seed).sample(range(1, 100_000), min(count, 10_000))]
 
     def after(self, culprits: tuple[str, ...]) -> Trial:
         """A culprit that is a whole file is only collected."""
@@ -102,6 +112,10 @@ class Seen(NamedTuple):
     """The ids that this process spelt otherwise, and for which it ran the whole function."""
     skipped_before: tuple[str, ...] = ()
     failed_before: int = 0
+    earlier: tuple[str, ...] = ()
+    """Where the runner chose the order: the other tests that ran before the subjects."""
+    beside: tuple[str, ...] = ()
+    """Those, and the ones that ran later."""
     places: tuple[Place, ...] = ()
     """Where a condition made a difference."""
     claims: Mapping[str, Mapping[str, Claim]] = {}
@@ -144,7 +158,7 @@ class Result(NamedTuple):
 
 
 class Collection(NamedTuple):
-    """What a pytest process found. `flags` keep a plain pytest from reordering, retrying or muting."""
+    """What a runner found. `flags` keep a plain pytest from reordering, retrying or muting."""
 
     tests: tuple[str, ...] = ()
     unselected: tuple[str, ...] = ()
@@ -156,3 +170,5 @@ class Collection(NamedTuple):
     files: tuple[str, ...] = ()
     reorders: bool = False
     """A plain pytest would take its order from the cache of earlier runs."""
+    is_open: bool = False
+    """The runner cannot list tests, so only a run tells whether one exists."""

@@ -24,6 +24,8 @@ class Cause:
     """The row of the matrix in which its trials count."""
     conditions: ClassVar[tuple[type[Condition], ...]] = ()
     """The kinds that it varies. Listing them here is what lets a ledger and a command hold them."""
+    looks_inside: ClassVar[bool | None] = True
+    """Its search is for runners whose tests the lab can watch. False is for the others, and None for all."""
     needs_culprits: ClassVar[bool] = False
     runs_to_release: ClassVar[int] = 20
     searches_again: ClassVar[bool] = False

@@ -18,6 +18,8 @@ from gate.text import some
 
 _STEP = 0.004
 """Finer than on Windows, so that a test which sleeps a little to get a new reading is left alone."""
+# At any time, the date in one of the two farthest zones is not UTC's.
+_ZONES = ("UTC", "Pacific/Kiritimati", "Pacific/Pago_Pago", "Asia/Kathmandu", "America/New_York")
 _READINGS = 4
 _MOST_PLACES = 10
 
@@ -115,6 +117,8 @@ class ClockCause(Cause):
         return alone.after(culprits)._replace(fresh=True)  # A module may read the clock as it is imported.
 
     def similar(self, session: Session, failing: Trial, scope: tuple[str, ...]) -> list[Trial]:
+        if not session.sees_inside:
+            return list(in_zones(failing))
         if (clock := failing.conditions.get(Clock)) is None:
             return _fine_trials(failing._replace(conditions=failing.conditions.without(CoarseClock, SecondEnds)))
         return [_at(failing, moment, clock.ticking) for moment in _possible(moments(utc_today()))]
@@ -122,6 +126,11 @@ class ClockCause(Cause):
     def passing(self, alone: Trial) -> Iterator[Trial]:
         yield from (_at(alone._replace(fresh=True), moment, False) for moment in _possible(moments(utc_today())))
         yield alone  # It may need a clock that runs.
+        yield from in_zones(alone)
+
+
+def in_zones(alone: Trial) -> Iterator[Trial]:
+    return (alone.under(Zone(name)) for name in _ZONES)
 
 
 def _fine_trials(alone: Trial) -> list[Trial]:

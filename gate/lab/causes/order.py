@@ -21,6 +21,9 @@ class _Pollution(Cause):
     similar_trials = "after the rest of the suite"
 
     def similar(self, session: Session, failing: Trial, scope: tuple[str, ...]) -> list[Trial]:
+        if not session.sees_inside:
+            whole = failing._replace(collect=scope, before=(), together=True)
+            return [whole._replace(conditions=session.usual), *whole.shuffles(_CONTROLS, session.settings.seed)]
         declared, test = session.collection(scope).tests, failing.subjects[0]
         others = tuple(each for each in declared if not covers(test, each))
         earlier = tuple(itertools.takewhile(lambda each: not covers(test, each), declared))

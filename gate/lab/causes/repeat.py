@@ -12,6 +12,7 @@ class SelfPolluting(Cause):
     name = "self-polluting"
     first_move = "Make the test undo what it does, or start from new state in a fixture."
     cell = "repeat"
+    looks_inside = None
 
     def search(self, experiment: Experiment) -> Explanation | None:
         twice = self.failing(experiment.usual, ())
@@ -28,5 +29,7 @@ class SelfPolluting(Cause):
 
 def _any_seed(experiment: Experiment, twice: Trial) -> bool:
     """The second run draws other random numbers, which may be all that is wrong with it."""
+    if not experiment.session.sees_inside:  # No seed is pinned, so each of the runs so far drew its own.
+        return all(experiment.outcomes[twice])
     results = [experiment.session.run(reseeded(twice, step)) for step in range(1, 8)]
     return sum(bool(result.failed) and result.runs[0].outcome == "passed" for result in results) >= 6

@@ -5,6 +5,7 @@ from __future__ import annotations
 from gate import stats
 from gate.lab.budget import BUDGET_RAN_OUT
 from gate.lab.causes.cause import Cause, Explanation
+from gate.lab.conditions.scheduling import Load, Processors, Shuffle
 from gate.lab.diagnose.experiment import Experiment
 from gate.lab.diagnose.turned import changers
 from gate.lab.trial import Trial
@@ -29,15 +30,20 @@ class Unreproduced(Cause):
 
 def unexplained(experiment: Experiment) -> Explanation:
     if not experiment.is_steady:
-        summary = f"{_rate(experiment, experiment.usual)} alone, with its seeds pinned"
+        summary = f"{_rate(experiment, experiment.usual)} alone" + ", with its seeds pinned" * bool(
+            experiment.usual.conditions
+        )
         return Explanation(Nondeterministic(), f"{summary}: a race, timing or unseeded randomness.", experiment.usual)
     # A condition such as a frozen clock can break a test by itself.
     kinds = set(map(type, experiment.usual.conditions))
+    kinds |= {Shuffle, Load, Processors}
     natural = {trial: seen for trial, seen in experiment.outcomes.items() if set(map(type, trial.conditions)) <= kinds}
     if mixed := [trial for trial, seen in natural.items() if len(set(seen)) > 1]:
-        trial = min(mixed, key=lambda trial: len(trial.before))
-        summary = f"{_rate(experiment, trial)} {'after other tests' if trial.before else 'alone'}"
-        return Explanation(Nondeterministic(), f"{summary}, with the same inputs each time: a race or timing.", trial)
+        trial = min(mixed, key=lambda trial: (trial.together, len(trial.before)))
+        where = "beside other tests" if trial.among or trial.together else "alone"
+        summary = f"{_rate(experiment, trial)} {'after other tests' if trial.before else where}"
+        summary += ", with the same inputs each time: a race or timing."
+        return Explanation(Nondeterministic(), summary, trial, trial.among)
     runs = count(sum(cell.runs for cell in experiment.cells.values()), "run")
     untested = [name for name, cell in experiment.cells.items() if cell.reason == BUDGET_RAN_OUT]
     caveat = f" The budget cut off {some(untested, len(untested))}." if untested else ""
@@ -50,7 +56,8 @@ def unexplained(experiment: Experiment) -> Explanation:
     start = "It failed, but not often enough to show why." if has_failed else f"It never failed in {runs}."
     rate = stats.percent(stats.upper_bound(alone))
     bound = f"Alone, its failure rate is below {rate} with 95% confidence ({count(alone, 'run')})."
-    return Explanation(Unreproduced(), f"{start} {bound}{caveat}", None)
+    move = "" if experiment.session.sees_inside else "Run this again where it fails, with a larger --runs and --budget."
+    return Explanation(Unreproduced(), f"{start} {bound}{caveat}", None, first_move=move)
 
 
 def _rate(experiment: Experiment, trial: Trial) -> str:

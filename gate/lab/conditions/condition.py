@@ -38,6 +38,8 @@ class Condition:
 
     needs_new_process: ClassVar[bool] = False
     """True if its variables are read only as a process starts."""
+    is_outside: ClassVar[bool] = False
+    """True if it is a setting of a runner that starts a process for each trial, and means nothing to pytest."""
 
     @property
     def variables(self) -> Mapping[str, str]:

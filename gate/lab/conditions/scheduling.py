@@ -13,6 +13,7 @@ class Shuffle(Condition):
     """The seed of the runner's own shuffle."""
 
     shuffle: int
+    is_outside = True
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Load(Condition):
     """So many busy processes for each core run beside the tests."""
 
     load: int
+    is_outside = True
 
     def __post_init__(self) -> None:
         if not 1 <= self.load <= 8:
@@ -31,6 +33,7 @@ class Processors(Condition):
     """How many threads run Go code at once."""
 
     gomaxprocs: int
+    is_outside = True
 
     def __post_init__(self) -> None:
         if not 1 <= self.gomaxprocs <= 1024:
@@ -46,3 +49,16 @@ class RaceDetector(Condition):
     """The tests are built with Go's `-race`."""
 
     race: bool
+    is_outside = True
+
+
+@dataclass(frozen=True)
+class Repeats(Condition):
+    """A trial is a batch of so many runs in one process, and fails if any of them does."""
+
+    repeats: int
+    is_outside = True
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.repeats <= 100_000:
+            raise ValueError(f"{self.repeats} repeats")

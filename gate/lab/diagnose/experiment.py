@@ -21,6 +21,8 @@ from gate.lab.trial import Claim, Result, Run, Seen, Trial
 
 # The chance that we accept of calling a coincidence a cause, each time that we look.
 _DOUBT = 0.001
+_DOUBT_OF_DEAR_RUNS = 0.005
+"""Where each run starts a process, there are far fewer looks."""
 _MOST_ROUNDS = 30
 _MOST_PLACES = 10
 
@@ -158,6 +160,7 @@ class Experiment:
         """
         other = other or self.usual
         wanted, start = not self.usually_fails, len(self.outcomes[odd])
+        doubt = _DOUBT if self.session.sees_inside else _DOUBT_OF_DEAR_RUNS
         for rounds in range(1, _MOST_ROUNDS + 1):
             self.session.settings.progress("confirming", rounds, None)
             turns = [(odd, cell), (other, "solo" if other == self.usual else None)]
@@ -167,7 +170,7 @@ class Experiment:
             hits, other_hits = ours.count(wanted), theirs.count(wanted)
             if always and (hits < rounds or other_hits):
                 return False
-            if rounds >= 3 and stats.by_chance(hits, len(ours), other_hits, len(theirs)) < _DOUBT:
+            if rounds >= 3 and stats.by_chance(hits, len(ours), other_hits, len(theirs)) < doubt:
                 return True
             if rounds >= 6 and (hits <= other_hits * len(ours) / max(len(theirs), 1) or hits < rounds / 6):
                 return False

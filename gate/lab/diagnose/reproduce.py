@@ -11,6 +11,7 @@ from gate.lab.causes.unexplained import Nondeterministic
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.session import Session
 from gate.lab.shell import spelled
+from gate.testid import file_of
 
 _LONGEST = 100_000
 _MOST_TRIES = 300
@@ -35,4 +36,8 @@ def with_command(session: Session, found: Diagnosis, cwd: Path) -> Diagnosis:
         if len(command) < _LONGEST and session.run_command(steps, tries, why.trial).failed:
             return replace(found, reproduce=command)
     note = f"No command is given, because none failed again in a new {runner.name}."
+    if not session.sees_inside and session.collection((file_of(found.test),)).lifted:
+        note = (
+            f"No command is given, because {runner.name} would heed the test's mark. Take that off first."
+        )
     return replace(found, notes=(note, *found.notes))

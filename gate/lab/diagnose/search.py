@@ -9,8 +9,9 @@ from functools import partial
 
 from gate.errors import GateError
 from gate.lab.budget import Budget, OutOfTime
-from gate.lab.causes.catalog import CAUSES, CELLS
+from gate.lab.causes.catalog import CAUSES, OUT_OF_REACH, causes_for, cells_for
 from gate.lab.causes.cause import Cause, Explanation
+from gate.lab.causes.company import Shuffled
 from gate.lab.causes.order import Order
 from gate.lab.causes.repeat import SelfPolluting
 from gate.lab.causes.unexplained import Broken, unexplained
@@ -54,7 +55,7 @@ def diagnose(
     """
     session.settings.progress("collecting", 0, None)
     file, scope = file_of(test), with_own_file(scope, test)
-    if recorded:  # The failure may take its order and its seeds together.
+    if recorded and session.sees_inside:  # The failure may take its order and its seeds together.
         session = session.under(*recorded.seeds)
     session.prepare((file,))
     session.prepare(scope)
@@ -63,22 +64,25 @@ def diagnose(
     session.prepare()
 
     def study(subject: str, is_group: bool) -> tuple[Experiment, Explanation]:
+        cells = cells_for(inside=session.sees_inside)
         experiment = Experiment(
-            session, subject, CELLS, runs, scope, recorded, recorded.failure if recorded else wanted
+            session, subject, cells, runs, scope, recorded, recorded.failure if recorded else wanted
         )
+        for name, reason in () if session.sees_inside else OUT_OF_REACH.items():
+            experiment.cells[name].leave_untested(reason)
         try:
             _first_look(experiment)
             experiment.session = experiment.session.within(session.budget.at_most(seconds))
             if is_group and experiment.usually_fails:
                 return experiment, Explanation(Broken(), "", experiment.usual)
-            return experiment, _explained(experiment, causes)
+            return experiment, _explained(experiment, causes_for(causes, inside=session.sees_inside))
         except ForksMislead:  # They are off now, so this happens once.
             return study(subject, is_group)
 
     experiment, found = study(test, len(tests) > 1)
     # An id that stands for several tests is narrowed to the one that fails, as its fellows may be the culprits.
     failure = experiment.failures.get(found.trial) if found.trial else None
-    if len(tests) > 1 and failure and isinstance(found.cause, Broken | SelfPolluting):
+    if len(tests) > 1 and failure and isinstance(found.cause, Broken | SelfPolluting | Shuffled):
         experiment, found = study(session.stable(failure.test), False)
         shown = session.project.shown(failure.test)
         experiment.notes.insert(0, f"Of its {len(tests)} tests, the one that fails is {shown}.")
@@ -112,7 +116,7 @@ def _first_look(experiment: Experiment) -> None:
             experiment.run(usual, "solo")
             hangs.append(experiment.last.failure)
         if not always_hangs():
-            list(experiment.repeat_alone(min(_FIRST_LOOK, experiment.runs) - cell.runs))
+            list(experiment.repeat_alone(min(session.scaled(_FIRST_LOOK), experiment.runs) - cell.runs))
     if (hang := hangs[-1]) and always_hangs():
         raise GateError(f"{shown} hangs whenever it runs alone: {hang.message}", "if it is only slow, raise --timeout")
     experiment.usually_fails = experiment.is_steady and failed
@@ -148,7 +152,7 @@ def _steps(experiment: Experiment, causes: Sequence[Cause]) -> Iterator[Callable
 
 def _or_a_culprit(experiment: Experiment, found: Explanation) -> Explanation:
     """No polluter could show while the test failed anyway, and a cause with a culprit wins."""
-    if not (found.passing and experiment.usually_fails):
+    if not (found.passing and experiment.usually_fails and experiment.session.sees_inside):
         return found
     experiment.usual, experiment.usually_fails = found.passing, False
     experiment.session = experiment.session.under(*found.passing.conditions.at_start)
@@ -170,9 +174,9 @@ def _look_closer(experiment: Experiment) -> None:
     with suppress(OutOfTime):
         if experiment.session.runner.forks and experiment.has_turned(6):  # What forks imported may have grown old.
             experiment.check_forks(new=experiment.outcomes[experiment.usual][0])
-    experiment.usually_fails = False
+    experiment.usually_fails, scaled = False, experiment.session.scaled
     with experiment.cell("solo", 0.3) as cell:
-        list(experiment.repeat_alone(max(min(experiment.runs, 40) - cell.runs, _FIRST_LOOK)))
+        list(experiment.repeat_alone(max(min(experiment.runs, scaled(40)) - cell.runs, scaled(_FIRST_LOOK))))
         experiment.turned = experiment.has_turned(_FOR_GOOD)
     cell.complete = True
 

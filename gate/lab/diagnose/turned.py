@@ -17,6 +17,8 @@ from gate.text import some
 def changers(experiment: Experiment) -> dict[str, list[str]]:
     """The tests that left something changed outside their copy which this test looks at, with those paths."""
     seen = Seen()
+    if not experiment.session.sees_inside:
+        return {}
     with suppress(OutOfTime):
         seen = experiment.observed(again=True)
     return experiment.session.outside.changers_of(seen.read, seen.listed)

@@ -1,23 +1,34 @@
-"""A runner that starts a process for each trial. All that it knows of the program is in a `Preset`."""
+"""A runner that starts a process for each trial. All that it knows of the program is in a `Preset`.
+
+Such a program takes no order of tests, only a filter and a seed. So a trial that wants one test before another is run
+under one seed after another, until the report shows that order.
+"""
 
 from __future__ import annotations
 
+import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
+from functools import cache
 
-from gate.errors import GateError
-from gate.lab.budget import Budget, Limits
+from gate.lab.budget import Budget, Limits, OutOfTime
 from gate.lab.conditions.condition import Conditions
-from gate.lab.conditions.scheduling import Load
-from gate.lab.runners.preset import Ended, Job, Preset, Site
-from gate.lab.runners.program import Overran, busy, run_program
-from gate.lab.runners.runner import Collections, Step
-from gate.lab.runners.titles import meant_by, stands_for
-from gate.lab.trial import Collection, Result, Run, Seen, Trial
-from gate.lab.workspace.copy import Workspace, remove_tree
+from gate.lab.conditions.scheduling import Load, Repeats, Shuffle
+from gate.lab.runners.preset import Job, Preset
+from gate.lab.runners.program import Lane, Overran
+from gate.lab.runners.runner import CannotRun, Collections, Step, UnknownTest
+from gate.lab.runners.titles import meant_by
+from gate.lab.trial import FAILURES, Collection, Result, Run, Seen, Trial
 from gate.lab.workspace.pool import Workspaces
-from gate.testid import file_of
+from gate.testid import covers, enclosing, file_of, overlaps
+from gate.text import some
 
+Ids = tuple[str, ...]
+_UNDER_LOAD = (sys.executable, "-m", "gate.lab.load")
+_SEEDS = 16
+_LEAST_TRACED = 6
+"""Each test is traced in a process of its own, so `within` alone would leave too few to choose from."""
 _MOST_OUTPUT = 20_000
 
 
@@ -25,51 +36,57 @@ class OneShot:
     def __init__(self, workspaces: Workspaces, preset: Preset, lift: Sequence[str]) -> None:
         self.name, self.forks = preset.name, False
         self._workspaces, self._preset, self._lift = workspaces, preset, tuple(lift)
-        self._lanes: dict[int, Workspace] = {}
-        self._collections: dict[tuple[str, ...], Collection] = {}
+        self._lifted = cache(self._without_freezes)
+        self._lanes: dict[int, Lane] = {}
+        self._collections: dict[Ids, Collection] = {}
+        self._collecting = threading.Lock()
+        self._ordered: dict[Job, Job] = {}
+        """For a job that ran its tests in another order than was wanted, the one that did not."""
+        self._crashing: set[str] = set()
+        self._start = 0.0
+        """The seconds of the quickest run, or before any run of a collection."""
 
     def usual(self, seed: int) -> Conditions:
         return Conditions()
 
-    def prepare(self, paths: tuple[str, ...] | None, usual: Conditions) -> None:
+    def prepare(self, paths: Ids | None, usual: Conditions) -> None:
         pass
 
-    def collect(self, paths: tuple[str, ...], usual: Conditions, limits: Limits) -> Collection:
-        if paths not in self._collections:
-            self._collections[paths] = self._preset.collect(self._site(0, limits.collecting, limits.budget), paths)
-        return self._collections[paths]
+    def collect(self, paths: Ids, usual: Conditions, limits: Limits) -> Collection:
+        return self._collection(paths, 0, limits)
 
     def why_not(self, trial: Trial) -> str | None:
-        if trial.times > 1 and not self._preset.repeats:
+        if trial.observe or trial.halt or trial.stifle:
+            return f"the gate cannot look inside {self.name}"
+        if (trial.times > 1 or trial.conditions.get(Repeats)) and not self._preset.repeats:
             return f"{self.name} cannot run a test twice in one process"
         for each in trial.conditions:
-            if not isinstance(each, (Load, *self._preset.conditions)):
-                return f"{self.name} cannot set `{next(iter(each.as_table()))}`"
+            if not isinstance(each, (Load, Repeats, *self._preset.conditions)):
+                return f"{self.name} has no setting for `{next(iter(each.as_table()))}`"
         return None
 
     def run(self, trial: Trial, usual: Conditions, lane: int, limits: Limits) -> Result:
-        subjects = self._meant(trial.subjects, limits)
-        job = Job((*self._meant(trial.before, limits), *subjects), trial.conditions, trial.times)
-        site = self._site(lane, limits.collecting, limits.budget, trial.mutant)
-        load, started = trial.conditions.get(Load), time.monotonic()
-        try:
-            with busy(load.load if load else 0):
-                ended = site.run(self._preset.watched(site, self._step(job), cover=trial.cover))
-        except Overran as error:
-            return Result((Run(subjects[0], "hang", f"it did not finish in {error.seconds:.3g} s"),))
-        lines = self._preset.lines(site) if trial.cover else {}
-        seen = Seen(lines=dict.fromkeys(subjects, lines), loaded=tuple(lines))
-        return self._result(site, ended, subjects)._replace(seconds=time.monotonic() - started, seen=seen)
+        if trial.cover:
+            return self._traced(trial, lane, limits)
+        started = time.monotonic()
+        parts = [self._in_order(trial, job, lane, limits) for job in self._jobs(trial, trial.subjects, lane, limits)]
+        runs = tuple(run for part in parts for run in part.runs)
+        return parts[-1]._replace(runs=runs, seconds=time.monotonic() - started)
 
     def commands(
         self, trial: Trial, essential: Conditions, culprits: Sequence[str], collections: Collections
     ) -> Iterator[list[Step]]:
-        yield [self._step(Job((*trial.before, *trial.subjects), trial.conditions, trial.times))]
+        limits = Limits(0, 0, 0, 0, Budget())  # The trial has been run, so nothing is left to collect.
+        (job,) = self._jobs(trial, trial.subjects, 0, limits)
+        yield [self._step(each) for each in (*self._elsewhere(trial, job, 0, limits), self._ordered.get(job, job))]
 
     def run_command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
         for _ in range(tries):
-            site = self._site(0, limits.collecting, limits.budget)
-            result = self._result(site, site.run(self._preset.watched(site, steps[0], cover=False)), subjects)
+            lane = self._lane(0)
+            lane.reset({})
+            for step in steps:
+                runs, output = self._execute(lane, step, limits.collecting, limits)
+            result = Result(self._own(runs, subjects, 0, limits), output=output)
             if result.failed is not False:
                 break
         return result
@@ -77,41 +94,179 @@ class OneShot:
     def close(self, limits: Limits) -> None:
         pass
 
-    def _meant(self, tests: Sequence[str], limits: Limits) -> tuple[str, ...]:
+    def _group(self, test: str) -> str:
+        return self._preset.group(file_of(test))
+
+    def _collection(self, paths: Ids, lane: int, limits: Limits) -> Collection:
+        with self._collecting:
+            if paths not in self._collections:
+                started = time.monotonic()
+                found = self._preset.collect(self._reset(lane).site(limits), paths)
+                self._collections[paths] = found._replace(lifted=any(map(self._lifted, found.files)))
+                self._start = self._start or time.monotonic() - started
+            return self._collections[paths]
+
+    def _meant(self, tests: Sequence[str], lane: int, limits: Limits) -> Ids:
         found: list[str] = []
         for test in tests:
-            if not (meant := meant_by(test, self.collect((file_of(test),), Conditions(), limits).tests)):
-                raise GateError(f"unknown test {test}", f"{self.name} finds no such test there")
+            known = next((each for each in list(self._collections.values()) if file_of(test) in each.files), None)
+            known = known or self._collection((file_of(test),), lane, limits)
+            if not (meant := [test] if known.is_open else meant_by(test, known.tests)):
+                raise UnknownTest(f"unknown test {test}", f"{self.name} finds no such test there")
             found += meant
+        return tuple(dict.fromkeys(found))
+
+    def _jobs(self, trial: Trial, subjects: Sequence[str], lane: int, limits: Limits) -> list[Job]:
+        """One for each process that the subjects take, with the other tests that share it."""
+        own, others = self._meant(subjects, lane, limits), self._meant((*trial.before, *trial.among), lane, limits)
+        times = trial.times * (trial.conditions.get(Repeats) or Repeats(1)).repeats
+        jobs = []
+        for group in dict.fromkeys(map(self._group, own)):
+            fellows = self._collection((group,), lane, limits).tests if trial.together else ()
+            wanted = [test for test in fellows if test not in self._crashing and _is_under(test, trial.collect)]
+            tests = dict.fromkeys(test for test in (*others, *wanted, *own) if self._group(test) == group)
+            jobs.append(Job(tuple(tests), trial.conditions, times))
+        return jobs
+
+    def _elsewhere(self, trial: Trial, job: Job, lane: int, limits: Limits) -> list[Job]:
+        """For the earlier tests that cannot share the job's process. They may still leave a file behind."""
+        groups: dict[str, list[str]] = {}
+        for test in self._meant(trial.before, lane, limits):
+            groups.setdefault(self._group(test), []).append(test)
+        return [Job(tuple(tests), job.conditions) for tests in groups.values() if tests[0] not in job.tests]
+
+    def _in_order(self, trial: Trial, asked: Job, lane: int, limits: Limits) -> Result:
+        own = self._meant(trial.subjects, lane, limits)
+        first = [test for test in self._meant(trial.before, lane, limits) if test in asked.tests and test not in own]
+        job = self._ordered.get(asked, asked)
+        for seed in range(1, _SEEDS + 1):
+            result = self._once(trial, job, lane, limits)
+            if result.lost_to and trial.together and result.lost_to.test in job.tests:
+                self._crashing.add(result.lost_to.test)
+                job = job._replace(tests=tuple(test for test in job.tests if test != result.lost_to.test))
+            elif result.failed is None or set(first) <= {*result.seen.earlier, *result.seen.skipped_before}:
+                self._ordered[asked] = job
+                return result
+            else:
+                job = job._replace(conditions=job.conditions.plus(Shuffle(seed)))
+            if limits.budget.is_spent:
+                raise OutOfTime
+        if not first:
+            raise CannotRun(f"the other tests end the process of {self.name}: {some(sorted(self._crashing))}")
+        cause = f"none of {_SEEDS} seeds makes {self.name} run {some(first)} before {some(own)}"
+        raise CannotRun(cause, "if that order cannot occur any more, take it out of `culprits`")
+
+    def _once(self, trial: Trial, job: Job, lane: int, limits: Limits) -> Result:
+        own, earlier_jobs = self._meant(trial.subjects, lane, limits), self._elsewhere(trial, job, lane, limits)
+        is_alone = set(job.tests) <= set(own) and not earlier_jobs
+        # A build with other flags, or other tests, may take any time.
+        is_plain = is_alone and not trial.cover and not trial.conditions
+        allowed = limits.subject * len(job.tests) * job.times + 3 * self._start
+        seconds = allowed if is_plain else max(allowed, limits.collecting)
+        place, started = self._reset(lane, trial.mutant), time.monotonic()
+        try:
+            runs = [run for each in earlier_jobs for run in self._execute(place, self._step(each), seconds, limits)[0]]
+            last, output = self._execute(place, self._step(job), seconds, limits, cover=trial.cover)
+        except Overran as error:
+            if not is_alone:
+                raise CannotRun(f"{error}, with the other tests", error.help) from None
+            return Result((Run(trial.subjects[0], "hang", f"it did not finish in {seconds:.3g} s"),))
+        if not (ours := self._own(last, trial.subjects, lane, limits)):
+            if crash := next((run for run in last if run.outcome == "crash"), None):
+                return Result(lost_to=crash, output=output)
+            cause = f"{self.name} ran no test that {some(trial.subjects)} names"
+            raise UnknownTest(f"{cause}:\n{output[-2000:]}".rstrip(":\n"), "correct its name, or make it run here")
+        self._start = min(self._start, time.monotonic() - started)
+        at = next(at for at, run in enumerate(last) if any(overlaps(test, run.test) for test in own))
+        asked = (*job.tests, *(test for each in earlier_jobs for test in each.tests))
+        ran = [run for run in (*runs, *last) if run.outcome != "skipped" and any(covers(t, run.test) for t in asked)]
+        names = {run.test for run in ran}
+        seen = Seen(
+            spawned=False,  # Whatever it starts finds the copy, as it does itself.
+            earlier=_outermost([run.test for run in (*runs, *last[:at]) if run.test in names], own),
+            beside=_outermost([run.test for run in ran], own),
+            skipped_before=tuple(test for test in self._meant(trial.before, lane, limits) if test not in names),
+        )
+        return Result(ours, seen=seen, output=output)
+
+    def _own(self, runs: Sequence[Run], subjects: Sequence[str], lane: int, limits: Limits) -> tuple[Run, ...]:
+        """The subjects' runs, under ids that the subjects cover. Of their subtests, only those that fail."""
+        found: list[Run] = []
+        for subject in subjects:
+            meant = self._meant([subject], lane, limits)
+            failed = [run for run in runs if run.outcome in FAILURES]
+            own = [run for run in runs if run.test in meant or (run in failed and _covered(run.test, meant))]
+            # A parent may end before it comes to its subtest.
+            own = own or [run for run in runs if run.outcome != "passed" and any(covers(run.test, m) for m in meant)]
+            found += (run if covers(subject, run.test) else run._replace(test=subject) for run in own)
         return tuple(found)
 
+    def _traced(self, trial: Trial, lane: int, limits: Limits) -> Result:
+        """Coverage is a whole process's, so each test gets one. With no subjects, those of `before` are traced."""
+        enough = Budget.of(trial.within) if trial.within else Budget()
+        runs, lines, output = list[Run](), dict[str, dict[str, set[int]]](), ""
+        for done, test in enumerate(trial.subjects or trial.before):
+            if enough.is_spent and (done >= _LEAST_TRACED or limits.budget.is_spent):
+                break
+            one = trial._replace(subjects=(test,), before=trial.before if trial.subjects else ())
+            try:
+                for job in self._jobs(one, one.subjects, lane, limits):
+                    result = self._in_order(one, job, lane, limits)
+                    runs, output = [*runs, *result.runs], result.output
+                    if result.failed is not None:
+                        for path, numbers in self._preset.lines(self._lane(lane).site(limits)).items():
+                            lines.setdefault(test, {}).setdefault(path, set()).update(numbers)
+            except UnknownTest:
+                if trial.subjects:
+                    raise
+        loaded = tuple(dict.fromkeys(path for files in lines.values() for path in files))
+        return Result(tuple(runs if trial.subjects else ()), seen=Seen(lines=lines, loaded=loaded), output=output)
+
     def _step(self, job: Job) -> Step:
-        step = self._preset.command(job)
-        return step._replace(variables={**job.conditions.variables, **step.variables})
+        step, load = self._preset.command(job), job.conditions.get(Load)
+        variables = {name: value for name, value in job.conditions.variables.items() if not name.startswith("PYTHON")}
+        return Step({**variables, **step.variables}, (*_UNDER_LOAD, str(load.load), *step.argv) if load else step.argv)
 
-    def _result(self, site: Site, ended: Ended, subjects: Sequence[str]) -> Result:
-        runs = [
-            run for run in self._preset.outcomes(site, ended) if any(stands_for(each, run.test) for each in subjects)
-        ]
-        return Result(tuple(runs), output=(ended.stdout + ended.stderr)[-_MOST_OUTPUT:])
+    def _execute(
+        self, lane: Lane, step: Step, seconds: float, limits: Limits, *, cover: bool = False
+    ) -> tuple[list[Run], str]:
+        """The runs, and the end of what was printed."""
+        site, at = lane.site(limits), (len(_UNDER_LOAD) + 1) * (tuple(step.argv[: len(_UNDER_LOAD)]) == _UNDER_LOAD)
+        lane.clear_scratch()
+        watched = self._preset.watched(site, step._replace(argv=step.argv[at:]), cover=cover)
+        ended = lane.run(watched._replace(argv=(*step.argv[:at], *watched.argv)), seconds, limits.budget)
+        return self._preset.outcomes(site, ended), lane.shown((ended.stdout + ended.stderr)[-_MOST_OUTPUT:])
 
-    def _site(self, lane: int, seconds: float, budget: Budget, mutant: tuple[str, str] | None = None) -> Site:
+    def _lane(self, lane: int) -> Lane:
         if lane not in self._lanes:
-            self._lanes[lane] = self._workspaces.new()
-        workspace = self._lanes[lane]
-        workspace.restore(workspace.pristine)
-        for path in dict.fromkeys(map(file_of, self._lift)):
-            own = [test for test in self._lift if file_of(test) == path]
-            if lifted := self._preset.lifted(path, (workspace.tree / path).read_bytes(), own):
-                workspace.overwrite(path, lifted)
-        if mutant:
-            workspace.overwrite(*mutant)
-        scratch, cache = workspace.home / "scratch", workspace.home / "cache"
-        cache.mkdir(exist_ok=True)
+            self._lanes[lane] = Lane(self._workspaces)
+        return self._lanes[lane]
 
-        def run(step: Step) -> Ended:
-            return run_program(self._workspaces, workspace, step, seconds, budget)
+    def _reset(self, lane: int, mutant: tuple[str, str] | None = None) -> Lane:
+        files = {path: text for path in map(file_of, self._lift) if (text := self._lifted(path))}
+        self._lane(lane).reset(files | dict([mutant] if mutant else []))
+        return self._lane(lane)
 
-        remove_tree(scratch)
-        scratch.mkdir()
-        return Site(workspace.tree, self._workspaces.project.folder, scratch, cache, run)
+    def _without_freezes(self, path: str) -> str | None:
+        own = [test for test in self._lift if file_of(test) == path]
+        return self._preset.lifted(path, self._lane(0).original(path), own) if own else None
+
+
+def _covered(test: str, wider: Sequence[str]) -> bool:
+    return any(covers(each, test) for each in wider)
+
+
+def _outermost(tests: Sequence[str], subjects: Sequence[str]) -> Ids:
+    """Without the subjects and their parents, and without a subtest whose parent is there."""
+    others = [test for test in dict.fromkeys(tests) if not any(overlaps(test, each) for each in subjects)]
+    parents = set(others)
+    return tuple(test for test in others if parents.isdisjoint(_parents(test)))
+
+
+def _parents(test: str) -> list[str]:
+    """Only Go's subtests have any. A title such as `a > b` may stand beside a test called `a`."""
+    return [each for each in enclosing(test) if test.startswith(f"{each}/")]
+
+
+def _is_under(test: str, paths: Ids) -> bool:
+    return not paths or any(path == "." or f"{file_of(test)}/".startswith(f"{path}/") for path in paths)

@@ -1,51 +1,104 @@
-"""Runs one program in a copy of the tree, within limits, and leaves none of its processes behind."""
+"""Runs programs in a copy of the tree, within limits, and leaves none of their processes behind."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
 
 from gate.errors import GateError
 from gate.lab import processes
-from gate.lab.budget import Budget, OutOfTime
+from gate.lab.budget import Budget, Limits, OutOfTime
 from gate.lab.runners.environment import environment
-from gate.lab.runners.preset import Ended
+from gate.lab.runners.preset import Ended, Site
 from gate.lab.runners.runner import Step
-from gate.lab.workspace.copy import Workspace
+from gate.lab.workspace.copy import remove_tree
 from gate.lab.workspace.pool import Workspaces
 
 _SECONDS_TO_FINISH = 2.0
 """For a run that the budget ends, and again for one that was interrupted."""
 _POLL_SECONDS = 0.02
 _MOST_OUTPUT = 64 << 20
-# It ends by itself if the gate is killed.
-_BUSY = (
-    "import os, sys, threading\nthreading.Thread(target=lambda: (sys.stdin.read(), os._exit(0))).start()\nwhile 1: 0"
-)
 
 
 class Overran(GateError):
     def __init__(self, step: Step, seconds: float) -> None:
         super().__init__(f"{os.path.basename(step.argv[0])} did not finish in {seconds:.3g} s", "raise --timeout")
-        self.seconds = seconds
 
 
-def run_program(workspaces: Workspaces, workspace: Workspace, step: Step, seconds: float, budget: Budget) -> Ended:
-    """One that has to stop early is interrupted as by Ctrl-C, and only then killed."""
-    project, home = workspaces.project, workspace.home
-    folder, env = workspace.tree / project.folder, environment(project.root, workspace) | dict(step.variables)
-    name = step.argv[0]
-    program = shutil.which(folder / name if os.path.dirname(name) else name, path=env.get("PATH"))
-    with open(home / "stdout", "w+b") as out, open(home / "stderr", "w+b") as err:
+class Lane:
+    """A copy of the tree, in which one program runs at a time."""
+
+    def __init__(self, workspaces: Workspaces) -> None:
+        self._workspaces, self._workspace = workspaces, workspaces.new()
+        self._scratch, self._cache = self._workspace.home / "scratch", self._workspace.home / "cache"
+        self._cache.mkdir()
+
+    def original(self, path: str) -> bytes:
+        kind, source = self._workspace.pristine.get(f"tree/{self._workspace.tree.name}/{path}", ("", ""))
+        return Path(source).read_bytes() if kind == "file" else b""
+
+    def reset(self, files: Mapping[str, str]) -> None:
+        """Put the copy back as it was, but for these files."""
+        self._workspace.restore(self._workspace.pristine)
+        for path, text in files.items():
+            self._workspace.overwrite(path, text)
+        self.clear_scratch()
+
+    def clear_scratch(self) -> None:
+        remove_tree(self._scratch)
+        self._scratch.mkdir()
+
+    def site(self, limits: Limits) -> Site:
+        def run(step: Step) -> Ended:
+            return self.run(step, limits.collecting, limits.budget)
+
+        return Site(self._workspace.tree, self._workspaces.project.folder, self._scratch, self._cache, run)
+
+    def shown(self, output: str) -> str:
+        return output.replace(f"{self._workspace.tree}{os.sep}", "").strip()
+
+    def run(self, step: Step, seconds: float, budget: Budget) -> Ended:
+        """One that has to stop early is interrupted as by Ctrl-C, and only then killed."""
+        home, interrupts, began = self._workspace.home, self._workspaces.interrupts, time.time()
+        with open(home / "stdout", "w+b") as out, open(home / "stderr", "w+b") as err:
+            process = self._start(step, out, err)
+            due, stopped = Budget.of(seconds), False
+            try:
+                while not (due.is_spent or stopped or _ends(process)):
+                    stopped = budget.left < -_SECONDS_TO_FINISH or interrupts.asked
+                if cut_short := process.poll() is None:
+                    processes.interrupt(process.pid)
+                    grace = Budget.of(_SECONDS_TO_FINISH)
+                    while not (grace.is_spent or interrupts.insisted or _ends(process)):
+                        pass
+            finally:
+                if process.poll() is None:
+                    processes.kill(process.pid)
+                process.wait()
+                processes.kill_strays(home)
+            if not cut_short:
+                return Ended(process.returncode, _end_of(out), _end_of(err))
+        # A test may have parked a file of the user's in its temporary folder. Such a file is older than the run.
+        if any(each.is_file() and each.stat().st_mtime < began - 1 for each in (home / "tmp").rglob("*")):
+            self._workspace.rescue(self._workspaces.outside.folder_to_keep)
+        raise OutOfTime if stopped else Overran(step, seconds)
+
+    def _start(self, step: Step, out: IO[bytes], err: IO[bytes]) -> subprocess.Popen[bytes]:
+        project, name = self._workspaces.project, step.argv[0]
+        folder = self._workspace.tree / project.folder
+        env = environment(project.root, self._workspace) | {"PWD": str(folder), "NO_COLOR": "1"} | dict(step.variables)
+        program = shutil.which(folder / name if os.path.dirname(name) else name, path=env.get("PATH"))
         try:
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 [program or name, *step.argv[1:]],
                 cwd=folder,
-                env=env | {"PWD": str(folder), "NO_COLOR": "1"},
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -53,46 +106,14 @@ def run_program(workspaces: Workspaces, workspace: Workspace, step: Step, second
             )
         except (OSError, ValueError) as error:
             raise GateError(f"{name} cannot be started: {error}", "make that command work here first") from None
-        due, stopped = Budget.of(seconds), False
-        try:
-            while not (due.is_spent or stopped or _ends(process, _POLL_SECONDS)):
-                stopped = budget.left < -_SECONDS_TO_FINISH or workspaces.interrupts.asked
-            if cut_short := process.poll() is None:
-                processes.interrupt(process.pid)
-                grace = Budget.of(_SECONDS_TO_FINISH)
-                while not (grace.is_spent or workspaces.interrupts.insisted or _ends(process, _POLL_SECONDS)):
-                    pass
-        finally:
-            if process.poll() is None:
-                processes.kill(process.pid)
-            process.wait()
-            processes.kill_strays(home)
-        if cut_short:
-            raise OutOfTime if stopped else Overran(step, seconds)
-        texts = []
-        for file in (out, err):
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _MOST_OUTPUT))
-            texts.append(file.read().decode(errors="replace"))
-        return Ended(process.returncode, *texts)
 
 
-def _ends(process: subprocess.Popen[bytes], seconds: float) -> bool:
+def _ends(process: subprocess.Popen[bytes]) -> bool:
     with suppress(subprocess.TimeoutExpired):
-        process.wait(seconds)
+        process.wait(_POLL_SECONDS)
     return process.returncode is not None
 
 
-@contextmanager
-def busy(per_core: int) -> Iterator[None]:
-    """Keeps every core busy meanwhile."""
-    argv = [sys.executable, "-I", "-S", "-c", _BUSY]
-    spinning = [
-        subprocess.Popen(argv, stdin=subprocess.PIPE, **processes.OWN_GROUP)
-        for _ in range(per_core * (os.cpu_count() or 1))
-    ]
-    try:
-        yield
-    finally:
-        for process in spinning:
-            with process:
-                process.kill()
+def _end_of(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _MOST_OUTPUT))
+    return file.read().decode(errors="replace")

@@ -15,6 +15,10 @@ class CannotRun(GateError):
     """This runner, or this machine, cannot run such a trial. The cell that wanted it is untested."""
 
 
+class UnknownTest(GateError):
+    """The runner has no test of that name, or did not come to run it."""
+
+
 class Step(NamedTuple):
     """One program of a command that a user could type."""
 

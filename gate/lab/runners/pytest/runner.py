@@ -38,6 +38,8 @@ class Pytest:
     def why_not(self, trial: Trial) -> str | None:
         if trial.halt and not hasattr(os, "fork"):
             return "this system cannot halt threads"
+        if trial.among or trial.together or any(each.is_outside for each in trial.conditions):
+            return "those conditions are another runner's"
         return next(filter(None, (each.why_not_here() for each in trial.conditions)), None)
 
     def run(self, trial: Trial, usual: Conditions, lane: int, limits: Limits) -> Result:
