@@ -13,6 +13,7 @@ from gate.lab.conditions.garbage import Garbage
 from gate.lab.conditions.listing import ListingOrder
 from gate.lab.conditions.locales import Locale
 from gate.lab.conditions.neighbour import Neighbour
+from gate.lab.conditions.scheduling import Load, Processors, RaceDetector, Repeats, Shuffle
 from gate.lab.conditions.seeds import HashSeed, RandomSeed
 from gate.lab.runners.runner import Step
 from gate.lab.shell import spelled
@@ -57,11 +58,14 @@ def listed(names):
 """
 
 
+OF_OTHER_RUNNERS = [Shuffle(7), Load(2), Processors(1), RaceDetector(True), Repeats(100)]
+
+
 def test_every_kind_has_an_example():
-    assert set(map(type, EXAMPLES)) == set(CONDITIONS)
+    assert set(map(type, (*EXAMPLES, *OF_OTHER_RUNNERS))) == set(CONDITIONS)
 
 
-@pytest.mark.parametrize("condition", EXAMPLES, ids=str)
+@pytest.mark.parametrize("condition", [*EXAMPLES, *OF_OTHER_RUNNERS], ids=str)
 def test_round_trip_through_the_ledger(condition):
     text = add_entry("version = 1\n", {"test": VICTIM, "matrix": {"runs": 1, **condition.as_table()}})
     assert conditions_in(tomli.loads(text)["quarantine"][0]["matrix"]) == Conditions([condition])
@@ -84,6 +88,8 @@ def test_round_trip_through_a_command(zoo, condition, holds):
         {"clock": 3},
         {"zone": "a\0"},
         {"gc": "late"},
+        {"load": 1000},
+        {"repeats": 0},
         {"locale": "a\0"},
         {"delay": 0.1, "delay_at": ["nowhere"]},
         {"delay": -1.0, "delay_at": ["a.py:1"]},

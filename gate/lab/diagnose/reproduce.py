@@ -37,7 +37,5 @@ def with_command(session: Session, found: Diagnosis, cwd: Path) -> Diagnosis:
             return replace(found, reproduce=command)
     note = f"No command is given, because none failed again in a new {runner.name}."
     if not session.sees_inside and session.collection((file_of(found.test),)).lifted:
-        note = (
-            f"No command is given, because {runner.name} would heed the test's mark. Take that off first."
-        )
+        note = f"No command is given, because {runner.name} would heed the test's mark. Take that off first."
     return replace(found, notes=(note, *found.notes))
