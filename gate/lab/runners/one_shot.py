@@ -191,15 +191,16 @@ class OneShot:
 
     def _own(self, runs: Sequence[Run], subjects: Sequence[str], lane: int, limits: Limits) -> tuple[Run, ...]:
         """The subjects' runs, under ids that the subjects cover. Of their subtests, only those that fail."""
-        found: list[Run] = []
+        found: dict[int, Run] = {}
         for subject in subjects:
             meant = self._meant([subject], lane, limits)
-            failed = [run for run in runs if run.outcome in FAILURES]
-            own = [run for run in runs if run.test in meant or (run in failed and _covered(run.test, meant))]
+            failed = {at for at, run in enumerate(runs) if run.outcome in FAILURES and _covered(run.test, meant)}
+            own = failed | {at for at, run in enumerate(runs) if run.test in meant}
             # A parent may end before it comes to its subtest.
-            own = own or [run for run in runs if run.outcome != "passed" and any(covers(run.test, m) for m in meant)]
-            found += (run if covers(subject, run.test) else run._replace(test=subject) for run in own)
-        return tuple(found)
+            parents = {parent for test in meant for parent in _parents(test)}
+            own = own or {at for at, run in enumerate(runs) if run.outcome != "passed" and run.test in parents}
+            found |= {at: runs[at] if covers(subject, runs[at].test) else runs[at]._replace(test=subject) for at in own}
+        return tuple(found[at] for at in sorted(found))
 
     def _traced(self, trial: Trial, lane: int, limits: Limits) -> Result:
         """Coverage is a whole process's, so each test gets one. With no subjects, those of `before` are traced."""
