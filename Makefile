@@ -25,7 +25,7 @@ demo: $(INSTALLED)
 	@$(BIN)/python examples/demo.py
 
 bench: $(INSTALLED)
-	status=0; for name in check growth plugin audit results matrix causes prove shortcuts; do \
+	status=0; for name in check growth plugin audit results matrix causes prove shortcuts history simulation; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 install: $(INSTALLED)

@@ -1,65 +1,79 @@
-"""What the rules on silenced tests would have cost real projects. Exits 1 if they block or warn too often.
+"""The cost of ranking 10,000 tests over 2,000 runs: `python -m benchmarks.history`.
 
-Give it clones. Each one's last commits, by first parents, are copied to a scratch repository with an empty ledger
-added, and `gate audit` judges the copies. The clones are only read, and none of their code is run.
+The runs are of two jobs, over 80 days. Every other commit adds a test, and each run skips 20 tests at random. 200 tests
+flake, at up to 10%. One run in 20 breaks 100 other tests, and one in 100 is an outage. The store is written at once, by
+the code that `gate record` uses, and is measured in a clone that fetched it.
 """
 
 from __future__ import annotations
 
-import argparse
+import datetime
 import json
+import random
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.check import GATE, git
-from benchmarks.timing import environment
-from gate.ledger.model import RuleLevels
+from benchmarks.timing import Command, measure
+from gate.flakes import encoding, store
+from gate.flakes.run import FAILED, PASSED, Origin, Run
+from gate.lab.failure import Failure
+from gate.lab.place import Place
+from gate.vcs.repo import Repo
 
-MOST_BLOCKED, MOST_WARNED = 0.005, 0.08
-RULES = list(RuleLevels().by_id())
+TESTS, RUNS, FLAKES = 10_000, 2_000, 200
+MAX_SECONDS, MAX_MEGABYTES, MAX_GIT_MEGABYTES = 5, 300, 20
+_START = datetime.datetime(2031, 1, 1, tzinfo=datetime.timezone.utc)
 
 
-def copy_with_ledger(clone: Path, scratch: Path, commits: int) -> None:
-    """Each copy's subject is the id of its original."""
-    git(scratch, "clone", "--quiet", "--shared", "--no-checkout", str(clone), ".")
-    rows = git(scratch, "log", "--first-parent", "--reverse", f"-{commits + 1}", "--format=%H %T %ct").splitlines()
-    stream = "".join(
-        f"commit refs/heads/with-ledger\ncommitter bench <bench@example.invalid> {time} +0000\n"
-        f'data <<END\n{commit}\nEND\nM 040000 {tree} ""\nM 100644 inline quarantine.toml\ndata <<END\n[policy]\nEND\n'
-        for commit, tree, time in map(str.split, rows)
-    )
-    subprocess.run(["git", "fast-import", "--quiet"], cwd=scratch, input=stream.encode(), env=environment(), check=True)
-    git(scratch, "symbolic-ref", "HEAD", "refs/heads/with-ledger")
+def write_store(folder: Path) -> None:
+    chance, files = random.Random(1), store.Files()
+    keys = [
+        f"pytest\ttests.test_part{n // 40}\t\ttest_that_{chance.getrandbits(64):x}_holds" for n in range(TESTS + RUNS)
+    ]
+    rates = {key: chance.uniform(0.002, 0.1) for key in chance.sample(keys[:TESTS], FLAKES)}
+    recent: list[Run] = []
+    for number in range(RUNS):
+        present = keys[: TESTS + number // 4]
+        failed = [key for key, rate in rates.items() if chance.random() < rate]
+        failed += chance.sample(present, 9_000 if number % 100 == 50 else 100 if number % 20 == 5 else 0)
+        letters = dict.fromkeys(present, PASSED) | dict.fromkeys(failed, FAILED)
+        for key in chance.sample(present, 20):
+            del letters[key]
+        commit, at = f"{number // 2:07x}{'a' * 33}", _START + datetime.timedelta(days=number / 25)
+        origin = Origin(at, commit, "main", f"job-{number % 2}", True, "linux", commit)
+        failures = {key: Failure("AssertionError", Place("test_part.py", 12)) for key in failed[:200]}
+        recent = [*recent[-3:], encoding.laid_out(origin, letters, failures, recent)]
+        files |= store.files_for(recent[-1], store.run_file(str(number)))
+    store.update(Repo(folder), lambda _: files)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clones", nargs="+", type=Path)
-    parser.add_argument("--commits", type=int, default=300)
-    options = parser.parse_args()
-    total: Counter[str] = Counter()
-    print(f"| Project | Head | Commits | Blocked | {' | '.join(f'`{rule}`' for rule in RULES)} |")
-    print("|---" * (4 + len(RULES)) + "|")
-    stops = []
-    for clone in options.clones:
-        with tempfile.TemporaryDirectory(prefix="gate-bench-") as scratch:
-            copy_with_ledger(clone.resolve(), Path(scratch), options.commits)
-            argv = [GATE[0], "audit", f"--last={options.commits}", "--format=json"]
-            audit = json.loads(subprocess.check_output(argv, cwd=scratch, env=environment()))
-        stopped = [stop for stop in audit["stopped"] if not set(RULES).isdisjoint(stop["rules"])]
-        stops += [f"{clone.name} {stop['subject']}: {', '.join(stop['rules'])}" for stop in stopped]
-        counts = {"commits": audit["commits"], "blocked": len(stopped)}
-        counts |= {rule: audit["warnings"].get(rule, 0) for rule in RULES}
-        total.update(counts)
-        head = git(clone, "rev-parse", "--short=7", "HEAD")
-        print(f"| {clone.name} | `{head}` | {' | '.join(map(str, counts.values()))} |", flush=True)
-    blocked = total["blocked"] / total["commits"]
-    warned = sum(total[rule] for rule in RULES) / total["commits"]  # A commit counts once for each rule that warns.
-    print(f"\nBlocked: {blocked:.2%}. Warned of: at most {warned:.2%}.", *stops, sep="\n")
-    return 0 if blocked <= MOST_BLOCKED and warned <= MOST_WARNED else 1
+    with tempfile.TemporaryDirectory(prefix="gate-bench-") as folder:
+        origin, clone = Path(folder, "origin"), Path(folder, "clone")
+        for each in (origin, clone):
+            subprocess.run(["git", "init", "--quiet", each], check=True)
+        # A child starts with its parent's peak, so the store is built in another process.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_store, origin).result()
+        gate = [sys.executable, "-m", "gate", "flakes", "--format=json", "--today=2031-03-31"]
+        measure(Command([*gate, "--fetch", f"--remote={origin.as_uri()}"], clone))
+        samples = [measure(Command(gate, clone)) for _ in range(3)]
+        size = sum(file.stat().st_size for file in (clone / ".git/objects").rglob("*") if file.is_file()) / 1e6
+    found = json.loads(samples[0].output)
+    flaky = sum(test["status"] == "flaky" for test in found["tests"])
+    print(f"{found['runs']:,} runs; {len(found['tests']):,} tests listed, {flaky:,} of them flaky\n")
+    print("| Measure | Result | Target |\n|---|---|---|")
+    rows = [
+        ("Time to rank, the median of 3", sorted(each.seconds for each in samples)[1], MAX_SECONDS, "s"),
+        ("Peak memory", max(each.megabytes for each in samples), MAX_MEGABYTES, "MB"),
+        ("git's objects", size, MAX_GIT_MEGABYTES, "MB"),
+    ]
+    for name, value, target, unit in rows:
+        print(f"| {name} | {value:.1f} {unit} | {target} {unit}: {'met' if value <= target else 'MISSED'} |")
+    return 0 if found["runs"] == RUNS and all(value <= target for _, value, target, _ in rows) else 1
 
 
 if __name__ == "__main__":

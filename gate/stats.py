@@ -12,9 +12,9 @@ def upper_bound(runs: int) -> float:
     return 1 - math.pow(1 - CONFIDENCE, 1 / runs) if runs else 1.0
 
 
-def runs_to_see(rate: float) -> int:
-    """How many runs show a failure of this rate at least once, with 95% confidence."""
-    return 1 if rate >= 1 else math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - rate))
+def runs_to_see(rate: float, confidence: float = CONFIDENCE) -> int:
+    """How many runs show a failure of this rate at least once, by default with 95% confidence."""
+    return 1 if rate >= 1 else math.ceil(math.log(1 - confidence) / math.log(1 - rate))
 
 
 def by_chance(hits: int, runs: int, other_hits: int, other_runs: int) -> float:

@@ -28,6 +28,7 @@ from gate.text import count
 Status = Literal["flaky", "broken", "suspect", "healed"]
 
 FEWEST_TO_HEAL = 20
+_HEALED_CONFIDENCE = 0.99
 _STRIP = 30
 _BLIPS = 3
 # So many returns to green are no series of regressions, even if no failure stood alone.
@@ -275,7 +276,7 @@ def _clean_runs(flaking: Iterable[_Column]) -> tuple[int, int]:
 
 def runs_to_heal(failures: int, runs: int) -> int:
     """Enough to show the lowest rate that is plausible. The rate itself would call one live flake in twenty healed."""
-    return max(stats.runs_to_see(stats.interval(failures, runs)[0]), FEWEST_TO_HEAL)
+    return max(stats.runs_to_see(stats.interval(failures, runs)[0], _HEALED_CONFIDENCE), FEWEST_TO_HEAL)
 
 
 def _latest(newest_first: dict[_Column, list[int]], most: int) -> list[tuple[Run, str]]:
