@@ -2,12 +2,14 @@
 
 import json
 import os
+from contextlib import suppress
 
 import pytest
 
 from gate.errors import GateError
 from gate.lab.conditions.scheduling import Shuffle
 from gate.lab.project import locate
+from gate.lab.runners.runner import UnknownTest
 from gate.lab.session import Session, Settings
 from tests.runners import node_tools
 
@@ -123,13 +125,19 @@ describe('set-up', () => { beforeAll(() => { throw new Error('no till') }); it('
     [
         "it('pays', () => {}); afterAll(() => { throw new Error('no till') })",
         "it('pays', () => { process.exit(0) })",
-        "it('pays', () => { process.kill(process.pid, 'SIGKILL') })",
     ],
 )
 def test_a_run_that_fails_around_its_test_is_no_pass(shop, source):
     shop.tests(source)
     with shop.session() as session:
         assert session.run(session.alone(f"{FILE}::pays")).failed
+
+
+def test_a_killed_process_is_no_pass(shop):
+    shop.tests("it('pays', () => { process.kill(process.pid, 'SIGKILL') })")
+    # Vitest's worker may die before it has named any test.
+    with shop.session() as session, suppress(UnknownTest):
+        assert session.run(session.alone(f"{FILE}::pays")).failure.outcome == "crash"
 
 
 def test_a_file_that_does_not_load(shop):

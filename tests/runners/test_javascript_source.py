@@ -124,5 +124,5 @@ def test_a_missing_coverage_provider_gets_its_line(preset, tmp_path):
 
 
 def test_a_runner_that_is_too_old(preset):
-    with pytest.raises(GateError, match=r"Vitest 3\.0 or later, and this is 2\.1\.9"):
-        preset("vitest", "2.1.9")
+    with pytest.raises(GateError, match=r"Vitest 2\.0 or later, and this is 1\.6\.0"):
+        preset("vitest", "1.6.0")

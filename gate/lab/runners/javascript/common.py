@@ -71,9 +71,10 @@ class NodePreset(ABC):
 
     def collect(self, site: Site, paths: tuple[str, ...]) -> Collection:
         ended = site.run(self.watched(site, self._step(self.listing(site, paths)), cover=False))
-        if not (report := self.report(site)):
+        found = (self.report(site) or Report()).collection(site.tree, paths)
+        if ended.code and not found.tests and not found.errors:
             return Collection(errors=dict.fromkeys(paths or (site.folder,), _printed(ended)))
-        return report.collection(site.tree, paths)
+        return found
 
     def lifted(self, path: str, content: bytes, tests: Sequence[str]) -> str | None:
         return freezes.lifted(path, content, tests)

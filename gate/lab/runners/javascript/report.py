@@ -70,6 +70,8 @@ class Report(NamedTuple):
     def runs(self, tree: Path, complaint: str | None) -> list[Run]:
         """`complaint` is what the runner printed, if it failed. It never fails while all of these pass."""
         cases = sorted(self.cases, key=lambda case: case.turn)
+        # What follows a crash never started.
+        del cases[next((at + 1 for at, case in enumerate(cases) if case.outcome == "unfinished"), len(cases)) :]
         started = [at for at, case in enumerate(cases) if case.outcome != "skipped"]
         for error in self.unhandled if started else ():
             blamed = [at for at in started if cases[at].outcome == "unfinished"][:1]

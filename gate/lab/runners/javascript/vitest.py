@@ -22,7 +22,7 @@ _PROVIDERS = ("v8", "istanbul")
 
 
 class Vitest(NodePreset):
-    name, program, oldest = "Vitest", "vitest.mjs", (3, 0)
+    name, program, oldest = "Vitest", "vitest.mjs", (2, 0)
 
     def selecting(self, files: Sequence[str], titles: str, shuffle: Shuffle | None) -> list[str]:
         if shuffle:

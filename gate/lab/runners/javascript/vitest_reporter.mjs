@@ -11,18 +11,34 @@ export default class Reporter {
 
   onInit(vitest) {
     this.vitest = vitest;
+    // A worker that is killed may take Vitest with it.
+    process.on("exit", () => this.hasWritten || this.write([]));
   }
+
+  // From Vitest 3 on.
+  onTestModuleCollected = (module) => this.noteDue([this.vitest.state.idMap.get(module.id)]);
+  onTestCaseResult = (test) => this.noteTurn(test.id);
+  onTestRunEnd = (modules, unhandled) => this.write(unhandled);
+
+  // Before that.
+  onCollected = (files = []) => this.noteDue(files);
+  onTaskUpdate = (updates) => updates.forEach(([id]) => this.noteTurn(id));
+  onFinished = (files, unhandled = []) => this.write(unhandled);
 
   // By the end, a test that a failed hook kept from running looks like one that was filtered out.
-  onTestModuleCollected(module) {
-    for (const test of module.children.allTests()) if (test.options.mode === "run") this.due.add(test.id);
+  noteDue(tasks) {
+    for (const task of tasks) {
+      if (task.tasks) this.noteDue(task.tasks);
+      else if (task.mode === "run") this.due.add(task.id);
+    }
   }
 
-  onTestCaseResult(test) {
-    this.turns.set(test.id, this.turns.size);
+  noteTurn(id) {
+    if (!this.turns.has(id)) this.turns.set(id, this.turns.size);
   }
 
-  onTestRunEnd(modules, unhandled) {
+  write(unhandled) {
+    this.hasWritten = true;
     const files = this.vitest.state.getFiles().filter((file) => !file.meta?.typecheck);
     const unloaded = files.filter((file) => !file.tasks.length && errorsOf(file).length);
     const counted = this.vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : unhandled;
@@ -60,7 +76,7 @@ function described(error) {
   const mapped = (error.stacks ?? []).map((frame) => `    at ${frame.file}:${frame.line}:${frame.column}`);
   const frames = mapped.length ? mapped : (String(error.stack).match(/^ +at .*/gm) ?? []);
   const compares = [error.actual, error.expected].some((value) => String(value) !== "undefined");
-  const isMatcher = compares || String(error.stack).includes("__VITEST_EXTEND_ASSERTION__");
+  const isMatcher = compares || String(error.constructor).includes("JestExtendError");
   return {
     text: [`${error.name ?? "Error"}: ${error.message ?? error}`, ...frames].join("\n"),
     is_check: error.name === "AssertionError" || isMatcher || CHECK_MESSAGE.test(error.message),
