@@ -97,6 +97,15 @@ def is_pytests(test: str) -> bool:
     return (parse_id(test).file or "").endswith(".py")
 
 
+def has_preset(test: str) -> bool:
+    """Whether the lab knows a runner of the test's language. A script may still be Mocha's, or another's."""
+    return file_of(test).endswith((".py", *_TITLED))
+
+
+def is_script(test: str) -> bool:
+    return file_of(test).endswith(_SCRIPTS)
+
+
 def enclosing(test: str) -> Iterator[str]:
     """The id, and then each wider id that covers it: its function, its classes, its file."""
     yield test

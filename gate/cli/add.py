@@ -22,6 +22,7 @@ from gate.ledger.model import USUAL_DAYS, folder_of
 from gate.loans.add import Loan, NoSubstitute, Request, take_loan
 from gate.loans.extend import ending
 from gate.loans.lookup import id_in, ledger_file_for, project_for
+from gate.loans.reach import Reach, reach_of
 from gate.output.loans import (
     diff_text,
     mutant_data,
@@ -33,7 +34,6 @@ from gate.output.loans import (
     shared_data,
     shared_text,
 )
-from gate.testid import is_pytests
 from gate.text import printable
 
 _REMARKS = ("owner", "issue", "note")
@@ -88,12 +88,15 @@ def add(
     expires = ending(
         ledger_file.ledger, today, min(USUAL_DAYS, policy.max_days) if given["days"] is None else given["days"]
     )
+    reach = reach_of(ledger_file, test)
     if sys.stdin.isatty():
-        given |= _asked(given, test, policy.require)
+        given |= _asked(given, reach, policy.require)
     elif not given["obligation"]:
         raise click.UsageError("Give --obligation: what the test promises, as a sentence about behaviour.")
-    elif not given["substitute"] and (given["no_prove"] or not is_pytests(test)):
-        raise click.UsageError("Give --substitute. The gate picks only one that it can prove.")
+    elif not given["substitute"] and (given["no_prove"] or reach.untraced):
+        why = f" Here it can prove none: {reach.untraced}." if reach.untraced else ""
+        how = f" To mend that, {reach.obstacle.help}." if reach.obstacle else ""
+        raise click.UsageError(printable(f"Give --substitute. The gate picks only one that it can prove.{why}{how}"))
     request = Request(
         test=test,
         obligation=given["obligation"],
@@ -132,11 +135,13 @@ def add(
         show("\n".join(_as_text(loan, path, dry_run)))
 
 
-def _asked(given: dict[str, Any], test: str, required: tuple[str, ...]) -> dict[str, Any]:
+def _asked(given: dict[str, Any], reach: Reach, required: tuple[str, ...]) -> dict[str, Any]:
     """The answers that no step can find."""
     questions = {"obligation": "What does the test promise? One sentence about behaviour"}
-    if not is_pytests(test):
-        questions |= {"attribution": "Why does it flake?", "guard": "Which code does it protect? A path or a pattern"}
+    if reach.obstacle:
+        questions["attribution"] = "Why does it flake?"
+    if reach.untraced:
+        questions["guard"] = "Which code does it protect? A path or a pattern"
     questions |= {key: f"The policy requires `{key}`" for key in _REMARKS if key in required}
     answers = {key: click.prompt(question, err=True) for key, question in questions.items() if not given[key]}
     return {key: (answer,) if key == "guard" else answer for key, answer in answers.items()}

@@ -23,6 +23,7 @@ from gate.cli.options import (
 from gate.errors import Refusal
 from gate.lab.project import Project
 from gate.lab.session import Settings
+from gate.ledger.disk import LedgerFile
 from gate.loans.evidence import why_not_here
 from gate.loans.lookup import entries_for, ledger_file_for
 from gate.loans.replay import RUNS, Replayed, replay_entries
@@ -90,7 +91,7 @@ def replay(
     if form == "json":
         show_json({"written": not dry_run and len(errors) < len(done), "replays": list(map(_as_data, done))})
     else:
-        lines = _as_text(done, ledger_file.ledger.policy.min_replay_runs)
+        lines = _as_text(done, ledger_file)
         show(
             "\n".join(
                 [*lines, *written(ledger_file.ledger.path, [line for each in done for line in each.diff], dry_run)]
@@ -114,7 +115,8 @@ def _as_data(done: Replayed) -> dict[str, object]:
     }
 
 
-def _as_text(done: list[Replayed], least: int) -> list[str]:
+def _as_text(done: list[Replayed], ledger_file: LedgerFile) -> list[str]:
+    least = ledger_file.ledger.policy.min_replay_runs
     if not done:
         return ["The ledger has no entries."]
     rows = [
@@ -128,7 +130,7 @@ def _as_text(done: list[Replayed], least: int) -> list[str]:
             notes.append(f"Not replayed: {' '.join(str(error).split())}; {error.help}.")
         elif not seen.failures:
             unmark = "remove its retry mark and " * (entry.action == "keep")
-            reports = ", with --from and CI's reports" if why_not_here(entry) and not from_history else ""
+            reports = ", with --from and CI's reports" if why_not_here(ledger_file, entry) and not from_history else ""
             notes.append(f"To end its loan, {unmark}run {command('gate', 'release', entry.test)}{reports}.")
         elif seen.is_broken:
             hidden = "no retry will help" if entry.action == "keep" else "its entry hides that"

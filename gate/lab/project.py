@@ -10,6 +10,8 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.lab.runners.javascript.package import runner_of
 from gate.ledger import disk
+from gate.ledger.model import MAX_BYTES, RunnerTable
+from gate.ledger.runners import runner_of as table_of
 from gate.ledger.values import relative_id
 from gate.source.languages.javascript import language as javascript
 from gate.testid import file_of
@@ -33,6 +35,8 @@ class Project(NamedTuple):
 
     root: Path
     folder: str = ""
+    table: RunnerTable | None = None
+    """The ledger's `[[runner]]` for these tests, if it has one."""
 
     def shown(self, test: str) -> str:
         """An id as its runner spells it."""
@@ -65,7 +69,7 @@ def resolve(typed: str, cwd: Path) -> tuple[Path, str]:
         return file, typed.strip().removeprefix(file_of(typed.strip()))
     raise GateError(
         f"unknown test {typed}: there is no file {_path_in(typed)}",
-        "name it as pytest does: path/to/test_file.py::test_name",
+        "name it by its file, as in path/to/test_file.py::test_name",
     )
 
 
@@ -77,6 +81,8 @@ def locate(typed: str, cwd: Path) -> tuple[Project, str]:
 
 def project_of(file: Path, cwd: Path) -> Project:
     top, ledger = disk.top_of(file.parent), disk.nearest(file.parent)
+    if ledger and (by_table := _by_table(file, ledger)):
+        return by_table
     above = [folder for folder in file.parents if top is None or folder.is_relative_to(top)]
     manifest = _MANIFESTS.get(file.suffix)
     settings = (manifest,) if manifest else _SETTINGS
@@ -90,3 +96,22 @@ def project_of(file: Path, cwd: Path) -> Project:
         start = start.parent
     root = top or (ledger.parent if ledger and start.is_relative_to(ledger.parent) else start)
     return Project(root, "" if start == root else disk.relative(start, root) + "/")
+
+
+def _by_table(file: Path, ledger: Path) -> Project | None:
+    """A ledger with no such table is not parsed, so that a fault in it does not stand in the way of a trial."""
+    with ledger.open("rb") as opened:
+        if b"runner" not in opened.read(MAX_BYTES).replace(b"\0", b"").lower():
+            return None
+    return tabled(disk.load(ledger), file)
+
+
+def tabled(ledger_file: disk.LedgerFile, file: Path) -> Project | None:
+    """The project of a file that one of the ledger's `[[runner]]` tables holds."""
+    root, ledger = ledger_file
+    if table := table_of(ledger.runners, disk.relative(file, root)):
+        return Project(root, table.folder, table)
+    fault = next((each for each in ledger.faults if "[[runner]]" in each.message + each.help), None)
+    if fault and file.suffix != ".py":  # That table may have been meant for this file.
+        raise GateError(f"{ledger.path}:{fault.line}: {fault.message}", fault.help)
+    return None

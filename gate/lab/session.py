@@ -50,6 +50,8 @@ class Settings(NamedTuple):
 class Session:
     """Use it in a `with` block. `tests` are those under study, whose freezes are lifted.
 
+    With no such tests, `file` is one of those that will be run, and decides the runner.
+
     `within` and `under` give a view with another budget or other usual conditions. Views share everything else.
     """
 
@@ -60,11 +62,14 @@ class Session:
         tests: Sequence[str] = (),
         edits: Edits | None = None,
         runner: Runner | None = None,
+        *,
+        file: str = "",
     ) -> None:
         require_lab("psutil")
         self._workspaces, self._edits = Workspaces(project), edits or {}
         self.project, self.settings, self.outside = project, settings, self._workspaces.outside
-        self.runner = runner or runner_for(self._workspaces, tests)
+        self.runner = runner or runner_for(self._workspaces, tests, file)
+        self.tests = tuple(tests)
         self.runner.forks &= settings.fork
         self.budget = Budget.of(settings.budget)
         self.usual = self.runner.usual(settings.seed)

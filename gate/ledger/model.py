@@ -13,6 +13,7 @@ NAME = "quarantine.toml"
 VERSION = 1
 MAX_BYTES = 5 * 1024 * 1024
 MAX_ENTRIES = 10_000
+MAX_RUNNERS = 50
 EVIDENCE_DAYS = 14
 USUAL_DAYS = 14
 NOTICE_DAYS = 7
@@ -69,6 +70,17 @@ class Policy:
 
 
 @dataclass(frozen=True)
+class RunnerTable:
+    """A `[[runner]]`. Its command starts in `folder`, the ledger's, and `junit` is relative to that."""
+
+    paths: tuple[Guard, ...]
+    command: tuple[str, ...]
+    junit: str
+    folder: str
+    line: int = field(compare=False)
+
+
+@dataclass(frozen=True)
 class Record:
     """What entries and exemptions share. A field that could not be read is empty, and has a fault."""
 
@@ -110,6 +122,8 @@ class Entry(Record):
     proof: Mapping[str, object] = field(default_factory=dict)
     replay: tuple[Replay, ...] = ()
     unknown: Mapping[str, object] = field(default_factory=dict)
+    runner: RunnerTable | None = field(default=None, compare=False)
+    """The table for its test, in the same version of the ledger."""
 
     def days_left(self, today: datetime.date) -> int | None:
         """Days until the entry expires. It is zero on the last day that the entry holds."""
@@ -153,6 +167,7 @@ class Ledger:
     exemptions: tuple[Exemption, ...] = ()
     faults: tuple[Fault, ...] = ()
     lines: Mapping[str, int] = field(default_factory=dict)
+    runners: tuple[RunnerTable, ...] = ()
 
 
 def folder_of(ledger: str) -> str:

@@ -9,6 +9,7 @@ from gate.ledger.guards import make_guard
 from gate.ledger.model import (
     LEVELS,
     MAX_ENTRIES,
+    MAX_RUNNERS,
     VERSION,
     Entry,
     Exemption,
@@ -16,13 +17,15 @@ from gate.ledger.model import (
     Policy,
     Replay,
     RuleLevels,
+    RunnerTable,
     folder_of,
 )
+from gate.ledger.runners import read_runner, runner_of
 from gate.ledger.syntax import TooNew, decode, parse, plain_key, too_many
 from gate.ledger.tables import Readers, Table
 from gate.testid import is_source_path
 
-TOP = ("version", "policy", "quarantine", "exempt")
+TOP = ("version", "policy", "quarantine", "exempt", "runner")
 REQUIRED = ("test", "obligation", "attribution", "substitute", "guards", "expires")
 REPLAY: Readers = {
     "date": values.date,
@@ -75,16 +78,22 @@ def read_ledger(content: bytes, path: str) -> Ledger:
     rows, exempt = list(top.rows("quarantine")), list(top.rows("exempt"))
     if max(len(rows), len(exempt)) > MAX_ENTRIES:
         raise too_many(path)
+    commands = list(top.rows("runner"))
+    if len(commands) > MAX_RUNNERS:
+        top.fault("runner", f"there are more than {MAX_RUNNERS} [[runner]] tables", "join those of one command")
+        commands = []
+    runners = tuple(filter(None, [read_runner(row, folder_of(path)) for row in commands]))
     listed: dict[str, int] = {}
     exempted: dict[str, int] = {}
     return Ledger(
         path,
         policy,
-        tuple(_entry(row, path, listed) for row in rows),
+        tuple(_entry(row, path, listed, runners) for row in rows),
         tuple(_exemption(row, path, exempted) for row in exempt),
-        (*top.faults, *settings.faults, *misset),
+        (*top.faults, *settings.faults, *misset, *(fault for row in commands for fault in row.faults)),
         {key: settings.line(key) for key in settings.data}
         | {f"rules.{_dashed(key)}": levels.line(key) for key in levels.data},
+        runners,
     )
 
 
@@ -102,7 +111,7 @@ def _check_version(top: Table, path: str) -> None:
         top.fault("version", f"`version` is {version}", f"write `version = {VERSION}`, or leave it out")
 
 
-def _entry(row: Table, path: str, seen: dict[str, int]) -> Entry:
+def _entry(row: Table, path: str, seen: dict[str, int], runners: tuple[RunnerTable, ...]) -> Entry:
     folder = folder_of(path)
     readers: Readers = {
         "test": lambda value: values.test_id(values.text(value), folder),
@@ -118,7 +127,9 @@ def _entry(row: Table, path: str, seen: dict[str, int]) -> Entry:
         row.fault("guards", "`guards` has only negations, so it guards nothing", "add what the test protects")
     unknown = row.unknown(FIELDS, REQUIRED, kept=True)
     replay = tuple(filter(None, [_replay(run, row) for run in row.rows("replay")]))
-    return Entry(**_record(row, path, found.pop("test", ""), seen), **found, replay=replay, unknown=unknown)
+    test = found.pop("test", "")
+    runner = runner_of(runners, test)
+    return Entry(**_record(row, path, test, seen), **found, replay=replay, unknown=unknown, runner=runner)
 
 
 def _replay(run: Table, entry: Table) -> Replay | None:

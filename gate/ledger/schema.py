@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gate.ledger.model import LEVELS, MAX_ENTRIES, VERSION, Policy, RuleLevels
+from gate.ledger.model import LEVELS, MAX_ENTRIES, MAX_RUNNERS, VERSION, Policy, RuleLevels
 from gate.ledger.reading import REPLAY, REQUIRED
 from gate.ledger.values import NON_ANSWERS
 
@@ -98,11 +98,18 @@ def _entry() -> Schema:
 
 def schema() -> Schema:
     exemption = {"test": (_FILLED, "The test, class or file."), "reason": (_FILLED, "Why the skip is deliberate.")}
+    runner = {
+        "paths": (_some(_PATTERN, 1), "Gitignore patterns of the test files that it runs."),
+        "command": (_some(_TEXT, 1), "Runs one test, with no shell. It may hold {file}, {name} and {pattern}."),
+        "junit": (_FILLED, "The report that it writes, or a folder of reports."),
+    }
+    runners = {**_rows(_table(runner, tuple(runner), closed=True)), "maxItems": MAX_RUNNERS}
     fields = {
         "version": ({"const": VERSION}, "The format's version."),
         "policy": (_policy(), "The terms on which loans are given."),
         "quarantine": (_rows(_entry()), "The loans."),
         "exempt": (_rows(_table(exemption, tuple(exemption))), "Skips that are deliberate, not flakes."),
+        "runner": (runners, "How to run tests that are not pytest's, Vitest's, Jest's or Go's."),
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

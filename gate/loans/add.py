@@ -16,17 +16,19 @@ from gate.lab.coverage.particular import Shared
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.record import Recorded
 from gate.lab.diagnose.search import RUNS, diagnose
+from gate.lab.runners.runner import UnknownTest
 from gate.lab.session import Session, Settings
 from gate.lab.substitutes.prove import NothingToProve, Proof, nothing_caught
 from gate.lab.substitutes.suggest import Ranking
 from gate.ledger.disk import LedgerFile
 from gate.ledger.editing import add_entry
-from gate.ledger.model import UNPROVEN, Ledger
+from gate.ledger.model import UNPROVEN, Entry, Ledger
 from gate.ledger.saving import save
 from gate.ledger.values import relative_id
 from gate.loans import guards, prove, recorded
 from gate.loans.action import action_for
 from gate.loans.lookup import entry_or_blank
+from gate.loans.reach import reach_of
 from gate.loans.research import Research
 from gate.loans.validation import Sleepers, vet
 from gate.testid import covers, is_pytests
@@ -93,12 +95,16 @@ def take_loan(
     dry_run: bool,
 ) -> Loan:
     """With no substitute and nobody to `choose` one, it takes the best that it can prove."""
-    if not is_pytests(request.test) and not (request.attribution and request.guards):
-        cause = f"the gate cannot run {request.test}, which is not a pytest test"
-        raise GateError(cause, "give --attribution and --guard")
+    reach = reach_of(ledger_file, request.test)
+    if reach.obstacle and not (request.attribution and request.guards):
+        cause = f"the gate cannot run {request.test}: {reach.obstacle}"
+        raise GateError(cause, f"{reach.obstacle.help}, or give --attribution and --guard")
+    if reach.untraced and not request.guards:
+        raise GateError(f"the gate cannot propose guards for {request.test}: {reach.untraced}", "give --guard")
     with ExitStack() as stack:
         draft = _Draft(ledger_file, request, settings, cwd, today, stack)
         draft.vet()  # What the rules would refuse is refused now, not after minutes of trials.
+        draft.check_names()
         draft.find_cause()
         draft.find_guards()
         if request.substitute:
@@ -150,8 +156,11 @@ class _Draft:
 
     @cached_property
     def _session(self) -> Session:
-        """Opened by the first step that runs a test. An entry for another runner may need none."""
-        return self._stack.enter_context(prove.session_for(self._ledger_file, self._entry, self._settings, self._cwd))
+        """The quarantined test's. It is opened by the first step that runs that test, and there may be none."""
+        return self._opened(replace(self._entry, substitute=()))
+
+    def _opened(self, entry: Entry) -> Session:
+        return self._stack.enter_context(prove.session_for(self._ledger_file, entry, self._settings, self._cwd))
 
     @cached_property
     def _research(self) -> Research:
@@ -173,6 +182,24 @@ class _Draft:
     def vet(self) -> None:
         steps = ("attribution", "substitute", "guards", "matrix", "proof")
         vet(self._ledger_file, self._edit, self._today, pending=[key for key in steps if self._fields[key] is None])
+
+    def check_names(self) -> None:
+        """The source does not show every test of other runners than pytest, so the runner is asked where it can be."""
+        own = reach_of(self._ledger_file, self._entry.test)
+        if own.obstacle or is_pytests(self._entry.test):
+            return
+        for test in (self._entry.test, *self._entry.substitute):
+            try:
+                if reach_of(self._ledger_file, test).runner == own.runner:
+                    self._session.require(test)
+            except GateError as error:
+                if isinstance(error, UnknownTest) or not self._is_by_hand:
+                    raise
+
+    @property
+    def _is_by_hand(self) -> bool:
+        """Such an entry is written even where its runner does not work."""
+        return bool(self._request.attribution and self._request.guards) and not is_pytests(self._entry.test)
 
     def find_cause(self) -> None:
         request = self._request
@@ -214,7 +241,7 @@ class _Draft:
     def ask(self, choose: Choose) -> None:
         """A refused answer is asked again, so that the work so far is not lost."""
         ranking, refusal = None, None
-        if is_pytests(self._entry.test) and self._research.runs_here:
+        if not reach_of(self._ledger_file, self._entry.test).untraced and self._research.runs_here:
             ranking = self._research.ranking()
         while True:
             self._name_substitute([choose(ranking, refusal)])
@@ -253,16 +280,25 @@ class _Draft:
         if why := prove.why_unprovable(self._ledger_file, self._entry):
             self._fields["proof"] = _unproven(why)
             return
-        self._research.session = self._session.renewed()
+        if is_beside := prove.runs_with_substitute(self._ledger_file, self._entry):
+            research = self._research
+            research.session = self._session.renewed()
+        else:
+            research = Research(self._opened(self._entry), self._ledger_file, self._entry, self._request.scope)
         try:
-            proof = self._loan.proof = self._research.proof(self._entry.substitute)
-        except NothingToProve as error:
-            self._fields["proof"] = _unproven(str(error))
-            self._loan.notes.append(f"The substitute is not proven: {error}.")
+            proof = self._loan.proof = research.proof(self._entry.substitute)
+        except GateError as error:
+            is_excused = self._is_by_hand and is_beside and not isinstance(error, UnknownTest)
+            if not (is_excused or isinstance(error, NothingToProve)):
+                raise
+            why = str(error).partition("\n")[0].rstrip(":")
+            self._fields["proof"] = _unproven(why)
+            remedy = "" if isinstance(error, NothingToProve) else f"; {error.help}"
+            self._loan.notes.append(f"The substitute is not proven: {why}{remedy}.")
             return
         if proof.refusal:
             suggest = f"{command('gate', 'suggest', self._entry.test)} lists better candidates"
-            raise Refusal(proof.refusal, suggest if is_pytests(self._entry.test) else "name another substitute")
+            raise Refusal(proof.refusal, suggest if is_beside else "name another substitute")
         self._fields["proof"] = prove.proof_table(proof, self._today)
 
     def save(self, *, dry_run: bool) -> Loan:

@@ -27,8 +27,9 @@ _FETCH = command("gate", "flakes", "--fetch")
 class CiCounts:
     """What the store says of one entry."""
 
-    def __init__(self, history: Recorded, entry: Entry, sightings: Sequence[Sighting], least: int) -> None:
-        self._entry, self._least = entry, least
+    def __init__(self, history: Recorded, ledger_file: LedgerFile, entry: Entry, sightings: Sequence[Sighting]) -> None:
+        self._entry, self._least = entry, ledger_file.ledger.policy.min_replay_runs
+        self.runs_here = not why_not_here(ledger_file, entry)
         self._failures, self._runs = up_to_last_failure(sightings)
         self._fix, self._since = since_fix(history.repo, entry, sightings)
 
@@ -60,7 +61,7 @@ class CiCounts:
             when = " after its last failure" if seen.failures else self._after
             bound = f"That puts its rate below {stats.percent(stats.upper_bound(clean))} with 95% confidence."
             return clean, f"It passed {count(clean, 'recorded run')}{when}. {bound} {rate}".rstrip()
-        other = "give CI's reports with --from" if why_not_here(entry) else "give --unproven to go by runs here"
+        other = "give --unproven to go by runs here" if self.runs_here else "give CI's reports with --from"
         if seen.failures:
             cause = f"{entry.spelled} still fails: {seen.failures:,} of {count(seen.runs, 'recorded run')}{self._after}"
             more = f"It has passed {clean:,} on later code, and a fix elsewhere would take {needed:,} to show."
@@ -78,12 +79,12 @@ class CiCounts:
 
 def ci_counts(ledger_file: LedgerFile, entries: Sequence[Entry]) -> dict[str, CiCounts]:
     """For the entries that have recorded runs, and that cannot be run here or were never made to fail here."""
-    wanted = [entry for entry in entries if why_not_here(entry) or not entry.matrix.get("failures")]
+    wanted = [entry for entry in entries if why_not_here(ledger_file, entry) or not entry.matrix.get("failures")]
     history = history_in(ledger_file.root) if wanted else None
     if history is None:
         return {}
-    found, least = history.sightings(wanted), ledger_file.ledger.policy.min_replay_runs
-    return {entry.test: CiCounts(history, entry, found[entry.test], least) for entry in wanted if found[entry.test]}
+    found = history.sightings(wanted)
+    return {each.test: CiCounts(history, ledger_file, each, found[each.test]) for each in wanted if found[each.test]}
 
 
 def _count(sightings: Sequence[Sighting]) -> Count:

@@ -18,6 +18,7 @@ from gate.lab.budget import OutOfTime
 from gate.lab.causes.catalog import CAUSES, cause_named
 from gate.lab.causes.seeds import reseeded
 from gate.lab.conditions.clock import Clock
+from gate.lab.conditions.scheduling import Shuffle
 from gate.lab.conditions.seeds import HashSeed, RandomSeed
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.session import Session, Settings, skipped_here
@@ -28,6 +29,7 @@ from gate.ledger.effect import applies_on
 from gate.ledger.model import Entry, folder_of
 from gate.loans import recorded
 from gate.loans.lookup import project_for
+from gate.loans.reach import reach_of
 from gate.testid import file_of, is_pytests, parse_id
 
 # A new process is dear, so only the first rounds get one: for a new hash seed, or for what is settled at import.
@@ -50,11 +52,12 @@ class Count(NamedTuple):
         return self.failures == self.runs >= _BROKEN_AFTER
 
 
-def why_not_here(entry: Entry) -> str | None:
-    if not is_pytests(entry.test):
-        return "is not a pytest test, so it cannot be run here"
+def why_not_here(ledger_file: LedgerFile, entry: Entry) -> Refusal | None:
+    remedy = "take the counts from CI's reports with --from"
     if not applies_on(entry, sys.platform):
-        return f"flakes on {', '.join(entry.platforms)}, so runs here are no evidence"
+        return Refusal(f"{entry.spelled} flakes on {', '.join(entry.platforms)}, so runs here are no evidence", remedy)
+    if obstacle := reach_of(ledger_file, entry.test).obstacle:
+        return Refusal(f"{entry.spelled} cannot be run here: {obstacle}", f"{obstacle.help}, or {remedy}")
     return None
 
 
@@ -63,8 +66,8 @@ def session_for(
     ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path, edits: Edits | None = None
 ) -> Iterator[Session]:
     """Refuses an entry for which local runs would say nothing."""
-    if why := why_not_here(entry):
-        raise Refusal(f"{entry.spelled} {why}", "take the counts from CI's reports with --from")
+    if refusal := why_not_here(ledger_file, entry):
+        raise refusal
     if not (ledger_file.root / file_of(entry.test)).is_file():
         raise GateError(f"the file of {entry.spelled} does not exist", "if it has moved, correct the entry")
     with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test], edits) as session:
@@ -125,7 +128,8 @@ def tally(
 def total_of(found: Diagnosis) -> Count:
     """Every run of a matrix. A condition can break a test by itself, as a frozen clock does: such a failure counts only
     if it is the cause."""
-    forced = {cause.cell for cause in CAUSES if not set(cause.conditions) <= {HashSeed, RandomSeed}}
+    natural = {HashSeed, RandomSeed, Shuffle}
+    forced = {cause.cell for cause in CAUSES if not set(cause.conditions) <= natural}
     failures = [
         cell.failures for name, cell in found.cells.items() if name not in forced - {found.explanation.cause.cell}
     ]

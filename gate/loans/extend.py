@@ -46,7 +46,7 @@ def extend_entry(ledger_file: LedgerFile, entry: Entry, days: int, today: dateti
         )
     if evidence is None:
         runs = count(policy.min_replay_runs, "run")
-        reports = ", with --from and CI's reports," if why_not_here(entry) else ""
+        reports = ", with --from and CI's reports," if why_not_here(ledger_file, entry) else ""
         raise Refusal(
             f"{entry.spelled} has no replay of {runs} or more in the last {EVIDENCE_DAYS} days",
             f"run {command('gate', 'replay', entry.test)}{reports} first",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from gate.errors import GateError
-from gate.lab.project import Project, project_of, typed_file
+from gate.lab.project import Project, project_of, tabled, typed_file
 from gate.ledger import disk, values
 from gate.ledger.disk import LedgerFile
 from gate.ledger.model import NAME, Entry, Ledger, folder_of
@@ -62,6 +62,8 @@ def index_of(ledger: Ledger, test: str) -> int:
 
 
 def project_for(ledger_file: LedgerFile, test: str, cwd: Path) -> Project:
+    if by_table := tabled(ledger_file, ledger_file.root / file_of(test)):
+        return by_table
     found = project_of(ledger_file.root / file_of(test), cwd)
     start = found.root / found.folder
     inside = start != ledger_file.root and start.is_relative_to(ledger_file.root)

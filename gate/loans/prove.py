@@ -16,14 +16,20 @@ from gate.ledger.values import relative_id, unlike_a_test
 from gate.loans import recorded
 from gate.loans.guards import files_of, guarded_code
 from gate.loans.lookup import index_of, project_for
+from gate.loans.reach import reach_of
 from gate.loans.research import Research
 from gate.loans.validation import Sleepers
-from gate.testid import is_pytests, overlaps
+from gate.testid import file_of, overlaps
 
 
 def why_unprovable(ledger_file: LedgerFile, entry: Entry) -> str | None:
-    if other := next((test for test in entry.substitute if not is_pytests(test)), None):
-        return f"the substitute {relative_id(other, entry.folder)} is not a pytest test"
+    reaches = {test: reach_of(ledger_file, test) for test in entry.substitute}
+    for test, reach in reaches.items():
+        if reach.untraced:
+            remedy = f" ({reach.obstacle.help})" if reach.obstacle else ""
+            return f"the substitute {relative_id(test, entry.folder)} cannot be proven here: {reach.untraced}{remedy}"
+    if len({reach.runner for reach in reaches.values()}) > 1:
+        return "the substitutes belong to several runners or packages"
     if entry.guards and not guarded_code(ledger_file, entry.guards):
         return "the guards cover no code that the gate can mutate"
     return None
@@ -36,9 +42,9 @@ def attempt_proof(
     if refused := plainly_weak(ledger_file, entry):
         return refused
     if why := why_unprovable(ledger_file, entry):
-        raise GateError(why, "only pytest tests of Python code can be proven")
-    if not entry.guards and not is_pytests(entry.test):
-        raise GateError(f"the gate cannot run {entry.spelled}, which is not a pytest test", "give --guard")
+        raise GateError(why, "a proof takes tests of pytest, Vitest, Jest or Go, and guards on their code")
+    if not entry.guards and not runs_with_substitute(ledger_file, entry):
+        raise GateError(f"the gate cannot run {entry.spelled} beside its substitute", "give --guard")
     with session_for(ledger_file, entry, settings, cwd) as session:
         session.prepare(session.alone(*entry.substitute).collect)
         if not entry.guards:
@@ -46,9 +52,16 @@ def attempt_proof(
         return Research(session, ledger_file, entry, scope, most).proof(entry.substitute)
 
 
+def runs_with_substitute(ledger_file: LedgerFile, entry: Entry) -> bool:
+    own = reach_of(ledger_file, entry.test)
+    return not own.obstacle and all(reach_of(ledger_file, test).runner == own.runner for test in entry.substitute)
+
+
 def session_for(ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path) -> Session:
-    lift = [entry.test] if is_pytests(entry.test) else []
-    return Session(project_for(ledger_file, [*lift, *entry.substitute][0], cwd), settings, lift)
+    """The substitute's. The quarantined test is under study in it only if it has the same runner."""
+    lift = [entry.test] if runs_with_substitute(ledger_file, entry) else []
+    first = [*lift, *entry.substitute][0]
+    return Session(project_for(ledger_file, first, cwd), settings, lift, file=file_of(first))
 
 
 def write_proof(ledger_file: LedgerFile, proof: Proof, today: datetime.date, *, dry_run: bool) -> list[str]:

@@ -108,7 +108,8 @@ def scope_of(entry: Entry, root: Path | None = None) -> tuple[str, ...]:
 def failing(session: Session, entry: Entry) -> Trial | None:
     """The trial in which the test failed. None if none is recorded, or if a culprit or a line is gone."""
     cause, conditions, culprits = cause_named(entry.attribution), conditions_of(entry), culprits_of(entry)
-    if not conditions or (cause.needs_culprits and not culprits) or not _exist(session, culprits):
+    is_recorded = conditions or (not session.usual and entry.matrix.get("failures"))  # Some runners have no seeds.
+    if not is_recorded or (cause.needs_culprits and not culprits) or not _exist(session, culprits):
         return None
     if any(each.is_gone(session.source) for each in conditions):
         return None

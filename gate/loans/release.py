@@ -57,7 +57,7 @@ def release_entry(
         raise Refusal(cause, f"remove that mark and run this again, or {left} with no entry")
     elif reports:
         runs, summary = _reported(ledger_file, entry, reports)
-    elif (in_ci := ci_counts(ledger_file, [entry]).get(entry.test)) and why_not_here(entry):
+    elif (in_ci := ci_counts(ledger_file, [entry]).get(entry.test)) and why_not_here(ledger_file, entry):
         runs, summary = in_ci.shown_fixed()
     else:
         trials = Trials(ledger_file, entry, settings, cwd, scope or recorded.scope_of(entry, ledger_file.root))
@@ -70,7 +70,8 @@ def release_entry(
 def _reported(ledger_file: LedgerFile, entry: Entry, reports: Sequence[Path]) -> tuple[int, str]:
     seen, rate = from_reports(ledger_file, [entry], reports)[entry.test], recorded.failure_rate(entry)
     # A rate that was measured here was measured with the cause forced, which CI's runs do not do.
-    is_cis_rate = rate and rate[0] < rate[1] and why_not_here(entry) and not recorded.conditions_of(entry)
+    is_forced = recorded.conditions_of(entry) or "cells" in entry.matrix
+    is_cis_rate = rate and rate[0] < rate[1] and why_not_here(ledger_file, entry) and not is_forced
     needed = runs_needed(entry, 1 if is_cis_rate else ledger_file.ledger.policy.min_replay_runs)
     after = "reports from after the fix"
     require_clean(entry, seen, needed, f"fix it, and give only {after}", f"give more {after}, in which it ran")

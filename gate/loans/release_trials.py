@@ -105,11 +105,14 @@ class Trials:
 
     def _in_scope(self) -> tuple[int, str]:
         entry = self._entry
-        needed = runs_needed(entry, cause_named(entry.attribution).runs_to_release)
+        least, rate = cause_named(entry.attribution).runs_to_release, recorded.failure_rate(entry)
         with session_for(self._ledger_file, entry, self._settings, self._cwd) as session:
             if failing := recorded.failing(session, entry):
-                return self._under_cause(session, failing, needed)
-            return self._under_matrix(session, needed)
+                is_sure = rate and rate[0] == rate[1]  # Under such a cause, a few runs say as much as many.
+                return self._under_cause(
+                    session, failing, runs_needed(entry, session.scaled(least) if is_sure else least)
+                )
+            return self._under_matrix(session, runs_needed(entry, least))
 
     def _is_another(self, session: Session, trial: Trial | None, failure: Run | None) -> bool:
         """Whether only a pause provoked this failure, and it is not the recorded one. That gets a warning."""
@@ -129,7 +132,8 @@ class Trials:
         trials = mixture(session, entry, failing)
         seen = tally(session, entry, trials, 2 * needed, until_failure=True, excused=partial(self._is_another, session))
         require_clean(entry, seen, 2 * needed, self._ask_why(), "raise --budget")
-        how = f"{count(needed, 'run')} under its recorded cause ({entry.attribution}), and {needed:,} under new seeds"
+        clear = "under new seeds" if session.usual else "clear of it"
+        how = f"{count(needed, 'run')} under its recorded cause ({entry.attribution}), and {needed:,} {clear}"
         more = [*self._under_similar(session, failing), *self._searched_again(session)]
         return seen.runs, " ".join([f"It passed {how}.", confidence(entry, seen.runs), *more])
 
@@ -174,7 +178,7 @@ class Trials:
         alone = found.cells["solo"].runs
         require_clean(entry, Count(alone), needed, "", "raise --budget")
         why = "no cause is recorded"
-        if recorded.conditions_of(entry):
+        if recorded.conditions_of(entry) or recorded.culprits_of(entry):
             why = f"a recorded {'culprit' if recorded.culprits_of(entry) else 'line'} is gone"
         untested = {name: cell.reason for name, cell in found.cells.items() if cell.status == "untested"}
         gaps = "".join(f" Its `{name}` cell is untested: {reason}." for name, reason in untested.items())

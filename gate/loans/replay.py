@@ -18,7 +18,7 @@ from gate.ledger.model import Entry, Replay
 from gate.ledger.saving import save
 from gate.loans import recorded
 from gate.loans.ci_counts import CiCounts, ci_counts
-from gate.loans.evidence import Count, from_reports, mixture, session_for, tally, total_of, why_not_here
+from gate.loans.evidence import Count, from_reports, mixture, session_for, tally, total_of
 from gate.loans.lookup import index_of
 from gate.vcs.repo import Repo
 
@@ -58,7 +58,7 @@ def replay_entries(
                 seen, from_history = reported[entry.test], False
             else:
                 here = partial(_here, ledger_file, entry, runs, settings, cwd, scope)
-                seen, from_history = _here_or_in_ci(entry, here, in_ci.get(entry.test), today)
+                seen, from_history = _here_or_in_ci(here, in_ci.get(entry.test), today)
             if not seen.runs:
                 remedy = "give the reports of a suite that runs it, and does not skip it"
                 raise Refusal(f"{entry.spelled} ran in none of the reports", remedy)
@@ -78,14 +78,12 @@ def head_of(ledger_file: LedgerFile) -> str:
     return (repo and repo.ask("rev-parse", "--short", "--verify", "--quiet", "HEAD")) or "none"
 
 
-def _here_or_in_ci(
-    entry: Entry, here: Callable[[], Count], in_ci: CiCounts | None, today: datetime.date
-) -> tuple[Count, bool]:
+def _here_or_in_ci(here: Callable[[], Count], in_ci: CiCounts | None, today: datetime.date) -> tuple[Count, bool]:
     """The count, and whether it is CI's. Clean runs here do not outweigh CI's failures."""
     if in_ci is None:
         return here(), False
     recent = in_ci.recent(today)
-    if why_not_here(entry):
+    if not in_ci.runs_here:
         if not recent.runs:
             raise in_ci.none_recent()
         return recent, True

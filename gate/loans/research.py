@@ -17,6 +17,7 @@ from gate.lab.coverage.particular import Shared, split
 from gate.lab.coverage.subject import Subject
 from gate.lab.coverage.survey import Survey, survey
 from gate.lab.diagnose.search import with_own_file
+from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session
 from gate.lab.substitutes.mutation import MUTANTS, Checked, Fates, Passing, caught_by, where_it_passes
 from gate.lab.substitutes.prove import Proof, prove
@@ -29,7 +30,7 @@ from gate.ledger.model import Entry
 from gate.loans import recorded
 from gate.loans.guards import files_of, guard_patterns, guarded_code, parse_guards
 from gate.loans.validation import Sleepers
-from gate.testid import file_of, is_pytests, overlaps
+from gate.testid import file_of, overlaps
 
 # Shares of the time that the user is prepared to wait.
 _FOR_THE_SURVEY = 0.1
@@ -58,6 +59,8 @@ class Research:
             (each for each in cause_named(self.entry.attribution).passing(usual) if each != usual),
             (reseeded(usual, step, hashing=step == _OTHER_SEEDS) for step in range(1, _OTHER_SEEDS + 1)),
         )
+        if not self.session.sees_inside:  # There are no seeds to vary, and not every condition can be set.
+            return where_it_passes(self.session, self.session.possible(dict.fromkeys(trials)))
         return where_it_passes(self.session, trials)
 
     @cached_property
@@ -69,7 +72,7 @@ class Research:
     @cached_property
     def runs_here(self) -> bool:
         try:
-            return is_pytests(self.entry.test) and bool(self.own)
+            return self.entry.test in self.session.tests and bool(self.own)
         except OutOfTime:
             raise
         except GateError:
@@ -158,7 +161,7 @@ class Research:
     def _shared_cause(self, standing: Trial) -> str | None:
         """A substitute that fails wherever the quarantined test does is the same flake."""
         session, entry = self.session, self.entry
-        if not is_pytests(entry.test) or isinstance(cause_named(entry.attribution), Brittle):
+        if entry.test not in session.tests or isinstance(cause_named(entry.attribution), Brittle):
             return None
         if (failing := recorded.failing(session, entry)) is None or session.runner.why_not(failing):
             return None
@@ -169,8 +172,12 @@ class Research:
             if failing.before or failing.fresh or failing.collect[1:]
             else standing.collect,
             before=tuple(test for test in failing.before if not any(overlaps(test, it) for it in standing.subjects)),
+            among=tuple(test for test in failing.among if not any(overlaps(test, it) for it in standing.subjects)),
         )
-        if (failure := session.run(trial).failure) is None or session.run(standing).failed:
+        try:
+            if (failure := session.run(trial).failure) is None or session.run(standing).failed:
+                return None
+        except CannotRun:  # It can never come after the culprit.
             return None
         shown = session.project.shown(failure.test)
         return f"{shown} shares the cause of the flake ({entry.attribution}): {failure.message}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple
 from gate.errors import GateError
 from gate.lab.budget import BUDGET_RAN_OUT, Budget
 from gate.lab.project import Project, project_of
+from gate.lab.runners.catalog import preset_for
 from gate.lab.session import Session, Settings
 from gate.ledger.disk import relative
 from gate.ledger.model import Record
@@ -18,7 +20,7 @@ from gate.loans.triage_runs import Case, Rota, failed, is_under, last_line
 from gate.report.old_marks import Freeze, unlisted_freezes
 from gate.report.today import ledgers_on_disk
 from gate.rules.context.awake import Listing
-from gate.testid import file_of, function_of, is_pytests, overlaps, with_head
+from gate.testid import file_of, function_of, overlaps, with_head
 from gate.text import count
 from gate.vcs.repo import Repo
 
@@ -65,14 +67,18 @@ def triage(
         if not paths or any(is_under(freeze.path, path) or overlaps(path, freeze.test) for path in paths)
     ]
     found: list[Triaged] = []
-    projects: dict[Project, list[Freeze]] = {}
-    for freeze in freezes:
-        if is_pytests(freeze.test):
-            projects.setdefault(project_of(repo.root / freeze.path, cwd), []).append(freeze)
+    projects: dict[tuple[Project, str], list[Freeze]] = {}
+    for path, group in itertools.groupby(freezes, lambda freeze: freeze.path):
+        own = list(group)
+        try:
+            project = project_of(repo.root / path, cwd)
+            preset = preset_for(project, path)
+        except GateError as error:
+            found += (_untested(freeze.test, freeze, "runner", f"{error}; {error.help}") for freeze in own)
         else:
-            found.append(_untested(freeze.test, freeze, "runner", "it belongs to a runner that the lab cannot drive"))
+            projects.setdefault((project, preset.name if preset else ""), []).extend(own)
     waiting = sum(map(len, projects.values()))
-    for project, own in projects.items():
+    for (project, _), own in projects.items():
         others = _within(project, scope or [file_of(path) for path in paths])
         with Session(project, settings, list(dict.fromkeys(function_of(freeze.test) for freeze in own))) as session:
             rota = Rota(session.within(budget.share(len(own) / waiting)), lambda test: bool(listed.covering(test)))

@@ -15,15 +15,17 @@ from itertools import zip_longest
 from gate.errors import GateError
 from gate.lab.budget import Budget, OutOfTime
 from gate.lab.causes.seeds import reseeded
+from gate.lab.runners.titles import meant_by
 from gate.lab.session import Session
 from gate.lab.trial import FAILURES, Collection, Result, Run, Trial
-from gate.testid import covers, file_of, function_of
+from gate.testid import file_of, function_of
 
 _LEAST_FOR_A_RUN = 2.0
 _LEAST_TO_COLLECT = 10.0
 _RUNS_OF_A_FLAKE = 10
 """Once a case has both passed and failed, more runs only sharpen its rate."""
 _MOST_HANGS = 2
+_SHUFFLES = 5
 _PROCESSES = 5
 """What is settled when a process starts, such as a hash seed, takes this many values. Each costs a collection."""
 _FOR_RUNS_ALONE = 2 / 3
@@ -109,7 +111,7 @@ class Rota:
             return [Case(test, obstacle=("collection", str(found)))]
         known = [*found.tests, *found.unselected]
         # The source may spell a parameter otherwise than the runner does.
-        own = [each for each in known if covers(test, each)] or [e for e in known if covers(function_of(test), e)]
+        own = [test] if found.is_open else meant_by(test, known) or meant_by(function_of(test), known)
         if not own:
             return [Case(test, obstacle=self._why_absent(file_of(test), found))]
         own = [each for each in own if each not in self._frozen and not self._is_listed(each)]
@@ -191,13 +193,8 @@ class Rota:
         files = [file for file in dict.fromkeys(map(file_of, steady)) if not any(is_under(file, p) for p in scope)]
         collect = (*scope, *files) if scope else ()
         try:
-            others = tuple(
-                test
-                for test in session.collection(collect).tests
-                if test not in self._frozen and (not scope or file_of(test) not in files)
-            )
-            for before in dict.fromkeys((others, others[::-1])):
-                for run in session.run(Trial(tuple(steady), collect, before, session.usual)).runs:
+            for trial in self._orders(Trial(tuple(steady), collect, (), session.usual), files if scope else []):
+                for run in session.run(trial).runs:
                     if run.test in steady and run.outcome != "skipped":
                         steady[run.test].in_company.append(run)
         except OutOfTime:
@@ -205,6 +202,16 @@ class Rota:
                 session.settings.warn("The budget left no time to run the other tests first. Narrow them with --scope.")
         except GateError as error:
             session.settings.warn(f"The other tests were not run: {last_line(str(error))}")
+
+    def _orders(self, cases: Trial, outside: Sequence[str]) -> list[Trial]:
+        """`outside` are the cases' files that are not in the scope. A runner that takes no order gets seeds."""
+        session = self._session
+        if not session.sees_inside:
+            whole = cases._replace(together=True)
+            return session.possible([whole, *whole.shuffles(_SHUFFLES, session.settings.seed)])
+        declared = session.collection(cases.collect).tests
+        others = tuple(test for test in declared if test not in self._frozen and file_of(test) not in outside)
+        return [cases._replace(before=before) for before in dict.fromkeys((others, others[::-1]))]
 
 
 def is_under(file: str, path: str) -> bool:

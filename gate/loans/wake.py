@@ -18,11 +18,10 @@ from gate.ledger.model import Entry
 from gate.loans import recorded, wake_tree
 from gate.rules import remedies
 from gate.rules.context.rule_context import RuleContext
-from gate.testid import is_pytests
+from gate.testid import has_preset, is_pytests
 
 RUNS = 10
 _VERIFIED = "the change is verified; the pre-push hook wakes tests too once you run `git config gate.wake true`"
-_TRIPWIRE = "100644", b"raise RuntimeError('gate check --wake is making sure that this file is loaded')\n"
 
 
 def wake(settings: Settings, context: RuleContext, findings: list[Finding]) -> list[Finding]:
@@ -60,8 +59,9 @@ def _reworded(finding: Finding, entry: Entry, doubt: GateError | None) -> Findin
 def _require_wakeable(context: RuleContext, before: Entry, now: Entry) -> None:
     if not (context.policy(before).wake and context.policy(now).wake):
         raise GateError("the policy in force does not have `wake = true`", "land that setting in a change of its own")
-    if not is_pytests(before.test):
-        raise GateError("it is not a pytest test")
+    if not (has_preset(before.test) or before.runner):
+        remedy = "land a [[runner]] table for it in a change of its own"
+        raise GateError("it is not a test of pytest, Vitest, Jest or Go", remedy)
     if now.test != before.test:  # The old test would vouch for code whose failing test is put to sleep.
         raise GateError("the change gives the entry another test", "land the ledger's edit in a change of its own")
     recorded.conditions_of(before)
@@ -70,10 +70,7 @@ def _require_wakeable(context: RuleContext, before: Entry, now: Entry) -> None:
 def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Sequence[str]) -> None:
     """Raises GateError unless the test passes every time."""
     change = context.change
-    project, judged = (
-        wake_tree.project_in(change.target, entry.test),
-        wake_tree.judged_tree(change, entry.test, touched),
-    )
+    project, judged = wake_tree.project_in(change.target, entry), wake_tree.judged_tree(change, entry, touched)
     trial = None
     if _passes_only_by_luck(entry):
         with Session(project, settings, [entry.test], wake_tree.edits_for(change, change.target, touched)) as session:
@@ -91,13 +88,14 @@ def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Seq
             cause = f"the test starts a subprocess, which may load the {stale[0]} that is checked out"
             raise GateError(cause, "check out the change, with no other edit to that file")
     # A test that passes with the code wrecked is running some other copy of it, perhaps in a subprocess.
-    for name, files in wake_tree.units(change, touched).items():
-        with Session(project, settings, [entry.test], edits | dict.fromkeys(files, _TRIPWIRE)) as session:
+    for name, files in wake_tree.units(change, entry.test, touched).items():
+        wrecked = {path: ("100644", wake_tree.tripwire(path, judged.read(path) or b"")) for path in files}
+        with Session(project, settings, [entry.test], edits | wrecked) as session:
             if _passes(session, trial._replace(fresh=True)):
-                raise GateError(
-                    f"the test never loads {name} from this repository",
-                    "if it loads an installed copy, install the project with `pip install -e`",
-                )
+                remedy = "if it loads an installed copy, install the project with `pip install -e`"
+                if not is_pytests(entry.test):
+                    remedy = "if it loads a built copy, point the runner at the sources"
+                raise GateError(f"the test never loads {name} from this repository", remedy)
 
 
 def _passes_only_by_luck(entry: Entry) -> bool:
@@ -111,7 +109,7 @@ def _passes(session: Session, trial: Trial) -> bool:
         return session.run(trial).failed is False
     except OutOfTime:
         raise
-    except GateError:  # pytest could not even start, as when a conftest imports the code.
+    except GateError:  # The runner could not even start, as when a conftest imports the code.
         return False
 
 
@@ -119,7 +117,7 @@ def _calibrated(session: Session, entry: Entry) -> Trial:
     """Conditions under which the test passes on the target's code. Picked on the change, they would prove nothing."""
     session.require(entry.test)
     why = None
-    for trial in cause_named(entry.attribution).passing(session.alone(entry.test)):
+    for trial in session.possible(cause_named(entry.attribution).passing(session.alone(entry.test))):
         if not (why := steadiness(session, trial, 2, 0, vary=False)[1]):
             return trial
     raise GateError(f"it passes under none of the conditions tried, even without the change: {why}")

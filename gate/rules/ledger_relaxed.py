@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 
 from gate.findings import Finding
@@ -25,6 +26,7 @@ _NO_NAME = "\x01"
 
 def check(context: RuleContext) -> Iterator[Finding]:
     yield from _policies(context)
+    yield from _runners(context)
     for loan in context.ledger.loans:
         for key, message in _entry(context, loan):
             yield context.finding(RULE.id, "warning", loan.latest, message, _REVIEW, key=key)
@@ -48,6 +50,22 @@ def _policies(context: RuleContext) -> Iterator[Finding]:
             remedy = "the stricter value judges this change; land the new one in a change of its own"
             message = f"the policy is loosened: `{key}` goes from {was} to {now}"
             yield Finding(RULE.id, "warning", None, path, line, message, remedy, path)
+
+
+def _runners(context: RuleContext) -> Iterator[Finding]:
+    """A command decides whether a woken test passes. The first table that fits is used, so their order counts too."""
+    sides = context.ledger.sides
+    for path, ledger in sides.head.items():
+        known = [side[path].runners if path in side else () for side in (sides.base, sides.target)]
+        if ledger.runners in known:
+            continue
+        remedy = "review it as you would a script; `--wake` runs the target's version until this has landed"
+        changed = [table for table in ledger.runners if all(table not in tables for tables in known)]
+        for table in changed:
+            message = f"a [[runner]] is added or changed, and will run `{shlex.join(table.command)}`"
+            yield Finding(RULE.id, "warning", None, path, table.line, message, remedy, path)
+        if not changed:
+            yield Finding(RULE.id, "warning", None, path, None, "a [[runner]] is removed or moved", remedy, path)
 
 
 def _exemption(change: EntryChange[Exemption]) -> str | None:
@@ -138,7 +156,8 @@ RULE = Rule(
     severity="warning",
     check=check,
     when="The change makes the ledger ask for less. It narrows guards, widens an id, loosens the policy, adds an"
-    " exemption, releases an entry, edits a proven substitute, or mutes a test in more places.",
+    " exemption, releases an entry, edits a proven substitute, changes a `[[runner]]`, or mutes a test in more"
+    " places.",
     why="Loosening the ledger can be right, but it is also what a patch would do to get past the gate.",
     remedy="Have the ledger's owner review it. The stricter terms still judge the change that loosens them.",
 )

@@ -3,7 +3,7 @@
 import datetime
 
 from gate.ledger.model import USUAL_DAYS, Entry, Policy, Record
-from gate.testid import is_pytests
+from gate.testid import has_preset, is_script
 from gate.text import command
 
 
@@ -35,9 +35,9 @@ def release_or_extend(entry: Entry, policy: Policy, today: datetime.date) -> str
 
 
 def past_guard(entry: Entry, policy: Policy) -> str:
-    """Waking takes seconds where it is allowed, so it comes first there. Only pytest's tests can be woken."""
+    """Waking takes seconds where it is allowed, so it comes first there."""
     others = f"{release(entry)}, or leave this file out of the change"
-    if not is_pytests(entry.test):
+    if not _can_run(entry):
         return others
     if policy.wake:
         return f"have the sleeping test verify the change with `gate check --wake`, or {others}"
@@ -49,6 +49,20 @@ def set_policy(record: Record, setting: str) -> str:
     return f"land `{setting}` under [policy] in {record.ledger}, in a change of its own"
 
 
+def can_trace(entry: Entry) -> bool:
+    """Whether `gate guards` and `gate suggest` are worth a try."""
+    return has_preset(entry.test) and not entry.runner
+
+
+def _has_table(record: Record) -> bool:
+    return isinstance(record, Entry) and record.runner is not None
+
+
+def _can_run(record: Record) -> bool:
+    return has_preset(record.test) or _has_table(record)
+
+
 def _reports(record: Record) -> str:
-    """The lab runs only pytest's tests."""
-    return "" if is_pytests(record.test) else " with --from and CI's reports"
+    if is_script(record.test) and not _has_table(record):
+        return " (with --from and CI's reports, unless the test is Vitest's or Jest's)"
+    return "" if _can_run(record) else " with --from and CI's reports"

@@ -11,10 +11,10 @@ from gate.ledger.model import Entry, Record
 from gate.rules import remedies
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.context.vanished import mentions, vanished
+from gate.rules.remedies import can_trace
 from gate.rules.rule import Rule
 from gate.source.languages import language_of
 from gate.source.model import Located
-from gate.testid import is_pytests
 from gate.text import command
 
 
@@ -78,7 +78,7 @@ def _stale_guards(context: RuleContext, entry: Entry, edited: bool) -> Iterator[
         problems.append("the negations take out every file that the guards match")
     for problem in problems:
         remedy = f"correct it or remove it; guards are gitignore patterns, relative to {entry.ledger}"
-        if is_pytests(entry.test):
+        if can_trace(entry):
             remedy += f", and {command('gate', 'guards', entry.test)} proposes some"
         yield context.finding(RULE.id, context.level(edited), entry, problem, remedy, key="guards")
 

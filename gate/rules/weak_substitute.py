@@ -10,9 +10,10 @@ from gate.ledger.values import relative_id, unlike_a_test
 from gate.rules.context.awake import why_asleep
 from gate.rules.context.rule_context import RuleContext
 from gate.rules.context.vanished import vanished
+from gate.rules.remedies import can_trace
 from gate.rules.rule import Rule
 from gate.source.languages import language_of
-from gate.testid import is_pytests, overlaps, parse_id
+from gate.testid import overlaps, parse_id
 from gate.text import command
 
 
@@ -29,7 +30,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
                 remedy = "name a test that runs and checks the same behaviour"
                 if caused and not loan.edited:
                     remedy = f"if it was renamed, correct `substitute`; else leave it running, or {remedy}"
-                if is_pytests(entry.test):
+                if can_trace(entry):
                     remedy += f"; {command('gate', 'suggest', entry.test)} lists candidates"
                 level = context.level(loan.edited or caused)
                 yield context.finding(RULE.id, level, entry, message, remedy, key="substitute")

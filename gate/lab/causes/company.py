@@ -35,6 +35,8 @@ class Parallel(Cause):
 
     def search(self, experiment: Experiment) -> Explanation | None:
         whole = experiment.usual._replace(collect=experiment.scope, together=True)
+        if why := experiment.session.runner.why_not(whole):
+            experiment.cells[Shuffled.cell].leave_untested(why)
         with experiment.cell(self.cell, 0.6):
             experiment.require(whole)
             if experiment.is_odd(whole, self.cell):

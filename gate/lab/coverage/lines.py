@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.lab.causes.seeds import reseeded
 from gate.lab.project import require_lab
+from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session, skipped_here
 from gate.lab.trial import Result, Run, Trial
 from gate.source.mutation.catalog import by_definition, can_trace
@@ -45,6 +46,8 @@ def merged(parts: Iterable[Lines]) -> Lines:
 
 def executed_by(session: Session, trial: Trial) -> Executed:
     """A run that fails may stop early, so others follow it under other seeds."""
+    if why := session.runner.why_not(trial._replace(cover=True)):
+        raise CannotRun(why, "name the guards and the substitute by hand, with `gate add --guard --substitute`")
     if any(map(is_pytests, trial.subjects)):
         require_lab("coverage")
     for test in () if session.has_collected(trial.collect, trial.subjects) else trial.subjects:

@@ -35,13 +35,18 @@ def survey(
     def unit(each: str) -> str:
         return each if covers(function_of(each), test) else function_of(each)
 
+    own = session.require(test)
+
+    def is_own(each: str) -> bool:
+        return covers(test, each) or any(covers(each, it) for it in own)
+
     session.settings.progress("tracing the suite", 0, None)
     cases: dict[str, list[str]] = defaultdict(list)
     declared = session.collection(scope).tests
     for each in declared:
-        if not covers(test, each):
+        if not is_own(each):
             cases[unit(each)].append(each)
-    at = next((at for at, each in enumerate(declared) if covers(test, each)), 0)
+    at = next((at for at, each in enumerate(declared) if is_own(each)), 0)
     place = {each: abs(number - at) for number, each in enumerate(declared)}
     units = _sampled(sorted(cases, key=lambda each: place[cases[each][0]]), file_of(test), session.settings.seed)
     # Each function has one case run before any has two.

@@ -17,6 +17,7 @@ from gate.source.mutation.mutant import Mutant, is_among
 from gate.text import count
 
 _STEADY_RUNS = 10
+_LEAST_RUNS = 5
 _NEW_PROCESSES = 2
 
 
@@ -69,7 +70,9 @@ def prove(
     most: int,
 ) -> Proof:
     """`standing` is the substitute's trial. The mutants are looked for only once it has shown itself stable."""
-    runs, unsteady = steadiness(session, standing, _STEADY_RUNS, _NEW_PROCESSES, may_skip_some=True)
+    runs, unsteady = steadiness(
+        session, standing, max(session.scaled(_STEADY_RUNS), _LEAST_RUNS), _NEW_PROCESSES, may_skip_some=True
+    )
     proof = Proof(test, standing.subjects, runs)
     if unsteady:
         return proof._replace(refusal=f"the substitute {unsteady}")

@@ -80,7 +80,9 @@ def rank(
         session.settings.progress("candidates", done, max(min(len(likely), _TRIED), done + 1))
         try:
             trial = trial_of(test)
-            if why := steadiness(session, trial, 1 if hurry else _STEADY_RUNS, 0, may_skip_some=True)[1]:
+            if why := steadiness(session, trial, 1 if hurry else session.scaled(_STEADY_RUNS), 0, may_skip_some=True)[
+                1
+            ]:
                 raise Unsteady(f"Not stable: {why}")
             found = {each: fates.under(session, trial, each) for each in reached[test] if each not in hanging}
         except Unsteady as error:
