@@ -29,6 +29,7 @@ SWAPS = {
 }
 _BLOCKS = ("block", "statement_block", "statement_list")
 _INNER_FIELDS = ("body", "consequence")
+_TYPE_LIMITS = {1 << bits for bits in (7, 8, 15, 16, 31, 32)}
 _PLAIN_NAME = re.compile(r"[\w$#]+")
 
 
@@ -130,8 +131,8 @@ class TreeMutator:
         elif node.type in ("true", "false"):
             yield replaced("constant", node, "false" if node.type == "true" else "true")
         elif node.type in ("number", "int_literal", "float_literal"):
-            if (successor := _successor(written)) is not None:
-                yield replaced("constant", node, successor)
+            if (wrong := _wrong_number(written)) is not None:
+                yield replaced("constant", node, wrong)
         elif nodes.is_string(node):
             yield Edit("constant", node.end_byte - 1, node.end_byte - 1, b"?")
 
@@ -160,14 +161,19 @@ def joins_text(node: Node) -> bool:
     return False
 
 
-def _successor(number: str) -> str | None:
+def _wrong_number(number: str) -> str | None:
     """None for a form that is not worth the trouble, such as `1e9`, `2i` or `0755`."""
     digits = number.replace("_", "")
     if re.fullmatch(r"0[xX][0-9a-fA-F]{1,12}", digits):
-        return hex(int(digits, 16) + 1)
+        return hex(_beside(int(digits, 16)))
     if whole := re.fullmatch(r"(0|[1-9][0-9]{0,14})(\.[0-9]*|n)?", digits):
-        return f"{int(whole[1]) + 1}{whole[2] or ''}"
+        return f"{_beside(int(whole[1]))}{whole[2] or ''}"
     return None
+
+
+def _beside(number: int) -> int:
+    """One more than 255 would not fit in Go's `byte`."""
+    return number - 1 if number + 1 in _TYPE_LIMITS else number + 1
 
 
 def normalized(content: bytes) -> bytes:

@@ -68,6 +68,7 @@ def test_typescript_keeps_to_its_types(head, statement, wanted):
         ("", "switch { case ok: g() }", ["switch { case ok: if false { g() } }"]),
         ("", "x := strings.TrimSpace(a)", ["x := strings.Clone(a)"]),
         ("", "var x [3]int", []),
+        ("", "x := []byte{255, 0x0f}", ["x := []byte{254, 0x0f}", "x := []byte{255, 0x10}"]),
         ("", "defer mu.Unlock()", []),
         ("", 'panic("no")', []),
         ("int", "return a", ["return 0 * (a)", "return (a) + 1"]),
