@@ -11,6 +11,7 @@ from tests.runners.samples import SAMPLES, SUM
 
 # A busy machine must not turn a slow run into another answer.
 PATIENT = ("--budget=1800", "--timeout=120")
+pytestmark = pytest.mark.timeout(1200)
 
 
 @pytest.fixture(params=SAMPLES)
