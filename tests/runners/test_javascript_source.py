@@ -112,7 +112,7 @@ def test_the_command_starts_as_the_projects_script_does(preset):
     assert step.variables == {"TZ": "UTC"}
     assert " ".join(step.argv) == (
         "node --experimental-vm-modules ../node_modules/jest/bin/jest.js"
-        " --runTestsByPath cart/a.test.ts -t ^ *(cart (> )?adds)$ --config=ci.js"
+        " --runTestsByPath cart/a.test.ts -t ^[ >]*(cart (> )?adds)$ --config=ci.js"
     )
 
 

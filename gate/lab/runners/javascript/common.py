@@ -119,9 +119,12 @@ def literal(text: str) -> str:
 
 
 def _pattern(tests: Sequence[str]) -> str:
-    """Runners match titles joined by a space. In an id, ` > ` is that joint or a title's own text."""
+    """Runners match titles joined by a space. In an id, ` > ` is that joint or a title's own text.
+
+    Vitest 5 joins with ` > `, and a block without a title leaves its joint at the start.
+    """
     titles = dict.fromkeys(literal(test.partition("::")[2]).replace(" > ", " (> )?") for test in tests)
-    return f"^ *({'|'.join(titles)})$"
+    return f"^[ >]*({'|'.join(titles)})$"
 
 
 def _printed(ended: Ended) -> str:
