@@ -1,7 +1,7 @@
 """The cost of ranking 10,000 tests over 2,000 runs: `python -m benchmarks.history`.
 
 The runs are of two jobs, over 80 days. Every other commit adds a test, and each run skips 20 tests at random. 200 tests
-flake, at up to 10%. One run in 20 breaks 100 other tests, and one in 100 is an outage. The store is written at once, by
+flake, at up to 10%. One commit in 10 breaks 100 tests, and one run in 100 is an outage. The store is written at once, by
 the code that `gate record` uses, and is measured in a clone that fetched it.
 """
 
@@ -38,7 +38,9 @@ def write_store(folder: Path) -> None:
     for number in range(RUNS):
         present = keys[: TESTS + number // 4]
         failed = [key for key, rate in rates.items() if chance.random() < rate]
-        failed += chance.sample(present, 9_000 if number % 100 == 50 else 100 if number % 20 == 5 else 0)
+        if number % 2 == 0:  # Both jobs run each commit.
+            broken = chance.sample(present, 100 if number % 20 == 4 else 0)
+        failed += broken + chance.sample(present, 9_000 if number % 100 == 50 else 0)
         letters = dict.fromkeys(present, PASSED) | dict.fromkeys(failed, FAILED)
         for key in chance.sample(present, 20):
             del letters[key]

@@ -13,10 +13,11 @@ from __future__ import annotations
 import datetime
 import re
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import countOf
 from typing import Literal, NamedTuple
 
 from gate import stats
@@ -77,8 +78,8 @@ class _Streak(NamedTuple):
 class _Column:
     """One test's outcomes in one job."""
 
-    def __init__(self, job: Job, letters: str, rows_of_tree: dict[str, list[int]]) -> None:
-        self.job, self.letters, self._rows_of_tree = job, letters, rows_of_tree
+    def __init__(self, job: Job, letters: str) -> None:
+        self.job, self.letters = job, letters
         self.failed = [found.start() for found in A_FAILURE.finditer(letters)]
         self.tally = Tally(len(letters) - letters.count(ABSENT), len(self.failed))
         self.mixed = {tree for tree in {job.trees[row] for row in self.failed} if self.on(tree) & {PASSED, RETRIED}}
@@ -92,7 +93,7 @@ class _Column:
                 self.streaks.append(_Streak(branch, rows, bool(letters[found.end() : branch.stop].strip(ABSENT))))
 
     def on(self, tree: str) -> set[str]:
-        return {self.letters[row] for row in self._rows_of_tree.get(tree, ())} - {ABSENT}
+        return {self.letters[row] for row in self.job.rows_of_tree.get(tree, ())} - {ABSENT}
 
     def is_short(self, streak: _Streak) -> bool:
         """Whether a flake that fails as often as the test does elsewhere could well fail so many times in a row."""
@@ -110,23 +111,15 @@ def assess(jobs: Sequence[Job], keys: Collection[str] | None = None, *, ordered:
     """Of the given tests, or of all that ever failed. Runs that are not `ordered` cannot show a break or a cure."""
     if keys is None:
         keys = {key for job in jobs for run in job.runs for key in run.failed()}
-    tables = []
-    for job in jobs:
-        rows_of_tree = defaultdict(list)
-        for row, tree in enumerate(job.trees):
-            rows_of_tree[tree].append(row)
-        newest_first = sorted(range(len(job.runs)), key=lambda row: job.runs[row].origin.at)[::-1]
-        tables.append((job, job.columns(keys), rows_of_tree, newest_first))
+    tables = [(job, job.columns(keys)) for job in jobs]
     found = []
     for key in sorted(keys):
-        columns = [(_Column(job, table[key], rows), order) for job, table, rows, order in tables if key in table]
-        if columns := [(column, order) for column, order in columns if column.tally.runs]:
-            found.append(_assessment(key, dict(columns), ordered))
+        if columns := [_Column(job, table[key]) for job, table in tables if table.get(key, "").strip(ABSENT)]:
+            found.append(_assessment(key, columns, ordered))
     return found
 
 
-def _assessment(key: str, newest_first: dict[_Column, list[int]], ordered: bool) -> Assessment:
-    columns = list(newest_first)
+def _assessment(key: str, columns: Sequence[_Column], ordered: bool) -> Assessment:
     failing = [column for column in columns if column.failed]
     status, evidence, since = _verdict(columns, ordered)
     only_xfailed = all(column.letters.count(XFAILED) == len(column.failed) for column in failing)
@@ -137,8 +130,8 @@ def _assessment(key: str, newest_first: dict[_Column, list[int]], ordered: bool)
     described = [run for run in by_chance or failed if key in run.failures]
     times = Counter(run.failures[key] for run in described)
     typical = max(described, key=lambda run: (times[run.failures[key]], run.origin.at), default=None)
-    recent = _latest({column: newest_first[column] for column in failing}, _STRIP) if status else []
-    latest = _latest(newest_first, 1)[0][0]
+    recent = _latest(failing, _STRIP) if status else []
+    latest = _latest(columns, 1)[0][0]
     return Assessment(
         key,
         status,
@@ -163,7 +156,7 @@ def _verdict(columns: Sequence[_Column], ordered: bool) -> tuple[Status | None, 
             commit, times = column.job.runs[streak.rows[0]].origin.commit, len(streak.rows)
             where = f" of {column.job.name} on {streak.branch.name or 'the trunk'} since {commit[:7]}" if commit else ""
             also = f" It has flaked too. {evidence}" if flaking else ""
-            return "broken", f"It has failed all {times:,} runs{where}.{also}", commit or None
+            return "broken", f"It has failed every run{where}, {times:,} in a row.{also}", commit or None
     if flaking:
         clean, needed = _clean_runs(flaking)
         if ordered and clean >= needed:
@@ -262,13 +255,9 @@ def _unbroken_streak(column: _Column) -> _Streak | None:
 
 def _clean_runs(flaking: Iterable[_Column]) -> tuple[int, int]:
     """How many runs it has passed since it last flaked, and how many show that it has stopped."""
-    times = {column: [column.job.runs[row].origin.at for row in column.by_chance()] for column in flaking}
+    times = {column: [column.job.times[row] for row in column.by_chance()] for column in flaking}
     last = max(at for own in times.values() for at in own)
-    clean = sum(
-        letter == PASSED and run.origin.at > last
-        for column in times
-        for run, letter in zip(column.job.runs, column.letters, strict=True)
-    )
+    clean = sum(countOf(map(each.letters.__getitem__, each.job.rows_after(last)), PASSED) for each in times)
     failures = sum(map(len, times.values()))
     before = sum(column.letters.count(PASSED) for column in times) - clean + failures
     return clean, runs_to_heal(failures, before)
@@ -279,11 +268,11 @@ def runs_to_heal(failures: int, runs: int) -> int:
     return max(stats.runs_to_see(stats.interval(failures, runs)[0], _HEALED_CONFIDENCE), FEWEST_TO_HEAL)
 
 
-def _latest(newest_first: dict[_Column, list[int]], most: int) -> list[tuple[Run, str]]:
+def _latest(columns: Iterable[_Column], most: int) -> list[tuple[Run, str]]:
     """The test's last runs and their outcomes, oldest first."""
     latest: list[tuple[Run, str]] = []
-    for column, rows in newest_first.items():
-        ran = (row for row in rows if column.letters[row] != ABSENT)
+    for column in columns:
+        ran = (row for row in reversed(column.job.oldest_first) if column.letters[row] != ABSENT)
         latest += [(column.job.runs[row], column.letters[row]) for row in islice(ran, most)]
     latest.reverse()  # Runs of the same time then keep their order.
     return sorted(latest, key=lambda pair: pair[0].origin.at)[-most:]

@@ -6,7 +6,9 @@ of time, a late rerun of an old, broken commit would look like a new failure.
 
 from __future__ import annotations
 
+import datetime
 import statistics
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -50,6 +52,24 @@ class Job:
     def keys(self) -> set[str]:
         rosters = {run.roster for run in self.runs}
         return set[str]().union(*(roster.keys for roster in rosters), *(run.extra for run in self.runs))
+
+    @cached_property
+    def rows_of_tree(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for row, tree in enumerate(self.trees):
+            found[tree].append(row)
+        return found
+
+    @cached_property
+    def times(self) -> list[datetime.datetime]:
+        return [run.origin.at for run in self.runs]
+
+    @cached_property
+    def oldest_first(self) -> list[int]:
+        return sorted(range(len(self.runs)), key=self.times.__getitem__)
+
+    def rows_after(self, time: datetime.datetime) -> list[int]:
+        return self.oldest_first[bisect_right(self.oldest_first, time, key=self.times.__getitem__) :]
 
     def columns(self, keys: Iterable[str]) -> dict[str, str]:
         """For each of the tests that ran in this job, its outcome in each run."""

@@ -18,6 +18,8 @@ from gate.vcs.refs import HEADS, USUAL_DEFAULTS, Refs
 from gate.vcs.repo import Repo
 
 _MAX_COMMIT_BYTES = 1 << 20
+_OTHER_DEFAULTS = ("trunk", "develop")
+"""For a clone that does not know its default branch."""
 _PLATFORMS = {"win32": "windows|win32|win64|win", "darwin": "macos|darwin|osx|mac", "linux": "linux|ubuntu"}
 
 
@@ -47,7 +49,7 @@ def origin_of(repo: Repo, given: Given, facts: RunFacts, trunks: Sequence[str], 
     branch = branch.removeprefix(HEADS)
     if not branch and found and default and repo.ask("merge-base", commit, default.commit) == commit:
         branch = default.branch
-    names = (facts.trunk, default and default.branch, *USUAL_DEFAULTS)
+    names = (facts.trunk, *USUAL_DEFAULTS, *([default.branch] if default else _OTHER_DEFAULTS))
     trunk = not facts.is_fork and (branch in names or any(fnmatchcase(branch, pattern) for pattern in trunks))
 
     # Failing, editing and passing is a fix, not a flake. In CI the edits are the build's own, such as a version stamp.
