@@ -1,8 +1,8 @@
 """The cost of ranking 10,000 tests over 2,000 runs: `python -m benchmarks.history`.
 
 The runs are of two jobs, over 80 days. Every other commit adds a test, and each run skips 20 tests at random. 200 tests
-flake, at up to 10%. One commit in 10 breaks 100 tests, and one run in 100 is an outage. The store is written at once, by
-the code that `gate record` uses, and is measured in a clone that fetched it.
+flake, at up to 10%. One commit in 10 breaks 100 tests, and one run in 100 is an outage. The store is written at once,
+by the code that `gate record` uses, and is measured in a clone that fetched it.
 """
 
 from __future__ import annotations

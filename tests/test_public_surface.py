@@ -116,6 +116,12 @@ KEYS = {
     "replay": "version written replays replays.test replays.runs replays.failures replays.verdict replays.reason",
     "extend": "version test written expires evidence evidence.date evidence.commit evidence.runs evidence.failures",
     "release": "version test written runs summary warnings",
+    "record": "version recorded pushed commit branch trunk job tests failures warnings",
+    "flakes": """
+        version runs outages warnings tests tests.test tests.status tests.runs tests.failures tests.spoiled tests.rate
+        tests.interval tests.evidence tests.since tests.recent tests.last_failed tests.failure tests.jobs tests.owner
+        tests.quarantined tests.next
+    """,
     "triage": "version totals tests tests.test tests.outcome tests.runs tests.bound tests.reason tests.next",
     "report": """
         version today ledgers entries entries.test entries.ledger entries.obligation entries.attribution
@@ -205,6 +211,8 @@ RUNS = {
     "replay": (["replay", TEST, "--runs=2", "--dry-run", DATED], 0),
     "extend": (["extend", TEST, "--days=25", "--dry-run", DATED], 0),
     "release": (["release", "tests/test_gone.py::test_gone", "--deleted", "--dry-run", "--ledger=old.toml"], 0),
+    "record": (["record", "junit.xml", "--job=surface", DATED], 0),
+    "flakes": (["flakes", "junit.xml"], 0),
     "report": (["report", DATED], 0),
     "triage": (["triage", "tests/test_off.py", "--runs=1"], 0),
 }

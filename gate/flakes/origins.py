@@ -8,12 +8,14 @@ import re
 import sys
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.flakes.encoding import COMMIT, MAX_TEXT
 from gate.flakes.run import EDITED, Origin
 from gate.forges import RunFacts
+from gate.junit.reader import reports_in
 from gate.vcs.refs import HEADS, USUAL_DEFAULTS, Refs
 from gate.vcs.repo import Repo
 
@@ -33,7 +35,9 @@ class Given(NamedTuple):
     platform: str | None = None
 
 
-def origin_of(repo: Repo, given: Given, facts: RunFacts, trunks: Sequence[str], now: datetime.datetime) -> Origin:
+def origin_of(
+    repo: Repo, reports: Sequence[Path], given: Given, facts: RunFacts, trunks: Sequence[str], now: datetime.datetime
+) -> Origin:
     """`trunks` are the ledgers' patterns for long-lived branches."""
     refs = Refs(repo)
     named = given.commit or facts.commit
@@ -53,8 +57,8 @@ def origin_of(repo: Repo, given: Given, facts: RunFacts, trunks: Sequence[str], 
     trunk = not facts.is_fork and (branch in names or any(fnmatchcase(branch, pattern) for pattern in trunks))
 
     # Failing, editing and passing is a fix, not a flake. In CI the edits are the build's own, such as a version stamp.
-    if not named and (edits := repo.run("diff-index", "--patch", "--full-index", "HEAD", "--")):
-        tree = hashlib.sha256(f"{tree}{edits}".encode("utf-8", "surrogateescape")).hexdigest()
+    if not named and (edits := _edits(repo, reports)):
+        tree = hashlib.sha256(ascii((tree, edits)).encode()).hexdigest()
         branch, trunk, committed = branch + EDITED, False, 0
 
     job = given.job or facts.job or "default"
@@ -62,6 +66,16 @@ def origin_of(repo: Repo, given: Given, facts: RunFacts, trunks: Sequence[str], 
     if max(map(len, (branch, job, platform))) > MAX_TEXT:
         raise GateError(f"the name of a branch, job or platform may have {MAX_TEXT} characters", "give a shorter one")
     return Origin(given.at or now, commit, branch, job, trunk, platform, tree, parent, committed)
+
+
+def _edits(repo: Repo, reports: Sequence[Path]) -> dict[str, str]:
+    """The tracked files that differ from HEAD, with a digest of each. A report that is tracked is no edit."""
+    own = {report.resolve() for report in reports_in(reports)}
+    changed = repo.fields("diff", "--name-only", "-z", "--no-renames", "--no-relative", "HEAD", "--")
+    files = {path: repo.root / path for path in changed if repo.root / path not in own}
+    return {
+        path: hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else "" for path, file in files.items()
+    }
 
 
 def _headers(repo: Repo, commit: str) -> tuple[str, str, int]:

@@ -49,7 +49,7 @@ def record_run(
     today, warnings = now.date(), []
     done = Recording(None, 0, 0, False, False, ())
     outcomes = read_outcomes(reports, repo.root) if reports else None
-    origin = origin_of(repo, given, facts, trunks, now) if reports else None
+    origin = origin_of(repo, reports, given, facts, trunks, now) if reports else None
     pushes = sharing.push and not facts.is_fork
     if sharing.fetch:
         exchange.fetch(repo, sharing.remote, today)

@@ -179,3 +179,17 @@ def test_a_store_of_version_1_opens_and_takes_runs(ci):
     ]
     ci.series(".")
     assert ci.runs() == found["runs"] + 1 == 5 and not found["warnings"]
+
+
+def test_a_tracked_report_and_a_touched_file_are_no_edits(ci):
+    ci.project.commit({"junit.xml": ""})
+    for letter in "F.":
+        ci.project.write({"junit.xml": report(test_late_fee=letter), "README.md": ci.project.read("README.md")})
+        assert ci.json("record", "junit.xml", f"--today={TODAY}")["branch"] == "main"
+    assert ci.flakes()[TEST]["status"] == "flaky"
+
+
+def test_a_default_branch_that_the_clone_cannot_name(project):
+    project.git("init", "-q", "-b", "trunk")
+    project.commit()
+    assert CI(project).record(test_late_fee=".")["trunk"]
