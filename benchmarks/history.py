@@ -29,7 +29,7 @@ _START = datetime.datetime(2031, 1, 1, tzinfo=datetime.timezone.utc)
 
 
 def write_store(folder: Path) -> None:
-    chance, files = random.Random(1), store.Files()
+    chance, files = random.Random(1), dict[str, str | bytes]()
     keys = [
         f"pytest\ttests.test_part{n // 40}\t\ttest_that_{chance.getrandbits(64):x}_holds" for n in range(TESTS + RUNS)
     ]
@@ -48,7 +48,7 @@ def write_store(folder: Path) -> None:
         origin = Origin(at, commit, "main", f"job-{number % 2}", True, "linux", commit)
         failures = {key: Failure("AssertionError", Place("test_part.py", 12)) for key in failed[:200]}
         recent = [*recent[-3:], encoding.laid_out(origin, letters, failures, recent)]
-        files |= store.files_for(recent[-1], store.run_file(str(number)))
+        files.update(store.files_for(recent[-1], store.run_file(str(number))))
     store.update(Repo(folder), lambda _: files)
 
 

@@ -16,6 +16,7 @@ import random
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from gate.flakes.classify import assess
@@ -75,7 +76,7 @@ def month(seed: int, jobs: int) -> list[Run]:
                 if job == jobs - 1:
                     failed.add(_PLATFORM)
                 outcomes = "".join(FAILED if test in failed else PASSED for test in range(_TESTS))
-                runs.append(Run(Origin(**vars(origin) | {"at": at, "job": f"job-{job}"}), _ROSTER, (), outcomes))
+                runs.append(Run(replace(origin, at=at, job=f"job-{job}"), _ROSTER, (), outcomes))
                 if not is_rerun:
                     break
                 at += datetime.timedelta(hours=chance.uniform(0, 48))

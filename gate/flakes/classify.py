@@ -12,17 +12,16 @@ from __future__ import annotations
 
 import datetime
 import re
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from operator import countOf
+from operator import countOf, itemgetter
 from typing import Literal, NamedTuple
 
 from gate import stats
 from gate.flakes.jobs import Branch, Job
-from gate.flakes.run import A_FAILURE, ABSENT, FAILED, MUTED, PASSED, RETRIED, XFAILED, Run
+from gate.flakes.run import ABSENT, FAILED, MUTED, PASSED, RETRIED, XFAILED, failures_in
 from gate.lab.failure import Failure
 from gate.text import count
 
@@ -38,6 +37,7 @@ _BLIP_CHANCE = 0.05
 _BROKEN_CHANCE = 0.001
 _GONE_AFTER_COMMITS = 3
 _HARD = FAILED + MUTED + XFAILED
+_A_RUN = re.compile(f"[^{ABSENT}]")
 _STREAK = re.compile(f"[{_HARD}](?:{ABSENT}*[{_HARD}])*")
 
 
@@ -80,17 +80,21 @@ class _Column:
 
     def __init__(self, job: Job, letters: str) -> None:
         self.job, self.letters = job, letters
-        self.failed = [found.start() for found in A_FAILURE.finditer(letters)]
+        self.failed = failures_in(letters)
         self.tally = Tally(len(letters) - letters.count(ABSENT), len(self.failed))
         self.mixed = {tree for tree in {job.trees[row] for row in self.failed} if self.on(tree) & {PASSED, RETRIED}}
         """The trees on which it both failed and passed."""
-        self.streaks = []
-        starts = [branch.start for branch in job.branches] if self.failed else []
-        for index in sorted({bisect_right(starts, row) - 1 for row in self.failed}):
-            branch = job.branches[index]
-            for found in _STREAK.finditer(letters, branch.start, branch.stop):
-                rows = [row for row in range(*found.span()) if letters[row] != ABSENT]
-                self.streaks.append(_Streak(branch, rows, bool(letters[found.end() : branch.stop].strip(ABSENT))))
+        self.streaks = list(self._streaks())
+
+    def _streaks(self) -> Iterator[_Streak]:
+        end = 0
+        for start in self.failed:
+            if start >= end:
+                branch = self.job.branch_at[start]
+                if found := _STREAK.match(self.letters, start, branch.stop):
+                    end = found.end()
+                    rows = [row for row in range(start, end) if self.letters[row] != ABSENT]
+                    yield _Streak(branch, rows, bool(_A_RUN.search(self.letters, end, branch.stop)))
 
     def on(self, tree: str) -> set[str]:
         return {self.letters[row] for row in self.job.rows_of_tree.get(tree, ())} - {ABSENT}
@@ -98,6 +102,8 @@ class _Column:
     def is_short(self, streak: _Streak) -> bool:
         """Whether a flake that fails as often as the test does elsewhere could well fail so many times in a row."""
         length = len(streak.rows)
+        if length == 1:
+            return True
         rate = (self.tally.failures - length) / max(self.tally.runs - length, 1)
         return rate ** (length - 1) >= _BLIP_CHANCE
 
@@ -131,7 +137,6 @@ def _assessment(key: str, columns: Sequence[_Column], ordered: bool) -> Assessme
     times = Counter(run.failures[key] for run in described)
     typical = max(described, key=lambda run: (times[run.failures[key]], run.origin.at), default=None)
     recent = _latest(failing, _STRIP) if status else []
-    latest = _latest(columns, 1)[0][0]
     return Assessment(
         key,
         status,
@@ -143,7 +148,7 @@ def _assessment(key: str, columns: Sequence[_Column], ordered: bool) -> Assessme
         recent="".join(letter for _, letter in recent),
         last_failed=max((run.origin.at for run in failed), default=None),
         since=since,
-        last_ran=latest.origin.at,
+        last_ran=_latest(columns, 1)[0][0],
         failure=typical.failures[key] if typical else Failure(),
         failed_at=typical.origin.commit if typical else "",
     )
@@ -268,11 +273,11 @@ def runs_to_heal(failures: int, runs: int) -> int:
     return max(stats.runs_to_see(stats.interval(failures, runs)[0], _HEALED_CONFIDENCE), FEWEST_TO_HEAL)
 
 
-def _latest(columns: Iterable[_Column], most: int) -> list[tuple[Run, str]]:
-    """The test's last runs and their outcomes, oldest first."""
-    latest: list[tuple[Run, str]] = []
+def _latest(columns: Iterable[_Column], most: int) -> list[tuple[datetime.datetime, str]]:
+    """The times and outcomes of the test's last runs, oldest first."""
+    latest = []
     for column in columns:
-        ran = (row for row in reversed(column.job.oldest_first) if column.letters[row] != ABSENT)
-        latest += [(column.job.runs[row], column.letters[row]) for row in islice(ran, most)]
-    latest.reverse()  # Runs of the same time then keep their order.
-    return sorted(latest, key=lambda pair: pair[0].origin.at)[-most:]
+        letters, times = column.letters, column.job.times
+        ran = (row for row in reversed(column.job.oldest_first) if letters[row] != ABSENT)
+        latest += [(times[row], letters[row]) for row in islice(ran, most)][::-1]
+    return sorted(latest, key=itemgetter(0))[-most:]

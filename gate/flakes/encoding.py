@@ -18,7 +18,7 @@ from gate.lab.place import Place
 MAX_TEXT = 500
 COMMIT = re.compile(r"[0-9a-f]{4,64}")
 _MAX_EXTRA = 100
-_LETTERS = re.compile(f"[{re.escape(ABSENT + PASSED + FAILURES)}]*")
+_LETTERS = (ABSENT + PASSED + FAILURES).encode()
 
 
 class Damaged(Exception):
@@ -60,7 +60,7 @@ def decode_run(content: bytes, roster_in: Callable[[str], Roster]) -> Run:
     try:
         fields = json.loads(content)
         roster, extra, outcomes = roster_in(_text(fields["roster"])), _keys(fields["extra"]), fields["outcomes"]
-        if not _LETTERS.fullmatch(outcomes) or len(outcomes) != len(roster.keys) + len(extra):
+        if outcomes.encode().translate(None, _LETTERS) or len(outcomes) != len(roster.keys) + len(extra):
             raise Damaged
         failures = {
             key: Failure(_text(kind), Place(_text(file), _number(line)) if file else None)

@@ -8,7 +8,7 @@ import time
 
 from gate.errors import GateError
 from gate.flakes import REF, store
-from gate.flakes.store import Files
+from gate.flakes.store import Listing
 from gate.vcs.refs import without_login
 from gate.vcs.repo import GitFailed, Repo
 
@@ -34,8 +34,8 @@ def fetch(repo: Repo, remote: str, today: datetime.date) -> None:
     """Merge the remote's runs into this clone's. An old run goes only once the remote has dropped it too."""
     _, theirs = _download(repo, remote)
 
-    def merged(ours: Files) -> Files:
-        files = ours | theirs
+    def merged(ours: Listing) -> Listing:
+        files = {**ours, **theirs}
         return store.since(files, min(store.first_day_kept(files, today, store.KEEP_DAYS), store.day_of(min(theirs))))
 
     if theirs:
@@ -68,15 +68,15 @@ def push(repo: Repo, remote: str, today: datetime.date, keep_days: int) -> bool:
     raise NotPushed(f"{without_login(remote)} did not take the push: {' '.join(said.split())}")
 
 
-def _merge(repo: Repo, theirs: Files, today: datetime.date, keep_days: int) -> str:
-    def merged(ours: Files) -> Files:
-        files = ours | theirs
+def _merge(repo: Repo, theirs: Listing, today: datetime.date, keep_days: int) -> str:
+    def merged(ours: Listing) -> Listing:
+        files = {**ours, **theirs}
         return store.since(files, store.first_day_kept(files, today, keep_days))
 
     return store.update(repo, merged)
 
 
-def _download(repo: Repo, remote: str) -> tuple[str | None, Files]:
+def _download(repo: Repo, remote: str) -> tuple[str | None, Listing]:
     """The remote's commit and its files. It is asked for by id, so no ref points to it before it has been checked."""
     tip = _remote_tip(repo, remote)
     while tip and tip != store.tip_of(repo):

@@ -61,6 +61,10 @@ class Job:
         return found
 
     @cached_property
+    def branch_at(self) -> list[Branch]:
+        return [branch for branch in self.branches for _ in range(branch.start, branch.stop)]
+
+    @cached_property
     def times(self) -> list[datetime.datetime]:
         return [run.origin.at for run in self.runs]
 

@@ -87,13 +87,13 @@ def _add(
     def holds(files: store.Files) -> bool:
         return any(path.endswith(name) for path in files)
 
-    def with_run(files: store.Files) -> store.Files:
+    def with_run(stored: store.Listing) -> store.Files:
         nonlocal new
-        if new := not holds(files):
-            recent = store.read(repo, files, _RECENT_RUNS).runs
-            files = files | store.files_for(
-                encoding.laid_out(origin, outcomes.letters, outcomes.failures, recent), name
-            )
+        files: store.Files = stored
+        if new := not holds(stored):
+            recent = store.read(repo, stored, _RECENT_RUNS).runs
+            run = encoding.laid_out(origin, outcomes.letters, outcomes.failures, recent)
+            files = {**stored, **store.files_for(run, name)}
         return store.since(files, store.first_day_kept(files, today, keep_days))
 
     kept = holds(store.files_at(repo, store.update(repo, with_run)))

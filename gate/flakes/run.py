@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -24,7 +23,16 @@ EDITED = " (edited)"
 """It ends the branch of a run with uncommitted edits. No real branch has a space in its name."""
 
 FAILURES = FAILED + RETRIED + MUTED + XFAILED
-A_FAILURE = re.compile(f"[{FAILURES}]")
+
+
+def failures_in(outcomes: str) -> list[int]:
+    """The places of the failures. They are few, and `find` passes over the rest far faster than a pattern would."""
+    places = []
+    for letter in FAILURES:
+        at = -1
+        while (at := outcomes.find(letter, at + 1)) >= 0:
+            places.append(at)
+    return sorted(places)
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ class Run:
         return shared[index] if index < len(shared) else self.extra[index - len(shared)]
 
     def failed(self) -> Iterator[str]:
-        return (self.key_at(found.start()) for found in A_FAILURE.finditer(self.outcomes))
+        return map(self.key_at, failures_in(self.outcomes))
 
     def ran(self) -> Iterator[str]:
         pairs = zip((*self.roster.keys, *self.extra), self.outcomes, strict=True)

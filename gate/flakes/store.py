@@ -12,7 +12,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gate.errors import GateError
 from gate.flakes import REF, encoding
@@ -32,9 +32,13 @@ _FOLDER_MODE, _FILE_MODE = b"40000", b"100644"
 # With a fixed author and date, the same runs always make the same commit.
 _HEADER = "committer quarantine-gate <gate@example.invalid> 1000000000 +0000\ndata 14\nRecorded runs\n"
 _LOCKED_TRIES = 5
+_AT_ONCE = 20
 
-Files = dict[str, str | bytes]
-"""By `day/name`: an object's id, or the content of a file that is yet to be written."""
+Listing = Mapping[str, str]
+"""A store's files: their objects' ids, by `day/name`."""
+Files = Mapping[str, str | bytes]
+"""The same, or the content of a file that is yet to be written."""
+_Source = TypeVar("_Source", bound=str | bytes)
 
 
 class History(NamedTuple):
@@ -47,7 +51,7 @@ def tip_of(repo: Repo) -> str | None:
     return repo.ask("rev-parse", "--verify", "--quiet", REF)
 
 
-def files_at(repo: Repo, commit: str | None, where: str = "this clone") -> Files:
+def files_at(repo: Repo, commit: str | None, where: str = "this clone") -> Listing:
     """Raises for anything but a store of a known version, so that nothing else is ever overwritten."""
     if commit is None:
         return {}
@@ -87,14 +91,14 @@ def files_at(repo: Repo, commit: str | None, where: str = "this clone") -> Files
     }
 
 
-def read(repo: Repo, files: Files, most: int = MAX_FILES) -> History:
+def read(repo: Repo, files: Listing, most: int = MAX_FILES) -> History:
     """The newest runs, as far as the limits allow. A damaged one is left out, so that it cannot stop every job."""
-    rosters: dict[str | bytes, Roster | None] = {}
+    rosters: dict[str, Roster | None] = {}
     room = MAX_READ_BYTES
 
-    def content(source: str | bytes) -> bytes:
+    def content(source: str) -> bytes:
         nonlocal room
-        found = source if isinstance(source, bytes) else repo.objects.read(source, MAX_FILE_BYTES)
+        found = repo.objects.read(source, MAX_FILE_BYTES)
         room -= MAX_FILE_BYTES if found is None else len(found)  # git unpacks it all the same
         if found is None:
             raise encoding.Damaged
@@ -112,7 +116,10 @@ def read(repo: Repo, files: Files, most: int = MAX_FILES) -> History:
     # Two clones may each have recorded one report, on different days.
     paths = {path.partition("/")[2]: path for path in sorted(files, reverse=True) if path.endswith(".run")}
     runs, damaged, warnings = [], 0, []
-    for number, path in enumerate(sorted(paths.values(), reverse=True)[:most]):
+    newest_first = sorted(paths.values(), reverse=True)[:most]
+    for number, path in enumerate(newest_first):
+        if number % _AT_ONCE == 0:
+            repo.objects.prefetch(files[each] for each in newest_first[number : number + _AT_ONCE])
         if room <= 0:
             left = count(len(paths) - number, "older run")
             warnings.append(f"left out {left}, past the limit of {MAX_READ_BYTES >> 20} MiB; lower --keep-days")
@@ -161,7 +168,7 @@ def days_before(end: datetime.date, days: int) -> str:
     return datetime.date.fromordinal(max(end.toordinal() - days, 1)).isoformat()
 
 
-def since(files: Files, day: str) -> Files:
+def since(files: Mapping[str, _Source], day: str) -> Mapping[str, _Source]:
     """The files of that day and later. Where even those are too many, the oldest days go."""
     paths = sorted((path for path in files if path >= day), reverse=True)
     most = MAX_FILES // 2  # Folders count towards the limit too.
@@ -170,7 +177,7 @@ def since(files: Files, day: str) -> Files:
     return {path: files[path] for path in paths}
 
 
-def update(repo: Repo, change: Callable[[Files], Files]) -> str:
+def update(repo: Repo, change: Callable[[Listing], Files]) -> str:
     """Change this clone's store, and return its commit. If another process gets in first, the change is made anew."""
     stalls = 0
     while True:
@@ -186,7 +193,7 @@ def update(repo: Repo, change: Callable[[Files], Files]) -> str:
             return new
 
 
-def write(repo: Repo, files: Mapping[str, str | bytes]) -> str:
+def write(repo: Repo, files: Files) -> str:
     """Make a store's commit. No ref moves: the draft's is reset before git would write it."""
     stream = [f"commit {REF}-draft\nmark :1\n{_HEADER}".encode()]
     for path, source in {"version": b"%d\n" % VERSION, **files}.items():
