@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import os
 import random
 import subprocess
 import sys
@@ -52,6 +53,10 @@ def write_store(folder: Path) -> None:
     store.update(Repo(folder), lambda _: files)
 
 
+def _children_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory(prefix="gate-bench-") as folder:
         origin, clone = Path(folder, "origin"), Path(folder, "clone")
@@ -62,7 +67,9 @@ def main() -> int:
             pool.submit(write_store, origin).result()
         gate = [sys.executable, "-m", "gate", "flakes", "--format=json", "--today=2031-03-31"]
         measure(Command([*gate, "--fetch", f"--remote={origin.as_uri()}"], clone))
+        before = _children_seconds()
         samples = [measure(Command(gate, clone)) for _ in range(3)]
+        busy = (_children_seconds() - before) / len(samples)
         size = sum(file.stat().st_size for file in (clone / ".git/objects").rglob("*") if file.is_file()) / 1e6
     found = json.loads(samples[0].output)
     flaky = sum(test["status"] == "flaky" for test in found["tests"])
@@ -70,6 +77,7 @@ def main() -> int:
     print("| Measure | Result | Target |\n|---|---|---|")
     rows = [
         ("Time to rank, the median of 3", sorted(each.seconds for each in samples)[1], MAX_SECONDS, "s"),
+        ("CPU time to rank, the mean of 3", busy, MAX_SECONDS, "s"),
         ("Peak memory", max(each.megabytes for each in samples), MAX_MEGABYTES, "MB"),
         ("git's objects", size, MAX_GIT_MEGABYTES, "MB"),
     ]
