@@ -29,7 +29,8 @@ def test_a_loan_from_add_through_a_stopped_change_to_release(project):
     project.land({})
     project.git("merge", "-q", "main")
     (finding,) = project.write(GUARDED).check(code=1)["findings"]
-    (args,) = suggested(finding["help"])
+    args, waking = suggested(finding["help"])
+    assert waking == ["check", "--wake"]
     assert "assert 60 == 50" in project.gate(*args, code=1).stderr
     assert "under its recorded cause (order)" in project.write(source()).gate(*args).stdout
     assert entries(project) == [] and project.check()["ok"]

@@ -59,6 +59,6 @@ quarantine-issue:
   rules:
     - if: $QUARANTINE_POST == "true" && $CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
-    - gate report --format json > loans.json
     - gate flakes --fetch --format json > flakes.json
+    - gate report --format json > loans.json
     - gate comment --issue loans.json flakes.json

@@ -119,8 +119,8 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           gh auth setup-git
-          gate report --format json > "$RUNNER_TEMP/loans.json"
           gate flakes --fetch --format json > "$RUNNER_TEMP/flakes.json"
+          gate report --format json > "$RUNNER_TEMP/loans.json"
       - name: Put them in the issue
         env:
           GATE_GITHUB_TOKEN: ${{ github.token }}
