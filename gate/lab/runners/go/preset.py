@@ -101,6 +101,10 @@ class Go:
         binary = _binary(site, folder, building)
         if "-race" in command and binary not in self._built:
             self._build_for_races(site, package, binary, building)
+        else:
+            # A mutant's build takes far longer than a quick test, and would be taken for a hang. If it fails, so
+            # will the step.
+            run_go(site, "test", "-c", "-vet=off", "-o", str(binary), *building, package)
         watching = ["-json", "-vet=off", "-o", str(binary), *building]
         watching += [f"-coverprofile={site.scratch / 'cover'}"] if cover else []
         step = offline(step._replace(argv=(*command, *watching, package)))
