@@ -28,12 +28,15 @@ _SETTINGS = re.compile(
 # And what other runners do.
 _OTHER_SETTINGS = re.compile(
     r"""(?x) package\.json | [jt]sconfig.*\.json | \.(babelrc|swcrc|mocharc|npmrc|env|rspec)(\..*)? | go\.(mod|sum|work)
-    | (vite|vitest|jest|babel|playwright)[.-].* | setupTests\..* | .*\.snap
+    | (vite|vitest|jest|babel|playwright)([.-].*)?[.-](config|setup|workspace|preset)\..* | setupTests\..* | .*\.snap
     | pom\.xml | .*\.gradle(\.kts)? | gradle\.properties | Makefile | nextest\.toml | phpunit\.xml.*"""
 )
 _TEST_FOLDER = re.compile(r"(.*/)?([^/]*[_-])?(tests?|testing|checks|specs?)([_-][^/]*)?/")
 _TEST_SUPPORT = re.compile(r"(^|/)(__mocks__|__tests__|testdata)/")
-_USES_A_RUNNER = re.compile(rb"""['"](vitest|@jest/globals|node:test|testing)['"]|\bexpect\.extend\(|\bjest\.mock\(""")
+_USES_A_RUNNER = re.compile(
+    rb"""(?mx) (from|require\() \s* ['"](vitest|@jest/globals|node:test)['"] | ^(import)?\s*"testing"\s*$
+    | ^\s* (expect\.extend|jest\.mock) \("""
+)
 _DATA = re.compile(r"(^|/)(test_[^/]*|_*(fixtures?|golden|goldens|expected|snapshots?|cassettes|baselines?)_*)/")
 _USES_PYTEST = re.compile(rb"^((import|from) _?pytest\b|def pytest_)", re.MULTILINE)
 _SET_UP = re.compile(

@@ -27,6 +27,8 @@ from gate.testid import covers, file_of
 RUNS = 100
 _FIRST_LOOK = 10
 _HANGS = 3
+_BRIEFEST = 20
+"""Where each run starts a process, a search has time for so many."""
 _FOR_GOOD = 30
 """So many like outcomes after a change are not luck."""
 
@@ -72,7 +74,8 @@ def diagnose(
             experiment.cells[name].leave_untested(reason)
         try:
             _first_look(experiment)
-            experiment.session = experiment.session.within(session.budget.at_most(seconds))
+            least = 0 if session.sees_inside else _BRIEFEST * experiment.last.seconds
+            experiment.session = experiment.session.within(session.budget.at_most(max(seconds, least)))
             if is_group and experiment.usually_fails:
                 return experiment, Explanation(Broken(), "", experiment.usual)
             return experiment, _explained(experiment, causes_for(causes, inside=session.sees_inside))

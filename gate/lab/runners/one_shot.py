@@ -27,6 +27,9 @@ from gate.text import some
 Ids = tuple[str, ...]
 _UNDER_LOAD = (sys.executable, "-m", "gate.lab.load")
 _SEEDS = 16
+_LEAST_TO_START = 2.0
+_TIMED_REPEATS = 10
+"""Only a quick test is run in larger batches than this."""
 _LEAST_TRACED = 6
 """Each test is traced in a process of its own, so `within` alone would leave too few to choose from."""
 _MOST_OUTPUT = 20_000
@@ -43,8 +46,8 @@ class OneShot:
         self._ordered: dict[Job, Job] = {}
         """For a job that ran its tests in another order than was wanted, the one that did not."""
         self._crashing: set[str] = set()
-        self._start = 0.0
-        """The seconds of the quickest run, or before any run of a collection."""
+        self._build = self._start = 0.0
+        """The seconds of the first collection, which compiled what it had to, and those of the quickest run."""
 
     def usual(self, seed: int) -> Conditions:
         return Conditions()
@@ -103,7 +106,8 @@ class OneShot:
                 started = time.monotonic()
                 found = self._preset.collect(self._reset(lane).site(limits), paths)
                 self._collections[paths] = found._replace(lifted=any(map(self._lifted, found.files)))
-                self._start = self._start or time.monotonic() - started
+                if not self._build:
+                    self._build = self._start = max(time.monotonic() - started, _LEAST_TO_START)
             return self._collections[paths]
 
     def _meant(self, tests: Sequence[str], lane: int, limits: Limits) -> Ids:
@@ -159,10 +163,9 @@ class OneShot:
     def _once(self, trial: Trial, job: Job, lane: int, limits: Limits) -> Result:
         own, earlier_jobs = self._meant(trial.subjects, lane, limits), self._elsewhere(trial, job, lane, limits)
         is_alone = set(job.tests) <= set(own) and not earlier_jobs
-        # A build with other flags, or other tests, may take any time.
-        is_plain = is_alone and not trial.cover and not trial.conditions
-        allowed = limits.subject * len(job.tests) * job.times + 3 * self._start
-        seconds = allowed if is_plain else max(allowed, limits.collecting)
+        seconds = limits.subject * len(job.tests) * min(job.times, _TIMED_REPEATS) + 3 * self._start + self._build
+        if trial.cover or trial.conditions.get(Load):  # Its start may take far longer than usual.
+            seconds = max(seconds, limits.collecting)
         place, started = self._reset(lane, trial.mutant), time.monotonic()
         try:
             runs = [run for each in earlier_jobs for run in self._execute(place, self._step(each), seconds, limits)[0]]
