@@ -168,7 +168,8 @@ def test_what_cannot_be_proven_is_told_apart_from_a_refusal(project):
     entries = entry(substitute="app.FeeTest::grows") + entry(test="a.B::c", guards=["README.md"])
     found = asked(lend(project, ledger=entries), "prove", code=2)
     assert [each["reason"] for each in found["unproven"]] == [
-        "the substitute app.FeeTest::grows is not a pytest test",
+        "the substitute app.FeeTest::grows cannot be proven here: its id names no file"
+        " (write it as path::name, and give the ledger a [[runner]] table)",
         "the guards cover no code that the gate can mutate",
     ]
     assert "the quarantined test itself" in proof(project, "--substitute", TEST, code=1)["reason"]

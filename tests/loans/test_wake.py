@@ -172,7 +172,7 @@ def test_a_test_that_does_not_finish_verifies_nothing(project, code, why):
 @pytest.mark.parametrize(
     ("fields", "path", "why"),
     [
-        ({"test": "shop.OrdersTest::settles"}, "library/fees.py", "not a pytest test"),
+        ({"test": "shop.OrdersTest::settles"}, "library/fees.py", "not a test of pytest, Vitest, Jest or Go"),
         ({}, "library/fast.c", "built or installed"),
         ({}, "requirements-dev.txt", "built or installed"),
         ({}, "tests/helpers.py", "part of the tests"),
