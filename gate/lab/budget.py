@@ -87,7 +87,7 @@ class Pace:
             if may_hang or trial.subjects in self._has_hung:
                 subject = min(subject, 5 + 20 * self._slowest[trial.subjects])
             if trial.mutant and not trial.fresh:  # Many mutants hang, and one that is wrongly given up costs little.
-                subject = min(subject, 1 + 5 * self._lately.get(trial.subjects, subject))
+                subject = min(subject, 2 + 5 * self._lately.get(trial.subjects, subject))
         if trial and trial.within:
             other = min(other, trial.within)
         if trial and trial.stifle:

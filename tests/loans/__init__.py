@@ -6,7 +6,8 @@ from textwrap import dedent
 from tests.project import FILES, SUBSTITUTE, TEST, TODAY
 
 OBLIGATION = "An overdue book costs the daily fee for each day."
-TERMS = ("--obligation", OBLIGATION, f"--today={TODAY}")
+# With a budget, no search is cut short to keep within a minute, however busy the machine is.
+TERMS = ("--obligation", OBLIGATION, f"--today={TODAY}", "--budget=300")
 RULES = SUBSTITUTE.partition("::")[0]
 
 

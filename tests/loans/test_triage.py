@@ -130,7 +130,7 @@ def test_each_kind_of_mark(triaged):
         "web/till.test.js::adds up": "runner",
     }
     found = by_name(report)
-    assert report["totals"] == {"passes": 7, "flaky": 3, "broken": 5, "untested": 6}
+    assert report["totals"] == {"passes": 7, "flaky": 3, "broken": 6, "untested": 5}
     assert found["test_mended"]["bound"] == pytest.approx(stats.upper_bound(10), abs=1e-4)
     assert found["test_mended"]["after_others"] and found["test_strict"]["bound"] is None
     assert "card_reader" in found["test_needs_more"]["reason"]

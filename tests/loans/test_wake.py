@@ -27,7 +27,7 @@ def blocked(project, *args, **options):
 def test_the_command_that_the_finding_suggests_verifies_a_skipped_victim(project):
     files = {FILE: marked(source(other="fees.DAILY = 30")[FILE], "test_late_fee", "pytest.mark.skip('flaky')")}
     project.start(WAKE + entry(), files).write(GUARDED)
-    args = suggested(project.check(code=1)["findings"][0]["help"])[-1]
+    (args,) = [each for each in suggested(project.check(code=1)["findings"][0]["help"]) if "--wake" in each]
     said = project.gate(*args, f"--today={TODAY}").stdout
     assert "note[guard-touched]" in said and "passed 10 of 10 runs" in said
     assert project.git("status", "--porcelain") == "M library/fees.py"
