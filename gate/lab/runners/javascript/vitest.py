@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -39,7 +40,10 @@ class Vitest(NodePreset):
         return ["run", *([] if "." in inside else inside), "-t", NO_TEST, "--sequence.shuffle=false"]
 
     def watched(self, site: Site, step: Step, *, cover: bool) -> Step:
-        flags = [f"--reporter={_REPORTER}", "--reporter=dot", "--bail=0", "--typecheck.enabled=false"]
+        # Vite 6 refuses to load a file from outside the project, but leaves one under node_modules to Node.
+        (modules := site.cache / "node_modules").mkdir(exist_ok=True)
+        reporter = shutil.copyfile(_REPORTER, modules / _REPORTER.name)
+        flags = [f"--reporter={reporter}", "--reporter=dot", "--bail=0", "--typecheck.enabled=false"]
         flags += self._covering(site) if cover else ["--coverage.enabled=false"]
         return Step({**step.variables, "GATE_LAB_REPORT": str(report_in(site))}, [*step.argv, *flags])
 
