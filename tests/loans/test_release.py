@@ -32,7 +32,8 @@ def test_a_loan_from_add_through_a_stopped_change_to_release(project):
     args, waking = suggested(finding["help"])
     assert waking == ["check", "--wake"]
     assert "assert 60 == 50" in project.gate(*args, code=1).stderr
-    assert "under its recorded cause (order)" in project.write(source()).gate(*args).stdout
+    fixed = source(other="fees.DAILY = 30; fees.DAILY = 25")
+    assert "under its recorded cause (order)" in project.write(fixed).gate(*args).stdout
     assert entries(project) == [] and project.check()["ok"]
 
 
