@@ -173,7 +173,7 @@ def test_victim(request):
         cwd=zoo.root,
         env=zoo.env,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # A background job, or one under nohup, ignores it.
     ) as gate:
         assert (zoo.outside / "ready").read_text() == "now"
         gate.send_signal(number)
