@@ -41,19 +41,26 @@ def files_of(ledger_file: LedgerFile) -> list[str]:
 def guard_patterns(
     ledger_file: LedgerFile, definitions: Mapping[str, Sequence[str]], *, whole_files: bool = False
 ) -> list[str]:
-    """As the ledger spells them. A file that git ignores can be in no patch, and is left out."""
+    """As the ledger spells them, for the files that a patch can change."""
     files, found = files_of(ledger_file), []
-    namesakes, known = Counter(path.rpartition("/")[2] for path in files), set(files)
+    namesakes = Counter(path.rpartition("/")[2] for path in files)
+    for path, names in patchable(ledger_file, files, definitions).items():
+        spelled = values.relative_id(path, folder_of(ledger_file.ledger.path))
+        # A pattern with no slash matches in every folder.
+        spelled = f"/{spelled}" if "/" not in spelled and (namesakes[spelled] > 1 or spelled[0] == "!") else spelled
+        found += [spelled] if whole_files else [f"{spelled}::{name}" for name in names]
+    return found
+
+
+def patchable(
+    ledger_file: LedgerFile, files: Sequence[str], definitions: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    """The definitions in `files` or in a submodule among them. A file that git ignores can be in no patch."""
+    known = set(files)
     submodules = tuple(
         f"{path}/" for path in files if not can_trace(path) and (ledger_file.root / path / ".git").exists()
     )
-    for path, names in definitions.items():
-        if path in known or path.startswith(submodules):
-            spelled = values.relative_id(path, folder_of(ledger_file.ledger.path))
-            # A pattern with no slash matches in every folder.
-            spelled = f"/{spelled}" if "/" not in spelled and (namesakes[spelled] > 1 or spelled[0] == "!") else spelled
-            found += [spelled] if whole_files else [f"{spelled}::{name}" for name in names]
-    return found
+    return {path: list(names) for path, names in definitions.items() if path in known or path.startswith(submodules)}
 
 
 def parse_guards(ledger_file: LedgerFile, texts: Sequence[str]) -> tuple[Guard, ...]:

@@ -28,7 +28,7 @@ from gate.lab.trial import Trial
 from gate.ledger.disk import LedgerFile
 from gate.ledger.model import Entry
 from gate.loans import recorded
-from gate.loans.guards import files_of, guard_patterns, guarded_code, parse_guards
+from gate.loans.guards import files_of, guard_patterns, guarded_code, parse_guards, patchable
 from gate.loans.validation import Sleepers
 from gate.testid import file_of, overlaps
 
@@ -91,7 +91,7 @@ class Research:
     def definitions(self, *, everything: bool) -> tuple[dict[str, list[str]], list[Shared]]:
         """Those to guard, and those that are left out. A file that git ignores can be in no patch."""
         executed = definitions_in(self.session, self.own.lines)
-        known = {path: names for path, names in executed.items() if guard_patterns(self._ledger_file, {path: names})}
+        known = patchable(self._ledger_file, files_of(self._ledger_file), executed)
         if everything or sum(map(len, known.values())) < 2:
             return known, []
         try:
