@@ -8,7 +8,7 @@ import click
 
 from gate.cli.lab import lab_options, scope_option
 from gate.cli.options import format_option, ledgers_option, show, show_json
-from gate.evidence.enough import LEAST
+from gate.evidence.stats import LEAST
 from gate.judge import reader_of
 from gate.lab.session import Settings
 from gate.loans import triage as old_marks

@@ -19,9 +19,9 @@ from itertools import islice
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
-from gate.evidence.enough import runs_needed
 from gate.evidence.failure import Failure
 from gate.evidence.observation import Tally
+from gate.evidence.stats import runs_needed
 from gate.flakes.jobs import Branch, Job
 from gate.flakes.run import ABSENT, FAILED, MUTED, PASSED, RETRIED, XFAILED, failures_in
 from gate.text import count

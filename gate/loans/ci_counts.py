@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from gate.errors import Refusal
 from gate.evidence import stats
-from gate.evidence.enough import runs_needed
 from gate.evidence.observation import Tally
 from gate.flakes.history import history_in
 from gate.flakes.questions import Sighting, StoredRuns, around_last_failure, tally_of
@@ -47,9 +46,9 @@ class CiCounts:
     def shown_fixed(self, began: datetime.date | None) -> tuple[int, str]:
         """The clean runs since the loan `began`, and what they show. Refuses if they are too few."""
         entry, before, seen = self._entry, self._before, tally_of(self._since)
-        needed = runs_needed(failure_rate(entry), runs_needed(before, self._least))
+        needed = stats.runs_needed(failure_rate(entry), runs_needed(before, self._least))
         if seen.failures:
-            needed = max(needed, runs_needed(before, unexplained=True))
+            needed = max(needed, stats.runs_needed(before, unexplained=True))
         # It may have been fixed elsewhere, but no run of code on which it failed can show that.
         failing = {each.tree for each in self._since if each.failed}
         later = [each for each in around_last_failure(self._since)[1] if not began or each.origin.at.date() >= began]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import Refusal
-from gate.evidence.enough import runs_needed
+from gate.evidence.stats import runs_needed
 from gate.lab import recorded
 from gate.lab.session import Settings
 from gate.ledger.disk import LedgerFile, save

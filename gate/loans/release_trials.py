@@ -11,7 +11,6 @@ from pathlib import Path
 from gate.defaults import RUNS
 from gate.errors import GateError, Refusal
 from gate.evidence import stats
-from gate.evidence.enough import runs_needed
 from gate.evidence.observation import Tally
 from gate.lab import recorded
 from gate.lab.causes import cause_named
@@ -119,10 +118,10 @@ class Trials:
             if failing := cause_here(session, entry):
                 is_sure = before.rate == 1  # Under such a cause, a few runs say as much as many.
                 done = self._under_cause(
-                    session, failing, runs_needed(before, session.scaled(least) if is_sure else least)
+                    session, failing, stats.runs_needed(before, session.scaled(least) if is_sure else least)
                 )
             else:
-                done = self._under_matrix(session, runs_needed(before, least))
+                done = self._under_matrix(session, stats.runs_needed(before, least))
         if slow := [session.project.shown(test) for test, run in session.dropped.items() if run.outcome == "hang"]:
             cause = f"{some(slow)} did not finish, and may be a second culprit of {entry.spelled}"
             raise GateError(cause, "raise --timeout, or leave it out with --scope")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gate.errors import GateError
-from gate.evidence.enough import LEAST
+from gate.evidence.stats import LEAST
 from gate.lab.budget import BUDGET_RAN_OUT, Budget
 from gate.lab.project import Project
 from gate.lab.runners.catalog import preset_for, project_of

@@ -20,7 +20,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from gate.errors import GateError
-from gate.evidence import enough
+from gate.evidence import stats
 from gate.evidence.observation import Observation, Tally
 from gate.lab import recorded
 from gate.lab.budget import Budget, OutOfTime
@@ -118,10 +118,10 @@ class _Case:
                 if self._passes(session, trial):
                     return self._flake()
                 before = before.plus(_run(earlier, trial))
-                if enough.outruns(before) or before.is_broken:
+                if stats.outruns(before) or before.is_broken:
                     break
         passed = f"passed {before.runs - before.failures} of {before.runs} at {control.name}"
-        if enough.outruns(before):
+        if stats.outruns(before):
             return self._regression(passed)
         if not before.is_broken:
             return "unchecked", f"{self._failed()}, and {passed}, which is too few to tell"
@@ -145,7 +145,7 @@ class _Case:
 
     def _against_the_record(self, session: Session, why_no_control: str) -> tuple[str, ...]:
         record = recorded.best_record(self._failure.entry)
-        needed = enough.failures_to_outweigh(record)
+        needed = stats.failures_to_outweigh(record)
         for trial in self._turns(session):
             if self._changed.runs >= needed if needed else self._changed.is_broken:
                 break
@@ -158,7 +158,7 @@ class _Case:
 
     def _turns(self, session: Session) -> Iterator[Trial]:
         """Each has seeds of its own. Under fixed ones, an honest edit could lose every turn to one unlucky draw."""
-        for turn in range(enough.MOST_FAILURES):
+        for turn in range(stats.MOST_FAILURES):
             seed = self._settings.seed + self._changed.runs
             yield self._trials[(turn + 1) % len(self._trials)].under(*session.runner.usual(seed)).anew()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError, Refusal
-from gate.evidence.enough import runs_needed
+from gate.evidence.stats import runs_needed
 from gate.lab import recorded
 from gate.lab.causes import BROKEN, cause_named
 from gate.lab.diagnose.diagnosis import Diagnosis, Explanation

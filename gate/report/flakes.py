@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.evidence.enough import runs_needed
 from gate.evidence.observation import Tally
+from gate.evidence.stats import runs_needed
 from gate.flakes.classify import Assessment, assess
 from gate.flakes.history import history_in
 from gate.flakes.jobs import jobs_of

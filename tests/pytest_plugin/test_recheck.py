@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gate.evidence import enough
+from gate.evidence import stats
 from gate.evidence.observation import Tally
 from gate.lab.python import python_for
 from gate.ledger import disk
@@ -140,9 +140,9 @@ def test_a_rerun_keeps_the_options_but_for_those_that_write_elsewhere():
 def test_an_honest_change_is_blamed_less_than_once_in_a_thousand_at_any_rate():
     @cache
     def blamed(rate, control):
-        if enough.outruns(control):
+        if stats.outruns(control):
             return 1
-        if control.is_broken or control.runs == enough.MOST_FAILURES:
+        if control.is_broken or control.runs == stats.MOST_FAILURES:
             return 0
         passes, fails = (Tally(control.runs + 1, control.failures + failed) for failed in (0, 1))
         return rate * ((1 - rate) * blamed(rate, passes) + rate * blamed(rate, fails))
