@@ -46,7 +46,7 @@ class CiCounts:
     def shown_fixed(self, began: datetime.date | None) -> tuple[int, str]:
         """The clean runs since the loan `began`, and what they show. Refuses if they are too few."""
         entry, before, seen = self._entry, self._before, tally_of(self._since)
-        needed = stats.runs_needed(failure_rate(entry), runs_needed(before, self._least))
+        needed = stats.runs_needed(failure_rate(entry), stats.runs_needed(before, self._least))
         if seen.failures:
             needed = max(needed, stats.runs_needed(before, unexplained=True))
         # It may have been fixed elsewhere, but no run of code on which it failed can show that.
