@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 if TYPE_CHECKING:
-    from gate.languages.checks.model import Bodies
+    from gate.languages.checks import Bodies
     from gate.languages.model import Located, Module, Names, Outline
 
 

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 
 from tree_sitter import Node
 
+from gate.languages import claims
 from gate.languages.catalog import GO_TEST_NAME
-from gate.languages.checks import claims
-from gate.languages.checks.code import Step, Verify
-from gate.languages.checks.model import Bodies, Claim, Idle
+from gate.languages.checks import Bodies, Claim, Idle
 from gate.languages.model import Located, Names, Outline
 from gate.languages.mutants import Edit
+from gate.languages.steps import Step, Verify
 from gate.languages.trees import nodes
 from gate.languages.trees.definitions import Definition, TreeModule, is_directive
 from gate.languages.trees.lowering import Dialect, term

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from gate.languages.checks import claims
-from gate.languages.checks.code import Loop, Step, Verify
-from gate.languages.checks.model import Bodies, Idle
+from gate.languages import claims
+from gate.languages.checks import Bodies, Idle
 from gate.languages.model import Located, Names, Outline
+from gate.languages.steps import Loop, Step, Verify
 from gate.languages.trees import nodes
 from gate.languages.trees.definitions import Definition, TreeModule
 from gate.languages.trees.lowering import Code, Dialect, code_of, split

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gate.lab.recorded import culprits_of
 from gate.lab.workspace.pool import Edits
 from gate.languages.catalog import language_of
-from gate.languages.checks.model import Checks
+from gate.languages.checks import Checks
 from gate.ledger.disk import LedgerFile, top_of
 from gate.ledger.guards import PathIndex
 from gate.ledger.model import Entry

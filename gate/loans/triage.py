@@ -13,7 +13,7 @@ from gate.lab.budget import BUDGET_RAN_OUT, Budget
 from gate.lab.project import Project
 from gate.lab.runners.catalog import preset_for, project_of
 from gate.lab.session import Session, Settings
-from gate.languages.platforms import other_platform
+from gate.languages.marks import other_platform
 from gate.ledger.disk import relative
 from gate.ledger.model import Record
 from gate.ledger.policy import Listing

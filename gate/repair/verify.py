@@ -20,7 +20,7 @@ from gate.lab.substitutes.coverage import definitions_in
 from gate.lab.substitutes.mutation import Checked, Fates
 from gate.lab.trial import Trial
 from gate.lab.workspace.pool import Edits
-from gate.languages.checks.model import Body
+from gate.languages.checks import Body
 from gate.languages.mutants import Mutant, mutants_of
 from gate.ledger.disk import LedgerFile
 from gate.ledger.merging import MergedLedger

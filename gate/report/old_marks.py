@@ -11,9 +11,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gate.languages.catalog import PYTHON
+from gate.languages.marks import says_flaky
 from gate.languages.model import Mark
 from gate.languages.python.syntax import parse
-from gate.languages.silencing import says_flaky
 from gate.ledger.model import Record
 from gate.ledger.policy import Listing
 from gate.report.owners import Owners

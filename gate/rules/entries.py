@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from gate.findings import Finding
 from gate.languages.catalog import language_of
+from gate.languages.marks import says_flaky
 from gate.languages.model import Located
-from gate.languages.silencing import says_flaky
 from gate.ledger.guards import Guard
 from gate.ledger.model import Entry, Exemption, Record
 from gate.ledger.typed import gate_command

@@ -18,7 +18,7 @@ from gate.selection.pytest import PytestNaming
 from gate.testid import folders_of, split_id
 
 if TYPE_CHECKING:
-    from gate.languages.checks.model import Bodies
+    from gate.languages.checks import Bodies
     from gate.selection.revision import Selection
 
 _TEST_FOLDERS = frozenset(("test", "tests", "__tests__", "__snapshots__", "__mocks__", "testdata", "e2e"))
@@ -79,7 +79,7 @@ class Suite:
 
     def _bodies(self, path: str) -> Bodies:
         """The code of a file's tests. It keeps the file's syntax tree, so ask only about files that a change edits."""
-        from gate.languages.checks.model import Bodies
+        from gate.languages.checks import Bodies
 
         language, content = language_of(path), self._code(path)
         with reading(path):

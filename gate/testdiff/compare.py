@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from gate.languages.checks.claims import is_inert, sounds_like_check
-from gate.languages.checks.model import NOT_AWAITED, SAME_SIDES, Body, Check, Checks, Strictness, words_in
+from gate.languages.checks import NOT_AWAITED, SAME_SIDES, Body, Check, Checks, Strictness, words_in
+from gate.languages.claims import is_inert, sounds_like_check
 from gate.text import quoted
 
 _LONGEST_QUOTE = 60

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from gate.errors import TooLarge
 from gate.languages.catalog import JVM, RUST, is_go_test, language_of
-from gate.languages.checks.model import Body
+from gate.languages.checks import Body
 from gate.languages.model import Declared, Names
 from gate.testdiff import compare
 from gate.testdiff.compare import Harm

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gate.languages.catalog import PYTHON
+from gate.languages.marks import Machine, holds_on
 from gate.languages.model import Declared, Mark
-from gate.languages.platforms import Machine, holds_on
 from gate.selection.suite import Suite
 from gate.testdiff.sources import Sources
 from gate.testid import TestId

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from gate.errors import reading
 from gate.languages.catalog import language_of
-from gate.languages.checks.model import Bodies, Body, Idle, words_in
+from gate.languages.checks import Bodies, Body, Idle, words_in
 from gate.languages.model import MAX_SOURCE_BYTES, Declared, Located
 from gate.selection.search import Words
 from gate.selection.suite import Suite

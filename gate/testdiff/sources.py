@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gate.languages.catalog import language_of
+from gate.languages.marks import Machine, machines_in
 from gate.languages.model import Declared, Located
-from gate.languages.platforms import Machine, machines_in
 from gate.selection.settings import is_pipeline, may_hold_settings
 from gate.selection.suite import Suite
 from gate.testid import parse_id

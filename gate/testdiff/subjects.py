@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gate.errors import reading
 from gate.languages.catalog import language_of
-from gate.languages.checks.model import Body, words_in
+from gate.languages.checks import Body, words_in
 from gate.languages.model import MAX_SOURCE_BYTES, Module, Names
 from gate.selection.suite import is_test_file
 from gate.testdiff.sources import Sources

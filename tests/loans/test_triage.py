@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from gate.evidence import stats
-from gate.languages.platforms import other_platform
+from gate.languages.marks import other_platform
 from gate.selection.suite import scan
 from tests.loans import TERMS, asked, lend
 from tests.project import SUBSTITUTE, Project, entry

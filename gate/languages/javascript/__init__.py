@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from gate.languages.checks.model import Bodies
+from gate.languages.checks import Bodies
 from gate.languages.javascript.tests import FUNCTIONS, ScriptReader
 from gate.languages.model import Located, Names, Outline
 from gate.languages.trees import nodes

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from gate.languages.catalog import JAVASCRIPT
-from gate.languages.checks.code import Loop, Mock, Step
-from gate.languages.checks.model import Idle
+from gate.languages.checks import Idle
+from gate.languages.steps import Loop, Mock, Step
 from gate.languages.trees import nodes
 from gate.languages.trees.lowering import Dialect
 from gate.languages.trees.nodes import field, negated, parts, text, unwrapped, walk

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from gate.languages.model import Declared, Located, Module, Names, Naming, Outline, Presence
 
 if TYPE_CHECKING:
-    from gate.languages.checks.model import Bodies
+    from gate.languages.checks import Bodies
 
 
 _CHECKERS = ("black", "flake8", "isort", "mypy", "pycodestyle", "pydocstyle", "pylint", "ruff")

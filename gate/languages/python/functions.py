@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 
-from gate.languages.checks.model import Bodies, Body, Idle
+from gate.languages.checks import Bodies, Body, Idle
 from gate.languages.model import Names, Naming
 from gate.languages.python import lowering
 from gate.languages.python.lowering import Values

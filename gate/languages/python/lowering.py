@@ -1,4 +1,4 @@
-"""Translates a Python test into the steps and terms that every language shares (see `checks/code.py`)."""
+"""Translates a Python test into the steps and terms that every language shares (see `steps.py`)."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import cast
 
-from gate.languages.checks import claims, code
-from gate.languages.checks.arguments import Arguments
-from gate.languages.checks.claims import Term
-from gate.languages.checks.code import Act, Catch, Step, Steps, walk
-from gate.languages.checks.model import NOT_AWAITED, Checks, Claim, Strictness
+from gate.languages import claims
+from gate.languages import steps as code
+from gate.languages.checks import NOT_AWAITED, Checks, Claim, Strictness
+from gate.languages.claims import Term
 from gate.languages.python.definitions import executed
 from gate.languages.python.scope import Scope, lineage_of
 from gate.languages.python.syntax import Function, arguments_of
+from gate.languages.steps import Act, Arguments, Catch, Step, Steps, walk
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.And: "and",

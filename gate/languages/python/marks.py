@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gate.languages import silencing
+from gate.languages.marks import given_reason, judge, names_ci, names_retry, reason_in, words
 from gate.languages.model import Mark
 from gate.languages.python.scope import Binding, Premise, Scope
 from gate.languages.python.syntax import Function
@@ -142,16 +142,16 @@ def _applied(
         if call and holds is not None:
             when = (*when, *_condition(call, scope, holds, any_of=last.islower()))
         yield from _mark(kind, callee.lineno, text, when, reason)
-    elif re.search(r"\b(?:skip|skipif|xfail|expected failure)\b", spelt := silencing.words(last)):
+    elif re.search(r"\b(?:skip|skipif|xfail|expected failure)\b", spelt := words(last)):
         # Defined elsewhere, like `skip_on_windows`: its name and arguments are all there is to go by.
         if not re.search(r"\b(?:no|not|never|dont) (?:skip|xfail)", spelt):
             tests = [Premise(test, True, scope) for test in (call.args if call else []) if not _is_text(test)]
             when = (*when, Premise(last, True, scope), *(test for test in tests if scope.truth(test.test) is None))  # type: ignore[arg-type]
             kind = "skip" if "skip" in spelt else "xfail"
-            reason = f"{silencing.reason_in(last)} {_strings(call, scope) if call else ''}"
+            reason = f"{reason_in(last)} {_strings(call, scope) if call else ''}"
             yield from _mark(kind, callee.lineno, text, when, reason)
     # A bare `@pytest.mark.retry` only labels the tests of some retrying code.
-    elif silencing.names_retry(last) and (call or "flak" in last or not name.startswith("pytest.mark.")):
+    elif names_retry(last) and (call or "flak" in last or not name.startswith("pytest.mark.")):
         options = {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
         if all(scope.truth(options[option]) is not False for option in ("reruns", "condition") if option in options):
             yield from _mark("retry", callee.lineno, text, when, "")
@@ -169,7 +169,7 @@ def _aliased(
         for statement, conditions in body.statements:
             if isinstance(statement, ast.Return) and statement.value:
                 marks += in_value(statement.value, body, (*when, *conditions), (*seen, value))
-        yield from (silencing.given_reason(mark, reason) for mark in marks)
+        yield from (given_reason(mark, reason) for mark in marks)
 
 
 def _condition(call: ast.Call, scope: Scope, holds: bool, any_of: bool) -> Conditions:
@@ -200,11 +200,11 @@ def _mark(kind: str, line: int, text: str, when: Sequence[Premise], reason: str)
         truth = None if isinstance(test, str) else scope.truth(test)
         if truth is None:
             spellings.append(("" if holds else "not ") + (test if isinstance(test, str) else _spelling(test, scope)))
-            in_ci = in_ci or (silencing.names_ci(test) if isinstance(test, str) else _reads_ci(test, scope))
+            in_ci = in_ci or (names_ci(test) if isinstance(test, str) else _reads_ci(test, scope))
         elif truth != holds:
             return
     condition = " and ".join(spelling.removeprefix("not not ") for spelling in dict.fromkeys(spellings))
-    yield silencing.judge(kind, line, text, condition, in_ci=in_ci, reason=reason)
+    yield judge(kind, line, text, condition, in_ci=in_ci, reason=reason)
 
 
 def _spelling(node: ast.AST, scope: Scope) -> str:
@@ -239,13 +239,13 @@ def _reached(start: ast.AST, scope: Scope, into_functions: bool) -> Iterator[tup
 def _reads_ci(test: ast.expr, start: Scope) -> bool:
     for node, scope in _reached(test, start, into_functions=True):
         match node:
-            case ast.Constant(str(name)) if re.fullmatch(r"[A-Z_\d]+|--[a-z-]+", name) and silencing.names_ci(name):
+            case ast.Constant(str(name)) if re.fullmatch(r"[A-Z_\d]+|--[a-z-]+", name) and names_ci(name):
                 return True
-            case ast.Attribute(attr=name) if silencing.names_ci(name):
+            case ast.Attribute(attr=name) if names_ci(name):
                 return True
             # A local `ci` may be a confidence interval, so there its value decides.
             case ast.Name(name) if name != "ci" or scope.constant(node) is node:
-                if silencing.names_ci(name) or silencing.names_ci(scope.dotted(node).rpartition(".")[2]):
+                if names_ci(name) or names_ci(scope.dotted(node).rpartition(".")[2]):
                     return True
     return False
 
@@ -261,5 +261,5 @@ def _strings(node: ast.expr, scope: Scope) -> str:
         named = [keyword.value for keyword in node.keywords if keyword.arg in ("reason", "msg")]
         parts = named or [*node.args[-1:], *(keyword.value for keyword in node.keywords if keyword.arg is None)]
     found = (found for part in parts for found, _ in _reached(part, scope, into_functions=False))
-    names = [silencing.reason_in(scope.dotted(part).rpartition(".")[2]) for part in parts]
+    names = [reason_in(scope.dotted(part).rpartition(".")[2]) for part in parts]
     return " ".join([*names, *(c.value for c in found if isinstance(c, ast.Constant) and isinstance(c.value, str))])

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
+from gate.languages.marks import judge
 from gate.languages.model import Declared, Mark, Names, Outline
 from gate.languages.python import marks
 from gate.languages.python.scope import (
@@ -29,7 +30,6 @@ from gate.languages.python.scope import (
     unwrapped,
 )
 from gate.languages.python.syntax import Function, arguments_of, parse
-from gate.languages.silencing import judge
 
 # Decorators from these leave a test under its own name, and add no others.
 _PLAIN = ("pytest.", "unittest.", "mock.", "hypothesis.", "freezegun.", "flaky.", "staticmethod", "classmethod")

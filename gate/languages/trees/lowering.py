@@ -1,4 +1,4 @@
-"""Translates a test's syntax tree into the steps and terms that every language shares (see `checks/code.py`).
+"""Translates a test's syntax tree into the steps and terms that every language shares (see `steps.py`).
 
 One translation serves all these languages, since their grammars name statements much alike. Expressions are read
 from their tokens and not from their tree, because the inside of Rust's `assert!(a == b)` has no tree.
@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
-from gate.languages.checks import claims, code
-from gate.languages.checks.claims import Term, sounds_like_check
-from gate.languages.checks.code import Act, Catch, Step, Steps
-from gate.languages.checks.model import NOT_AWAITED, Claim, Strictness
-from gate.languages.silencing import words
+from gate.languages import claims
+from gate.languages import steps as code
+from gate.languages.checks import NOT_AWAITED, Claim, Strictness
+from gate.languages.claims import Term, sounds_like_check
+from gate.languages.marks import words
+from gate.languages.steps import Act, Catch, Step, Steps
 from gate.languages.trees import nodes
 from gate.languages.trees.nodes import field, parts, text, unwrapped
 

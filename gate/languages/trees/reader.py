@@ -15,11 +15,11 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from gate.languages import silencing
-from gate.languages.checks import claims
-from gate.languages.checks.code import Act, Catch, Nested, Step, Swallow, walk
-from gate.languages.checks.model import Bodies, Body, Checks, Idle
+from gate.languages import claims
+from gate.languages.checks import Bodies, Body, Checks, Idle
+from gate.languages.marks import judge, names_ci
 from gate.languages.model import Declared, Mark, Names, Outline
+from gate.languages.steps import Act, Catch, Nested, Step, Swallow, walk
 from gate.languages.trees import nodes
 from gate.languages.trees.lowering import EXITS, VARIABLES, Dialect, File, Lowering, TreeValues
 from gate.languages.trees.nodes import field, parts, text
@@ -196,7 +196,7 @@ class Reader:
     def _add(self, sign: Sign, scope: _Scope, around: list[list[str]]) -> None:
         line = nodes.line(sign.node)
         if sign.kind == "only":
-            self._focused[scope] = silencing.judge("skip", line, f"{sign.text} on another test")
+            self._focused[scope] = judge("skip", line, f"{sign.text} on another test")
             return
         self._marked.append(sign.node)
         words = self._with_values(nodes.tokens(sign.reasons))
@@ -211,7 +211,7 @@ class Reader:
             return None
         condition = " && ".join(each for each in spelt if each not in _TRUE)
         words = re.findall(r"\w+", " ".join(self._with_values([word for head in heads for word in head])))
-        mark = silencing.judge(kind, line, text, condition, in_ci=any(map(silencing.names_ci, words)), reason=reason)
+        mark = judge(kind, line, text, condition, in_ci=any(map(names_ci, words)), reason=reason)
         return replace(mark, key="retry (flaky)") if kind == "retry" else mark
 
     def _borrowed(self, scope: _Scope) -> Iterator[Mark]:

@@ -17,8 +17,8 @@ from typing import Any
 import pytest
 
 from gate.languages.catalog import PYTHON
+from gate.languages.marks import names_ci, says_flaky
 from gate.languages.model import Mark
-from gate.languages.silencing import names_ci, says_flaky
 from gate.testid import covers, file_of, function_of, split_id
 
 _SIGNS = (b"skip", b"xfail", b"expectedfailure", b"retr", b"rerun", b"flak")

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
-from gate.languages.checks.model import SAME_SIDES, Claim, Strictness
-from gate.languages.silencing import words
+from gate.languages.checks import SAME_SIDES, Claim, Strictness
+from gate.languages.marks import words
 
 _CHECK = r"\b(?:assert\w*|expect|expects|should|verify|check|ensure|require|must)\b"
 _INERT = r"""(?x) p?print\w* | eprint\w* | dbg | sleep | Sleep | TODO
