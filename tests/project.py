@@ -10,7 +10,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from gate.forges.ranges import CI_VARIABLES
+from gate.forges.catalog import CI_VARIABLES
 from tests import forked
 
 ROOT = Path(__file__).resolve().parent.parent

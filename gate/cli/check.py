@@ -25,7 +25,7 @@ from gate.cli.options import (
 )
 from gate.errors import GateError
 from gate.findings import Finding, Verdict
-from gate.forges.ranges import is_ci, require_change
+from gate.forges.catalog import current_forge, is_ci
 from gate.judge import judge, reader_of
 from gate.ledger.revisions import LedgerReader
 from gate.output.verdict import as_json, as_text
@@ -81,7 +81,7 @@ def check(
     git gives a pre-push hook.
     """
     if agent:
-        from gate.agents.hook import answer
+        from gate.agents import answer
 
         others = (base, head, staged, pre_push, ledgers, warn_only, wake, report, remote, form != "text")
         if any(others) or sys.stdin.isatty():
@@ -125,27 +125,25 @@ def conclude(
         raise click.UsageError("--head, --staged and --pre-push exclude each other.")
     if "" in (base, head):  # An unset variable in a CI script must not pass for "use the default".
         raise click.UsageError("--base and --head must not be empty.")
-    forge = None
-    if is_ci(os.environ) and not (remote is not None or head or staged):
-        from gate.forges.catalog import current_forge
-
-        forge = current_forge(os.environ)
+    forge = None if remote is not None or head or staged else current_forge(os.environ)
     try:
         repo = Repo(Path.cwd())
         reader = reader_of(repo, ledgers)
         if remote is not None:
             ranges = _pushed(repo, reader, base, remote)
         elif forge:
-            ranges = forge.ranges(repo, reader, base, os.environ)
+            ranges = forge.ranges(repo, reader, base)
         else:
             ranges = [local_range(repo, reader, base=base, head=head, staged=staged)]
             if is_ci(os.environ) and not staged:
+                from gate.forges.forge import require_change
+
                 ranges = [require_change(repo, ranges[0], base)]
         verdict = decide(repo, reader, ranges)
     except GateError as error:
         _render_error(error, form)
         raise
-    if forge and forge.is_overridden(os.environ) and verdict.blocked:
+    if forge and forge.is_overridden() and verdict.blocked:
         click.echo("The label quarantine-override lets this change through.", err=True)
         warn_only = True
     if warn_only:

@@ -9,9 +9,8 @@ from pathlib import Path
 import click
 
 from gate.errors import GateError
-from gate.forges.api import Forbidden
-from gate.forges.board import Poster
 from gate.forges.catalog import FORGES, current_forge
+from gate.forges.posts import Forbidden, Poster
 from gate.output.comment import post_text, read_section
 from gate.text import printable
 
@@ -43,30 +42,30 @@ def comment(
     if issue and request:
         raise click.UsageError("--issue and --request exclude each other.")
     sections = [read_section(file) for file in files]
-    env, forge = os.environ, current_forge(os.environ)
+    forge = current_forge(os.environ)
     if dry_run:
         click.echo(post_text(sections, 2**30))
         return
     if forge is None:
-        names = " or ".join(each.name for each in FORGES)
+        names = " or ".join(FORGES)
         raise GateError(f"this is not a job on {names}, so there is nowhere to post", "--dry-run prints the text")
-    number = None if issue else request or forge.request_number(env)
+    number = None if issue else request or forge.request_number()
     if not issue and number is None:
         click.echo("This run is for no pull or merge request, so there is nothing to comment on.")
         return
-    if not (token := env.get(forge.token_variable, "").strip()):
-        if number and forge.facts(env).is_fork:
+    if not (token := os.environ.get(forge.token_variable, "").strip()):
+        if number and forge.facts().is_fork:
             click.echo("warning: no comment was posted: a fork's job has no token", err=True)
             return
         raise GateError(
             f"{forge.token_variable} is not set", "give this step a token that may post, and no step that runs tests"
         )
     try:
-        poster = Poster(forge.board(env, number), token, key, author)
+        poster = Poster(forge.board(number), token, key, author)
         keep = poster.keep_issue if issue else poster.keep_comment
         click.echo(keep(post_text(sections, poster.room), any(section.is_news for section in sections)))
     except Forbidden as error:
         if issue:
             raise
-        remedy = "a fork's job may only read" if forge.facts(env).is_fork else error.help
+        remedy = "a fork's job may only read" if forge.facts().is_fork else error.help
         click.echo(f"warning: no comment was posted: {printable(str(error))}\n   help: {remedy}", err=True)

@@ -42,7 +42,7 @@ class Keeper:
         self.dropped: set[str] = set()
         self._days = 0
         if forge := current_forge(os.environ):
-            repo.set_environment(forge.credentials(os.environ))
+            repo.set_environment(forge.credentials())
 
     @property
     def warnings(self) -> list[str]:

@@ -17,7 +17,7 @@ from gate.errors import GateError
 from gate.flakes import exchange, store
 from gate.flakes.reports import Outcomes, read_outcomes
 from gate.flakes.run import COMMIT, EDITED, MAX_TEXT, PASSED, Origin, laid_out, plain_link
-from gate.forges.catalog import current_forge, run_facts
+from gate.forges.catalog import current_forge
 from gate.forges.forge import RunFacts
 from gate.junit.reader import JUnitReport, reports_in
 from gate.ledger.revisions import ledgers_on_disk
@@ -135,7 +135,8 @@ def record_run(
 
     `seen` is what the hooks of `gate run` saw of the same run.
     """
-    repo, facts = Repo(folder), run_facts(os.environ)
+    repo, forge = Repo(folder), current_forge(os.environ)
+    facts = forge.facts() if forge else RunFacts()
     keeper, warnings = exchange.Keeper(repo, remote, today, keep_days), []
     done = Recording()
     outcomes = read_outcomes(reports, repo.root, seen) if reports or seen else None
@@ -157,7 +158,7 @@ def record_run(
         try:
             done = done._replace(pushed=keeper.push())
         except GateError as error:
-            if forge := current_forge(os.environ):  # It is no fork's job, and nobody reads the log of one that passed.
+            if forge:  # It is no fork's job, and nobody reads the log of one that passed.
                 remedy = f"{forge.push_access}; or {error.help or 'leave out --push'}"
                 raise NotShared(f"the runs were not shared: {error}", remedy) from error
             if not isinstance(error, exchange.NotPushed):

@@ -102,7 +102,7 @@ def _merge_base(repo: Repo, ledger_file: LedgerFile) -> str | None:
     """None on a trunk. There the commit before is no control, or a regression would be red for one push only."""
     if forge := current_forge(os.environ):
         # It comes first, since it also gives git the job's credentials.
-        ranges, facts = forge.ranges(repo, LedgerReader(), None, os.environ), forge.facts(os.environ)
+        ranges, facts = forge.ranges(repo, LedgerReader(), None), forge.facts()
         trunks = (facts.trunk or "", *ledger_file.ledger.policy.trunks)
         return None if any(fnmatchcase(facts.branch or "", each) for each in trunks) else ranges[0].base
     refs, branch = Refs(repo), repo.ask("symbolic-ref", "--quiet", "--short", "HEAD")
@@ -122,7 +122,7 @@ def _beginning(repo: Repo, entry: Entry) -> str | None:
     fetcher = Fetcher(Refs(repo), "")
     if forge := current_forge(os.environ):
         with suppress(GateError):  # This is for the job's credentials.
-            forge.ranges(repo, LedgerReader(), None, os.environ)
+            forge.ranges(repo, LedgerReader(), None)
     while any(_lists(repo, oldest, entry) for oldest in fetcher.cut_off([head])):
         fetcher.deepen(Tip("HEAD", head), [])
     first = first_listing(repo, entry)

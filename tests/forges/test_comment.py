@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from gate.cli import cli
-from gate.forges import api
+from gate.forges import posts as api
 from tests.forges.servers import HANG, TOKEN, GitHub, GitLab
 from tests.project import GUARDED, TEST, TODAY, day, entry
 

@@ -2,11 +2,15 @@ import json
 
 import pytest
 
-from gate.forges.catalog import run_facts
+from gate.forges.catalog import current_forge
 from gate.forges.forge import RunFacts
 
 COMMIT = "c" * 40
 GITLAB = {"GITLAB_CI": "true", "CI_COMMIT_SHA": COMMIT, "CI_DEFAULT_BRANCH": "main", "CI_JOB_NAME": "test: [3.12]"}
+
+
+def run_facts(env):
+    return current_forge(env).facts()
 
 
 @pytest.fixture
@@ -21,7 +25,7 @@ def github(tmp_path):
 
 
 def test_outside_ci_nothing_is_known():
-    assert run_facts({"GITHUB_SHA": COMMIT}) == RunFacts(None, None, None, None, None)
+    assert current_forge({"GITHUB_SHA": COMMIT}) is None
 
 
 def test_a_github_push(github):

@@ -7,7 +7,7 @@ import pytest
 import tomli
 
 from gate.flakes.run import Origin, Roster, SuiteRun, decode_run, encode_run
-from gate.forges.catalog import run_facts
+from gate.forges.catalog import current_forge
 from gate.ledger.disk import find
 from gate.loans.unattended import draft_obligation
 from tests.flakes.support import CI, report
@@ -133,7 +133,7 @@ def test_githubs_link_names_the_attempt():
         "RUN_ID": "5",
         "RUN_ATTEMPT": "2",
     }
-    facts = run_facts({f"GITHUB_{name}": value for name, value in names.items()})
+    facts = current_forge({f"GITHUB_{name}": value for name, value in names.items()}).facts()
     assert facts.link == "https://a.invalid/o/r/actions/runs/5/attempts/2"
 
 

@@ -1,4 +1,8 @@
-"""A client for a forge's REST API. It sends the token only to the API's own origin, wherever a reply points."""
+"""Keeping one comment, or one issue, up to date, through a forge's REST API.
+
+A post is ours if our account wrote it and it starts with our marker. Anyone can paste the marker, and the account may
+write other things, so neither is enough alone.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,13 @@ import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from time import monotonic, sleep, time
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import httpx
 
 from gate.errors import GateError
-from gate.forges.forge import Board, field_of
+from gate.forges.forge import Board, field_of, text_of
 
 TIMEOUT_SECONDS = 20.0
 _TRIES = 3
@@ -21,14 +26,108 @@ _MOST_REDIRECTS = 5
 _MOST_PAGES = 100
 _MOST_BYTES = 32 * 2**20
 _LATER = "run the job again later"
-CHECK_ADDRESS = "check the API's address"
+_CHECK_ADDRESS = "check the API's address"
+_ISSUE_TITLE = "Quarantined and flaky tests"
 
 
 class Forbidden(GateError):
     """The service knows the token, and does not let it do this."""
 
 
-class Api:
+class _Post(NamedTuple):
+    path: str  # its address in the API
+    author: str
+    text: str
+    is_open: bool
+
+    def says(self, text: str) -> bool:
+        return self.text.replace("\r\n", "\n").strip() == text.strip()
+
+
+class Poster:
+    """Keeps the post that has this `key`. `author` names the token's account; without it, the API is asked."""
+
+    def __init__(self, board: Board, token: str, key: str, author: str | None) -> None:
+        self._board, self._api = board, _Api(board, token)
+        self._marker = f"<!-- quarantine-gate: {key} -->"
+        self._account = author or self._own_account()
+        self.room = board.limit - len(self._marked(""))  # the most characters that a text may have
+
+    def keep_comment(self, text: str, is_news: bool) -> str:
+        """Returns what was done. Text that is no news replaces an older comment, but does not start one."""
+        if not (ours := self._ours()):
+            if not is_news:
+                return "There is nothing to report, so no comment was added."
+            self._add(text)
+            return "Added the comment."
+        is_current = ours[0].says(self._marked(text))
+        if not is_current:
+            self._edit(ours[0], text)
+        for twin in ours[1:]:  # Two jobs that start together can each add one.
+            self._api.call("DELETE", twin.path)
+        return "The comment is up to date." if is_current else "Updated the comment."
+
+    def keep_issue(self, text: str, is_news: bool) -> str:
+        """Returns what was done. The issue is open for as long as there is news."""
+        if not (ours := self._ours()):
+            if not is_news:
+                return "There is nothing to report, so no issue was opened."
+            self._add(text, title=_ISSUE_TITLE)
+            return "Opened the tracking issue."
+        issue = next((each for each in ours if each.is_open), ours[0])
+        if issue.is_open != is_news:
+            self._edit(issue, text, **(self._board.reopen if is_news else self._board.close))
+            return (
+                "Reopened the tracking issue." if is_news else "Closed the tracking issue: there is nothing to report."
+            )
+        if issue.says(self._marked(text)):
+            return "The tracking issue is up to date."
+        self._edit(issue, text)
+        return "Updated the tracking issue."
+
+    def _own_account(self) -> str:
+        try:
+            return text_of(self._api.call("GET", "/user"), self._board.author_field.rpartition(".")[2])
+        except Forbidden:
+            if not self._board.job_account:
+                raise
+            return self._board.job_account
+
+    def _marked(self, text: str) -> str:
+        return f"{self._marker}\n\n{text}"
+
+    def _ours(self) -> list[_Post]:
+        listed = self._api.pages(f"{self._board.path}?{self._board.query.format(author=quote(self._account))}")
+        posts = (self._read(each) for each in listed if not field_of(each, self._board.skipped_field))
+        return [post for post in posts if self._is_by_us(post) and post.text.startswith(self._marker)]
+
+    def _is_by_us(self, post: _Post) -> bool:
+        return post.author.lower() == self._account.lower()
+
+    def _read(self, post: Any) -> _Post:
+        board = self._board
+        if not isinstance(number := field_of(post, board.id_field), int):
+            raise GateError(f"the API's reply has no number in `{board.id_field}`", _CHECK_ADDRESS)
+        author, text = text_of(post, board.author_field), text_of(post, board.text_field)
+        return _Post(f"{board.item_path or board.path}/{number}", author, text, field_of(post, "state") != "closed")
+
+    def _add(self, text: str, **fields: str) -> None:
+        post = self._read(
+            self._api.call("POST", self._board.path, {self._board.text_field: self._marked(text), **fields})
+        )
+        if not self._is_by_us(post):
+            raise GateError(
+                f"it was posted as {post.author}, not {self._account}, so the next run would post another",
+                f"pass --author {post.author}",
+            )
+
+    def _edit(self, post: _Post, text: str, **fields: str) -> None:
+        self._api.call(self._board.edit_method, post.path, {self._board.text_field: self._marked(text), **fields})
+
+
+class _Api:
+    """A client for a forge's REST API. It sends the token only to the API's own origin, wherever a reply points."""
+
     def __init__(self, board: Board, token: str) -> None:
         if not re.fullmatch(r"[!-~]+", token):
             raise GateError("the token holds a space, a line break or a character that is not ASCII", "set it again")
@@ -57,7 +156,7 @@ class Api:
         for _ in range(_MOST_PAGES):
             reply = self._request("GET", url, None)
             if not isinstance(items := _parsed(reply), list):
-                raise GateError("the API's reply is not a list", CHECK_ADDRESS)
+                raise GateError("the API's reply is not a list", _CHECK_ADDRESS)
             yield from items
             # Behind a proxy GitLab's links may name another host, so its page number is preferred.
             if (number := reply.headers.get("X-Next-Page", "")).isdecimal():
@@ -66,7 +165,7 @@ class Api:
                 try:
                     url = str(reply.url.join(reply.links["next"]["url"]))
                 except (httpx.InvalidURL, ValueError):
-                    raise GateError("the API's reply has a link that is not a URL", CHECK_ADDRESS) from None
+                    raise GateError("the API's reply has a link that is not a URL", _CHECK_ADDRESS) from None
             else:
                 return
         raise GateError(f"the list has over {_MOST_PAGES} pages, so the gate cannot tell which post is its own")
@@ -101,11 +200,11 @@ class Api:
         deadline, content = monotonic() + TIMEOUT_SECONDS, bytearray()
         with self._client.stream(method, url, json=body, follow_redirects=True) as reply:
             if reply.request.method != method:  # After a 301 or a 302, httpx asks with GET, which changes nothing.
-                raise GateError(f"the API redirected a {method}, so nothing was written", CHECK_ADDRESS)
+                raise GateError(f"the API redirected a {method}, so nothing was written", _CHECK_ADDRESS)
             for chunk in reply.iter_bytes():
                 content += chunk
                 if len(content) > _MOST_BYTES:
-                    raise GateError(f"the API's reply is over {_MOST_BYTES // 2**20} MiB", CHECK_ADDRESS)
+                    raise GateError(f"the API's reply is over {_MOST_BYTES // 2**20} MiB", _CHECK_ADDRESS)
                 if monotonic() > deadline:
                     raise httpx.ReadTimeout("timed out")
         reply.headers.pop("Content-Encoding", None)  # The content is decoded already.
@@ -115,7 +214,7 @@ class Api:
         url, root = request.url, self._client.base_url
         if (url.scheme, url.host, url.port) != (root.scheme, root.host, root.port):
             cause = f"the API points to {self._shown(url)}, which is another origin, so the token was not sent there"
-            raise GateError(cause, CHECK_ADDRESS)
+            raise GateError(cause, _CHECK_ADDRESS)
 
     def _refusal(self, reply: httpx.Response) -> GateError:
         said, status = None, reply.status_code
@@ -136,7 +235,7 @@ def _parsed(reply: httpx.Response) -> Any:
     try:
         return reply.json() if reply.content else None
     except (ValueError, RecursionError):
-        raise GateError("the API's reply is not JSON", CHECK_ADDRESS) from None
+        raise GateError("the API's reply is not JSON", _CHECK_ADDRESS) from None
 
 
 def _rate_limit(reply: httpx.Response) -> float | None:
