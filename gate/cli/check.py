@@ -192,7 +192,7 @@ def _render_error(error: GateError, form: str) -> None:
 
 def _render(verdict: Verdict, form: str) -> str:
     if form == "markdown":
-        from gate.output.markdown import as_markdown
+        from gate.output.ci import as_markdown
 
         return as_markdown(verdict)
     if form == "github":

@@ -11,7 +11,7 @@ import click
 from gate.errors import GateError
 from gate.forges.catalog import FORGES, current_forge
 from gate.forges.posts import Forbidden, Poster
-from gate.output.comment import post_text, read_section
+from gate.output.comment import post_text, read_part
 from gate.text import printable
 
 
@@ -41,7 +41,7 @@ def comment(
         raise click.UsageError("--key takes letters and digits, in words joined by one of . / - _")
     if issue and request:
         raise click.UsageError("--issue and --request exclude each other.")
-    sections = [read_section(file) for file in files]
+    sections = [read_part(file) for file in files]
     forge = current_forge(os.environ)
     if dry_run:
         click.echo(post_text(sections, 2**30))

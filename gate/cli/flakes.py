@@ -15,7 +15,8 @@ from gate.flakes import exchange, store
 from gate.flakes.record import Given, record_run
 from gate.flakes.reports import runs_in
 from gate.flakes.store import KEEP_DAYS, days_before
-from gate.output.flakes import as_data, as_markdown, as_text, recording_data, recording_text
+from gate.output.document import written
+from gate.output.flakes import as_data, recording_data, recording_text, sections
 from gate.report.flakes import Checkout, rank
 from gate.text import some
 from gate.vcs.repo import Repo
@@ -144,4 +145,4 @@ def flakes(
     if form == "json":
         show_json(as_data(ranking, top))
     else:
-        show((as_markdown if form == "markdown" else as_text)(ranking, top or _TOP))
+        show(written(sections(ranking, top or _TOP), form))

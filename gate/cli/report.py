@@ -29,8 +29,8 @@ def report(ledgers: tuple[Path, ...], today: datetime.date, form: str) -> None:
     in the source that have no entry. Exits 0 whatever it finds.
     """
     from gate.judge import reader_of
-    from gate.output.report import as_data, as_markdown, as_text
-    from gate.output.report_page import as_html
+    from gate.output.document import written
+    from gate.output.report import as_data, as_html, sections
     from gate.report import debt
 
     repo = Repo(Path.cwd())
@@ -38,7 +38,7 @@ def report(ledgers: tuple[Path, ...], today: datetime.date, form: str) -> None:
     if form == "json":
         show_json(as_data(state))
     else:
-        show({"text": as_text, "markdown": as_markdown, "html": as_html}[form](state))
+        show(as_html(state) if form == "html" else written(sections(state), form))
 
 
 @click.command()

@@ -19,8 +19,7 @@ from gate.muting.ending import Ending
 from gate.muting.terms import is_shard, recheck_seconds
 from gate.muting.timeline import TimelineBuilder
 from gate.muting.verdict import RunVerdict, judge_run
-from gate.output import timeline as drawing
-from gate.output.results import as_data, as_text
+from gate.output.results import as_data, as_html, as_text, timeline_data, timeline_text
 from gate.text import some
 
 _tests_failed_option = click.option(
@@ -76,11 +75,11 @@ def results(
     why = "`gate results` runs no tests, so it cannot tell a regression from the flake as `gate run` does"
     judged = replace(judged, rechecks=[failure.unchecked(why) for failure in judged.muted])
     if form == "json":
-        show_json(as_data(judged) | ({"timeline": drawing.as_data(recorder.timeline())} if timeline else {}))
+        show_json(as_data(judged) | ({"timeline": timeline_data(recorder.timeline())} if timeline else {}))
     elif form == "html":
-        show(drawing.as_html(recorder.timeline(), click.unstyle(as_text(judged))))
+        show(as_html(judged, recorder.timeline()))
     else:
-        show((f"{drawing.as_text(recorder.timeline())}\n\n" if timeline else "") + as_text(judged))
+        show((f"{timeline_text(recorder.timeline())}\n\n" if timeline else "") + as_text(judged))
     sys.exit(0 if judged.ok else 1)
 
 

@@ -11,7 +11,7 @@ from gate.cli.options import show, show_json
 from gate.errors import GateError, Refusal
 from gate.lab.session import Settings
 from gate.loans.unattended import Attempt
-from gate.output.unattended import attempt_data, attempt_markdown, attempt_text
+from gate.output.loans import attempt_data, attempt_text
 
 
 def refuse_beside(flag: str, given: dict[str, object]) -> None:
@@ -27,7 +27,7 @@ def show_attempts(attempts: Iterable[Attempt], settings: Settings, form: str, dr
         made.append(attempt)
         settings.progress("", 0, None)
         if form != "json":
-            show(attempt_markdown(attempt) if form == "markdown" else attempt_text(attempt))
+            show(attempt_text(attempt, form))
     errors = [each.outcome for each in made if isinstance(each.outcome, GateError)]
     if form == "json":
         show_json({"written": not dry_run and len(errors) < len(made), "attempts": list(map(attempt_data, made))})

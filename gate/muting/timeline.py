@@ -10,7 +10,7 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ class SuiteSpan:
     failures: int = 0
     test_seconds: float = 0
     last: str = ""
+    offsets: list[float] = field(default_factory=list)  # of its failures, from its first test
 
     @property
     def seconds(self) -> float:
@@ -54,6 +55,10 @@ class SuiteSpan:
     @property
     def tests_start(self) -> float:
         return max(self.start, self.end - self.test_seconds)
+
+    @property
+    def failed_at(self) -> list[float]:
+        return [] if self.is_parallel else [self.tests_start + offset for offset in self.offsets]
 
     @property
     def is_parallel(self) -> bool:
@@ -78,27 +83,33 @@ class Incident(NamedTuple):
     alongside: list[str]
 
 
-@dataclass(frozen=True)
 class Timeline:
     """A whole run. `idle` is the part of `seconds` with no test running, and `overlap` that with several suites."""
 
-    spans: list[SuiteSpan]
-    seconds: float
-    idle: float
-    overlap: float
-    peak: int
-    gaps: list[Gap]
-    incidents: list[Incident]
-    notes: list[str]
+    def __init__(self, seen: TimelineBuilder) -> None:
+        self.spans = spans = _laid_out(seen.spans.values())
+        self.seconds = max(span.end for span in spans)
+        testing = sum(length for length, depth in _depths((span.tests_start, span.end) for span in spans) if depth)
+        self.idle = max(self.seconds - testing, 0)
+        running = list(_depths((span.start, span.end) for span in spans))
+        self.overlap = sum(length for length, depth in running if depth > 1)
+        self.peak = max((depth for length, depth in running if length > 0), default=1)
+        self.gaps = sorted(_gaps(spans), key=lambda gap: -gap.seconds)
+        failed = sorted(seen.failed, key=lambda each: each[1].tests_start + each[2])
+        self.incidents = [_incident(*each, spans) for each in failed]
+        self.notes = list(_notes(spans, seen.undated))
+
+    def share(self, seconds: float) -> float:
+        return seconds / self.seconds if self.seconds else 0
 
 
 class TimelineBuilder:
     """Watches the cases on their way to the verdict, since a report that comes down a pipe reads once."""
 
     def __init__(self) -> None:
-        self._spans: dict[JUnitSuite, SuiteSpan] = {}
-        self._failed: list[tuple[str, SuiteSpan, float, str]] = []
-        self._undated = 0
+        self.spans: dict[JUnitSuite, SuiteSpan] = {}
+        self.failed: list[tuple[str, SuiteSpan, float, str]] = []
+        self.undated = 0
 
     def watching(self, cases: Iterable[JUnitCase]) -> Iterator[JUnitCase]:
         suite = span = None
@@ -108,21 +119,22 @@ class TimelineBuilder:
             if span:
                 self._add(case, span)
             else:
-                self._undated += 1
+                self.undated += 1
             yield case
 
     def _span_of(self, suite: JUnitSuite) -> SuiteSpan | None:
-        if suite not in self._spans:
+        if suite not in self.spans:
             if not (stamp := _stamp(suite.started)):
                 return self._span_of(suite.parent) if suite.parent else None
-            self._spans[suite] = SuiteSpan(" > ".join(filter(None, suite.names)) or suite.report.name, suite, stamp)
-        return self._spans[suite]
+            self.spans[suite] = SuiteSpan(" > ".join(filter(None, suite.names)) or suite.report.name, suite, stamp)
+        return self.spans[suite]
 
     def _add(self, case: JUnitCase, span: SuiteSpan) -> None:
         if case.outcome == "failed" or case.retried or case.muted:
             span.failures += 1
-            if len(self._failed) < _LISTED:
-                self._failed.append((case.id, span, span.test_seconds, span.last))
+            if len(self.failed) < _LISTED:
+                self.failed.append((case.id, span, span.test_seconds, span.last))
+                span.offsets.append(span.test_seconds)
         span.tests += 1
         span.test_seconds += case.seconds
         if case.outcome != "skipped" or case.xfailed:
@@ -130,35 +142,20 @@ class TimelineBuilder:
 
     def timeline(self) -> Timeline | None:
         """The timeline of the cases seen so far. None if no suite has a timestamp."""
-        if not self._spans:
-            return None
-        spans = _laid_out(self._spans.values())
-        seconds = max(span.end for span in spans)
-        running = list(_depths((span.start, span.end) for span in spans))
-        testing = sum(length for length, depth in _depths((span.tests_start, span.end) for span in spans) if depth)
-        incidents = sorted(self._failed, key=lambda each: each[1].tests_start + each[2])
-        return Timeline(
-            spans=spans,
-            seconds=seconds,
-            idle=max(seconds - testing, 0),
-            overlap=sum(length for length, depth in running if depth > 1),
-            peak=max((depth for length, depth in running if length > 0), default=1),
-            gaps=sorted(_gaps(spans), key=lambda gap: -gap.seconds),
-            incidents=[_incident(*each, spans) for each in incidents],
-            notes=list(self._notes(spans)),
-        )
+        return Timeline(self) if self.spans else None
 
-    def _notes(self, spans: list[SuiteSpan]) -> Iterator[str]:
-        if self._undated:
-            yield f"Left out for want of a timestamp: {count(self._undated, 'test')}, which may have run in the gaps."
-        if len(spans) > 1 and any(span.stamp.whole for span in spans):
-            yield "Timestamps are in whole seconds, so a gap, an overlap or an order within a second cannot be told."
-        if len({span.stamp.zoned for span in spans}) > 1:
-            yield "Some timestamps name no zone. They are read as UTC, and may be hours out."
-        if parallel := sum(span.is_parallel for span in spans):
-            yield f"Tests ran in parallel inside {count(parallel, 'suite')}, where idle time and order cannot be told."
-        if (failures := sum(span.failures for span in spans)) > _LISTED:
-            yield f"Of {count(failures, 'failure')}, the reports' first {_LISTED} are traced."
+
+def _notes(spans: list[SuiteSpan], undated: int) -> Iterator[str]:
+    if undated:
+        yield f"Left out for want of a timestamp: {count(undated, 'test')}, which may have run in the gaps."
+    if len(spans) > 1 and any(span.stamp.whole for span in spans):
+        yield "Timestamps are in whole seconds, so a gap, an overlap or an order within a second cannot be told."
+    if len({span.stamp.zoned for span in spans}) > 1:
+        yield "Some timestamps name no zone. They are read as UTC, and may be hours out."
+    if parallel := sum(span.is_parallel for span in spans):
+        yield f"Tests ran in parallel inside {count(parallel, 'suite')}, where idle time and order cannot be told."
+    if (failures := sum(span.failures for span in spans)) > _LISTED:
+        yield f"Of {count(failures, 'failure')}, the reports' first {_LISTED} are traced."
 
 
 def _stamp(text: str) -> Stamp | None:

@@ -1,4 +1,4 @@
-"""A verdict for a CI service: GitHub Actions' annotations and step summary, and GitLab's Code Quality report."""
+"""A verdict for a CI service: as Markdown, as GitHub Actions' annotations, and as GitLab's Code Quality report."""
 
 from __future__ import annotations
 
@@ -7,19 +7,36 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 
 from gate.errors import GateError
 from gate.findings import Verdict
 from gate.ledger.model import NAME
-from gate.output.markdown import as_markdown
-from gate.output.verdict import grouped
+from gate.output.markdown import code, prose, table
+from gate.output.verdict import grouped, place, remarks, tally
 from gate.secrets import mask
-from gate.text import printable
+from gate.text import count, printable
 
 # GitHub's own limits: it shows ten annotations a level, and drops a summary of over 1 MiB whole.
 _SHOWN = 10
 _MESSAGE = 4000
 _SUMMARY = 900_000
+
+
+def as_markdown(verdict: Verdict) -> str:
+    rows = []
+    for each in verdict.findings:
+        about = [code(each.test or ""), *(prose(value) for label, value in each.context if label != "test")]
+        rule, test = f"{each.severity} {code(each.rule)}", "<br>".join(filter(None, about))
+        rows.append((rule, code(place(each)), prose(each.message), test, prose(each.help)))
+    blocks = [f"### quarantine-gate: {tally(verdict.findings)}"]
+    if rows:
+        lines = table(("Rule", "Where", "Finding", "Test", "What to do"), rows)
+        fitting = sum(size <= _SUMMARY for size in accumulate(len(line.encode()) + 1 for line in lines))
+        blocks.append("\n".join(lines[:fitting]))
+        if fitting < len(lines):
+            blocks.append(f"The JSON report has {count(len(lines) - fitting, 'more finding')}.")
+    return "\n\n".join([*blocks, *(prose(each.summary) for each in verdict.ranges), *remarks(verdict)])
 
 
 def annotation(level: str, lines: list[str], **properties: object) -> str:
@@ -48,7 +65,7 @@ def annotate(verdict: Verdict) -> Iterator[str]:
 def write_summary(verdict: Verdict) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(path, "a", encoding="utf-8") as summary:
-            summary.write(mask(as_markdown(verdict, _SUMMARY)) + "\n")
+            summary.write(mask(as_markdown(verdict)) + "\n")
 
 
 def as_code_quality(verdict: Verdict) -> str:
@@ -61,22 +78,21 @@ def as_code_quality(verdict: Verdict) -> str:
         seen[identity] += 1
         about = "".join(f"; {label}: {value}" for label, value in finding.context)
         text = f"{finding.message}{about}; help: {finding.help}"
-        place = (finding.path, finding.line or 1)
-        issues.append(_issue(finding.rule, severities[finding.severity], text, place, (*identity, seen[identity])))
+        severity = severities[finding.severity]
+        issues.append(_issue(finding.rule, severity, text, (*identity, seen[identity]), finding.path, finding.line))
     return json.dumps(issues, indent=2)
 
 
 def could_not_tell(error: GateError) -> str:
     text = f"the gate could not tell: {error}; help: {error.help}"
-    return json.dumps([_issue("could-not-tell", "blocker", text, (NAME, 1), text)], indent=2)
+    return json.dumps([_issue("could-not-tell", "blocker", text, text, NAME, None)], indent=2)
 
 
-def _issue(rule: str, severity: str, text: str, place: tuple[str, int], identity: object) -> dict[str, object]:
-    path, line = place
+def _issue(rule: str, severity: str, text: str, identity: object, path: str, line: int | None) -> dict[str, object]:
     return {
         "description": printable(text),
         "check_name": rule,
         "fingerprint": hashlib.sha256(json.dumps(identity).encode()).hexdigest(),
         "severity": severity,
-        "location": {"path": printable(path), "lines": {"begin": line}},
+        "location": {"path": printable(path), "lines": {"begin": line or 1}},
     }

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gate.errors import GateError
 from gate.findings import Finding, Judgement, Verdict
 from gate.ledger.model import NOTICE_DAYS
-from gate.output.markdown import as_markdown, code, defused, mentions, prose, table
+from gate.output.ci import as_markdown
+from gate.output.document import Code, Item, Section
+from gate.output.markdown import defused, mentions
 from gate.secrets import mask, mask_data
 from gate.text import count, time_left
 
@@ -27,14 +28,15 @@ _KINDS = "give the JSON of `gate check`, `gate report` or `gate flakes`, or Mark
 _CUT = "\n\nThe rest did not fit. The job's log and reports have all of it."
 
 
-@dataclass(frozen=True)
-class Section:
+class Part(NamedTuple):
+    """The Markdown for one file. Only news starts a comment, or keeps an issue open."""
+
     text: str
     is_news: bool
     owners: Sequence[str] = ()
 
 
-def read_section(file: Path) -> Section:
+def read_part(file: Path) -> Part:
     with file.open("rb") as opened:
         content = opened.read(_MOST_BYTES + 1)
     if len(content) > _MOST_BYTES:
@@ -47,7 +49,7 @@ def read_section(file: Path) -> Section:
     if not text:
         raise GateError(f"{file} is empty", "see why the step that writes it failed")
     if file.suffix.lower() != ".json" and not text.startswith("{"):
-        return Section(defused(mask(text)[:_MOST_CHARACTERS]), is_news=True)
+        return Part(defused(mask(text)[:_MOST_CHARACTERS]), is_news=True)
     try:
         match report := mask_data(json.loads(text)):
             case {"version": 1, "findings": list(), "ranges": list()}:
@@ -63,21 +65,21 @@ def read_section(file: Path) -> Section:
     raise GateError(f"{file} is not a report that this version of the gate wrote", _KINDS)
 
 
-def post_text(sections: Sequence[Section], limit: int) -> str:
+def post_text(parts: Sequence[Part], limit: int) -> str:
     """At most `limit` bytes. It is cut between lines, since half a code span would be live text."""
-    names = mentions(owner for section in sections for owner in section.owners)
+    names = mentions(owner for part in parts for owner in part.owners)
     ending = f"\n\nOwners: {names}" if names else ""
-    content = "\n\n".join(section.text for section in sections).encode()
+    content = "\n\n".join(part.text for part in parts).encode()
     if len(content) + len(ending) > limit:
         content = content[: limit - len(ending) - len(_CUT)].rpartition(b"\n")[0] + _CUT.encode()
     return content.decode() + ending
 
 
-def _verdict(report: Mapping[str, Any]) -> Section:
+def _verdict(report: Mapping[str, Any]) -> Part:
     findings = tuple(map(_finding, report["findings"]))
     judged = [Judgement(None, "", each["summary"], findings, bool(report["blocked"])) for each in report["ranges"]]
     owners = [str(each.get("owner") or "") for each in report["findings"] if each["severity"] == "error"]
-    return Section(as_markdown(Verdict(tuple(judged))), bool(findings), owners)
+    return Part(as_markdown(Verdict(tuple(judged))), bool(findings), owners)
 
 
 def _finding(row: Mapping[str, Any]) -> Finding:
@@ -88,39 +90,29 @@ def _finding(row: Mapping[str, Any]) -> Finding:
     return Finding(**fields, context=context)
 
 
-def _loans(entries: Sequence[Mapping[str, Any]]) -> Section:
+def _loans(entries: Sequence[Mapping[str, Any]]) -> Part:
     due = [each for each in entries if each["days_left"] is not None and each["days_left"] <= NOTICE_DAYS]
-    due.sort(key=lambda each: each["days_left"])
-    lines = ["### Loans due this week", ""]
-    if not due:
-        return Section("\n".join([*lines, f"None of {count(len(entries), 'loan')}."]), is_news=False)
-    rows = (
-        (code(each["test"]), time_left(int(each["days_left"])), prose(each["obligation"]), code(each["owner"] or ""))
-        for each in due[:_LOANS_SHOWN]
-    )
-    lines += [*table(("Test", "Time", "Obligation", "Owner"), rows), ""]
-    if len(due) > _LOANS_SHOWN:
-        lines += [f"`gate report` lists {count(len(due) - _LOANS_SHOWN, 'more loan')}.", ""]
-    lines.append("Fix a test and run `gate release`, or run `gate replay` and then `gate extend`.")
-    return Section("\n".join(lines), True, [each["owner"] or "" for each in due[:_LOANS_SHOWN]])
+    items = []
+    for each in sorted(due, key=lambda each: each["days_left"])[:_LOANS_SHOWN]:
+        facts = {"obligation": each["obligation"], "owner": Code(each["owner"] or "")}
+        items.append(Item(each["test"], facts, time_left(int(each["days_left"]))))
+    note = "Fix a test and run `gate release`, or run `gate replay` and then `gate extend`."
+    if left := len(due) - len(items):
+        note += f" `gate report` lists {count(left, 'more loan')}."
+    return _listing(Section("Loans due this week", note if due else f"None of {count(len(entries), 'loan')}.", items))
 
 
-def _flakes(tests: Sequence[Mapping[str, Any]]) -> Section:
+def _flakes(tests: Sequence[Mapping[str, Any]]) -> Part:
     """The report has the worst first."""
-    flaky = [each for each in tests if each["status"] == "flaky"]
-    shown, lines = flaky[:_FLAKES_SHOWN], ["### The worst flakes", ""]
-    if not flaky:
-        return Section("\n".join([*lines, "None in the recorded runs."]), is_news=False)
-    rows = (
-        (
-            code(each["test"]),
-            f"{int(each['failures']):,} of {count(int(each['runs']), 'run')}",
-            code(each.get("owner") or ""),
-            code(each.get("next") or ""),
-        )
-        for each in shown
-    )
-    lines += table(("Test", "Failed", "Owner", "Next"), rows)
-    if len(flaky) > len(shown):
-        lines += ["", f"`gate flakes --fetch` lists {count(len(flaky) - len(shown), 'more flake')}."]
-    return Section("\n".join(lines), True, [each.get("owner") or "" for each in shown])
+    flaky, items = [each for each in tests if each["status"] == "flaky"], []
+    for each in flaky[:_FLAKES_SHOWN]:
+        failed = f"{int(each['failures']):,} of {count(int(each['runs']), 'run')}"
+        facts = {"failed": failed, "owner": Code(each.get("owner") or ""), "next": Code(each.get("next") or "")}
+        items.append(Item(each["test"], facts))
+    left = len(flaky) - len(items)
+    note = f"`gate flakes --fetch` lists {count(left, 'more flake')}." if left else ""
+    return _listing(Section("The worst flakes", note if flaky else "None in the recorded runs.", items))
+
+
+def _listing(section: Section) -> Part:
+    return Part(section.as_markdown(), bool(section.items), [item.facts["owner"] for item in section.items])

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-
-import click
+from collections.abc import Iterator
 
 from gate.evidence import stats
 from gate.flakes.record import Recording
-from gate.output.markdown import code, prose, table
-from gate.output.terminal import labelled, warning_lines
+from gate.output.document import Code, Item, Link, Section
+from gate.output.terminal import warning_lines
 from gate.report.flakes import STATUSES, Flake, FlakeRanking
 from gate.text import count, printable, some
 
@@ -51,55 +49,29 @@ def flake_as_data(flake: Flake) -> dict[str, object]:
     }
 
 
-def as_text(ranking: FlakeRanking, top: int) -> str:
-    lines = [_summary(ranking), *warning_lines(ranking.warnings)]
-    for flake in ranking.flakes[:top]:
-        seen = flake.seen
-        failing = [
-            f"{job} ({tally.failures:,} of {tally.runs:,})" for job, tally in seen.jobs.items() if tally.failures
-        ]
-        facts = [
-            ("failed", f"{rate_of(flake)}; spoiled {count(seen.spoiled, 'run')}"),
-            ("recent", seen.recent),
-            ("evidence", seen.evidence),
-            ("jobs", some(failing) if len(seen.jobs) > 1 else ""),
-            ("failure", str(seen.failure) if any(seen.failure) else ""),
-            ("run", seen.link),
-            ("owner", flake.owner),
-            ("loan", f"through {flake.entry.expires}" if flake.entry else ""),
-            ("next", flake.next),
-        ]
-        status = click.style(f"{seen.status}:", fg=_COLOURS[seen.status or ""], bold=True)
-        lines += ["", f"{status} {printable(flake.test)}", *labelled(facts)]
-    return "\n".join([*lines, *(["", *_footer(ranking, top)] if ranking.flakes else ())])
-
-
-def as_markdown(ranking: FlakeRanking, top: int) -> str:
-    lines = [
-        "### Flaky tests",
-        "",
-        prose(_summary(ranking)),
-        *(f"\nWarning: {prose(each)}" for each in ranking.warnings),
-    ]
+def sections(ranking: FlakeRanking, top: int) -> Iterator[Section]:
+    yield Section("Flaky tests", _summary(ranking), list(map(_item, ranking.flakes[:top])))
+    yield from (Section("", f"warning: {each}") for each in ranking.warnings)
     if ranking.flakes:
-        lines += ["", *_markdown_table(ranking.flakes[:top]), "", prose(" ".join(_footer(ranking, top)))]
-    return "\n".join(lines)
+        left = len(ranking.flakes) - top
+        yield Section("", f"To see {count(left, 'more test')}, raise --top. {_LEGEND}" if left > 0 else _LEGEND)
 
 
-def _markdown_table(flakes: Sequence[Flake]) -> list[str]:
-    rows = [
-        (
-            f"{flake.seen.status}{', on loan' if flake.entry else ''}",
-            code(flake.test),
-            rate_of(flake) + (f"<br>[a failed run]({flake.seen.link})" if flake.seen.link else ""),
-            code(flake.seen.recent),
-            code(flake.seen.evidence),
-            code(flake.owner),
-            code(flake.next),
-        )
-        for flake in flakes
-    ]
-    return table(("Status", "Test", "Failed", "Recent", "Evidence", "Owner", "Next"), rows)
+def _item(flake: Flake) -> Item:
+    seen = flake.seen
+    failing = [f"{job} ({tally.failures:,} of {tally.runs:,})" for job, tally in seen.jobs.items() if tally.failures]
+    facts = {
+        "failed": f"{rate_of(flake)}; spoiled {count(seen.spoiled, 'run')}",
+        "recent": Code(seen.recent),
+        "evidence": Code(seen.evidence),
+        "jobs": Code(some(failing) if len(seen.jobs) > 1 else ""),
+        "failure": Code(seen.failure if any(seen.failure) else ""),
+        "run": Link(seen.link),
+        "owner": Code(flake.owner),
+        "loan": f"through {flake.entry.expires}" if flake.entry else "",
+        "next": Code(flake.next),
+    }
+    return Item(flake.test, facts, seen.status or "", _COLOURS[seen.status or ""])
 
 
 def rate_of(flake: Flake) -> str:
@@ -116,27 +88,18 @@ def _percent(rate: float) -> str:
 def _summary(ranking: FlakeRanking) -> str:
     if not ranking.runs:
         return "No runs are recorded here. Add one with `gate record`, or get CI's with `gate flakes --fetch`."
-    statuses = Counter(flake.seen.status for flake in ranking.flakes)
-    found = ", ".join(f"{statuses[each]:,} {each}" for each in STATUSES if each in statuses)  # type: ignore[index,unused-ignore]
+    statuses = Counter[str | None](flake.seen.status for flake in ranking.flakes)
+    found = ", ".join(f"{statuses[each]:,} {each}" for each in STATUSES if each in statuses)
     jobs = f" of {len(ranking.jobs):,} jobs" if len(ranking.jobs) > 1 else ""
     outages = f" Left out the outages in {count(ranking.outages, 'run')}." if ranking.outages else ""
     return f"{count(ranking.runs, 'run')}{jobs}: {found or 'no flaky or broken test'}.{outages}"
 
 
-def _footer(ranking: FlakeRanking, top: int) -> list[str]:
-    left = len(ranking.flakes) - top
-    return [*([f"To see {count(left, 'more test')}, raise --top."] if left > 0 else ()), _LEGEND]
-
-
 def recording_data(done: Recording) -> dict[str, object]:
-    origin = done.origin
     return {
         "recorded": done.new,
         "pushed": done.pushed,
-        "commit": origin and origin.commit,
-        "branch": origin and origin.branch,
-        "trunk": origin and origin.trunk,
-        "job": origin and origin.job,
+        **{key: getattr(done.origin, key, None) for key in ("commit", "branch", "trunk", "job")},
         "tests": done.tests,
         "failures": done.failures,
         "dropped": done.dropped,

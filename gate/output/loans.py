@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
+from gate.errors import GateError
 from gate.lab.substitutes.prove import Proof
 from gate.lab.substitutes.suggest import Ranking
 from gate.lab.substitutes.survey import Shared
@@ -14,8 +15,14 @@ from gate.languages.mutants import Mutant
 from gate.ledger.model import PARTIAL, PROVEN
 from gate.ledger.typed import as_typed
 from gate.ledger.values import relative_id
+from gate.loans.add import Loan
 from gate.loans.guards import Price
+from gate.loans.release import Release
+from gate.loans.unattended import Attempt
 from gate.output.audit import share
+from gate.output.document import Item, Link, in_markdown
+from gate.output.flakes import rate_of
+from gate.output.markdown import code
 from gate.output.terminal import columns
 from gate.text import count, printable
 
@@ -134,3 +141,41 @@ def ranking_text(ranking: Ranking, root: Path, folder: str) -> list[str]:
     if ranking.cut_short:
         table.append(f"The search was cut short: {ranking.cut_short}. A larger --budget gives it longer.")
     return [*table, *map(printable, ranking.notes)]
+
+
+def attempt_data(attempt: Attempt) -> dict[str, object]:
+    done = not isinstance(attempt.outcome, GateError)
+    return {"test": attempt.test, "ledger": attempt.ledger, "ok": done, **dict(_facts(attempt))}
+
+
+def attempt_text(attempt: Attempt, form: str) -> str:
+    """What `gate add --flakiest` or `gate release --healed` did for one test. As Markdown, it is for a pull request."""
+    heading = "Loan" if attempt.flake else "Release"
+    if isinstance(attempt.outcome, GateError):
+        heading = f"No {heading.lower()}"
+    if form != "markdown":
+        return Item(attempt.test, dict(_facts(attempt)), heading).as_text() + "\n"
+    rows = [f"- **{label.capitalize()}:** {in_markdown(text)}" for label, text in _facts(attempt) if text]
+    return "\n".join([f"### {heading}: {code(attempt.test)}", "", *rows, ""])
+
+
+def _facts(attempt: Attempt) -> Iterator[tuple[str, str]]:
+    if flake := attempt.flake:
+        yield "failed", rate_of(flake)
+        yield "run", Link(flake.seen.link)
+    match attempt.outcome:
+        case Loan(fields=fields, diagnosis=found) as loan:
+            guards = fields["guards"] if isinstance(fields["guards"], list) else []
+            refused = f"Through {fields['expires']}, edits to {', '.join(guards)} are refused."
+            yield "obligation", str(fields["obligation"])
+            yield "cause", f"{found.attribution}: {found.summary}" if found else str(fields["attribution"])
+            yield "substitute", str(fields["substitute"])
+            yield "proof", proof_summary(loan.proof)[0] if loan.proof else "None."
+            yield "cost", " ".join([refused, *price_text(loan.price)])
+            yield "notes", " ".join([*loan.notes, *([f"First move: {found.first_move}"] if found else [])])
+        case Release() as release:
+            yield "proof", release.summary
+            yield "notes", " ".join(release.warnings)
+        case GateError() as error:
+            yield "why", " ".join(str(error).split())
+            yield "help", error.help

@@ -5,25 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from gate.findings import Verdict
-from gate.output.verdict import place, remarks, tally
-from gate.text import QUOTED, count, printable, quoted
+from gate.text import QUOTED, printable, quoted
 
 # An escape does not stop GitHub from linking or mentioning these.
 _LIVE = re.compile(r"@|://|www\.|#\d|gh-\d", re.IGNORECASE)
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!#%^]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~$!#^]|%(?![);,.]*$)")  # To GitLab, `%name` is a milestone.
 _NOTHING = "<!---->"  # It keeps two code spans from running together.
 _TOKEN = re.compile(
     rf"\\(?P<escaped>[!-/:-@\[-`{{-~])|(?P<fence>`+)(?!`)(?P<code>.*?[^`])(?P=fence)(?!`)|`+|<br>|{_NOTHING}|[^\\`<]+|."
 )
 _ACCOUNT = re.compile(r"@[A-Za-z0-9](?:[\w./-]{0,200}[A-Za-z0-9])?", re.ASCII)
+_UNDER_A_HEADER = re.compile(r"^[:|\t ]*-[-:|\t ]*$", re.MULTILINE)  # as in `--- | ---`, which makes a table
 _MOST_MENTIONS = 20
 _LONGEST_LINE = 20_000
 
 
 def code(text: str) -> str:
     """A code span, which is the one place where GitHub links and mentions nothing."""
-    return text and quoted(printable(text).replace("|", "\\|"))
+    return quoted(printable(text)) if text else ""
 
 
 def prose(text: str) -> str:
@@ -47,12 +46,15 @@ def defused(page: str) -> str:
         elif opening := re.fullmatch(r" *(`{3,}|~{3,}(?!~))[^`]*", line):
             fence = opening[1]
         elif line.startswith("|"):
-            cells = re.split(r"(?<!\\)\|", line)
-            lines.append("|".join("<br>".join(_defused_line(cell)) for cell in cells))
+            cells = (cell.replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line))
+            lines.append("\t".join("<br>".join(_defused_line(cell)) for cell in cells))  # No cell holds a tab.
         else:
             heading = "".join(re.findall(r"^#{1,6} ", line))
             lines.append(heading + " ".join(_defused_line(line[len(heading) :])))
-    return "\n".join(lines)
+    # In a table a bar ends a cell even inside a code span, and the rest of the span would come alive.
+    blocks = "\n".join(lines).split("\n\n")
+    blocks = [block.replace("|", "\\|") if _UNDER_A_HEADER.search(block) else block for block in blocks]
+    return "\n\n".join(blocks).replace("\t", "|")
 
 
 def _defused_line(line: str) -> Iterator[str]:
@@ -60,8 +62,7 @@ def _defused_line(line: str) -> Iterator[str]:
     pieces: list[tuple[str, bool]] = []
     text = ""
     for token in _TOKEN.finditer(printable(line.replace("\t", " "))):
-        if token["code"]:
-            inner = token["code"].replace("\\|", "|")
+        if inner := token["code"]:
             pieces += [(text, False), (inner[1:-1] if inner[0] == inner[-1] == " " else inner, True)]
             text = ""
         elif token[0] == "<br>":
@@ -81,7 +82,7 @@ def _inline(pieces: Iterable[tuple[str, bool]]) -> str:
     written, after_code = [], False
     for word, is_code in parts:
         if is_code:
-            written.append(_NOTHING * after_code + code(word))
+            written.append(_NOTHING + code(word) if after_code else code(word))
         else:
             written.append(_MARKUP.sub(r"\\\g<0>", word))
         after_code = is_code
@@ -97,28 +98,6 @@ def mentions(owners: Iterable[str]) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-
-
-def as_markdown(verdict: Verdict, limit: int | None = None) -> str:
-    """`limit` is the most bytes that the findings may take."""
-    lines = [f"### quarantine-gate: {tally(verdict.findings)}", ""]
-    rows, size = [], 0
-    for finding in verdict.findings:
-        about = [code(finding.test or ""), *(prose(value) for label, value in finding.context if label != "test")]
-        row = [
-            f"{finding.severity} {code(finding.rule)}",
-            code(place(finding)),
-            prose(finding.message),
-            "<br>".join(filter(None, about)),
-            prose(finding.help),
-        ]
-        size += len(" | ".join(row).encode()) + 5
-        if limit is not None and size > limit:
-            break
-        rows.append(row)
-    if rows:
-        lines += [*table(("Rule", "Where", "Finding", "Test", "What to do"), rows), ""]
-    if left := len(verdict.findings) - len(rows):
-        lines += [f"The JSON report has {count(left, 'more finding')}.", ""]
-    return "\n".join(lines) + "\n" + "\n\n".join([*(prose(each.summary) for each in verdict.ranges), *remarks(verdict)])
+    """The lines of a table whose cells are Markdown."""
+    cells = ([cell.replace("|", "\\|") for cell in row] for row in (header, ["---"] * len(header), *rows))
+    return [f"| {' | '.join(row)} |" for row in cells]

@@ -33,7 +33,7 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 
 def labelled(facts: Iterable[tuple[str, str]]) -> list[str]:
     """A line for each fact that has a value."""
-    return [f"   {click.style(f'{label:<10}', dim=True)}  {printable(value)}" for label, value in facts if value]
+    return [f"   {click.style(f'{label:<11}', dim=True)} {printable(value)}" for label, value in facts if value]
 
 
 def warning_lines(warnings: Sequence[str]) -> list[str]:

@@ -14,6 +14,7 @@ from gate.text import command
 PIECES = [
     *"` `` ``` ~~~ \\ | ( ) * _ - # > ! a 1 &#64;x <br> <!----> <!-- <b> [l](u) [r]: /close @x #1 GH-1 www.x".split(),
     *("http://x", " ", "    ", "\t", "\n", "\n\n", "\r", "\u2028", "| a | b |\n| --- | --- |\n| ", "- ", "## "),
+    *("`a|@x`", "\n:-\n", "\n- | -\n"),
 ]
 TEXT = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 TAGS = set("p br code pre hr ul ol li h1 h2 h3 h4 h5 h6 table thead tbody tr th td".split())
@@ -39,6 +40,13 @@ def test_our_own_markdown_is_left_as_it_is():
     rows = [(code("a|b `c`") + "<br>" + code("d_e"), prose("`x``y` costs 5% of *all* for @team"))]
     page = "\n".join(["### Title", "", *table(("One", "Two"), rows), "", "- an item"])
     assert defused(page) == page
+
+
+def test_a_bar_in_code_shows_as_it_is_in_a_table_and_outside():
+    span = code("a|b\\|c")
+    for page in (span, "\n".join(table(["One"], [[span]]))):
+        for written in (page, defused(page)):
+            assert "<code>a|b\\|c</code>" in MarkdownIt("commonmark").enable("table").render(written)
 
 
 def test_only_accounts_are_mentioned():

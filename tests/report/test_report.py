@@ -134,7 +134,7 @@ FRAME = """<iframe src="report.html" width="{width}" height="900" onload="
   document.title = JSON.stringify({{
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     background: getComputedStyle(page.body).backgroundColor,
-    bars: all('.loan rect').filter(bar => bar.getBoundingClientRect().width > 0).length,
+    bars: all('.row rect').filter(bar => bar.getBoundingClientRect().width > 0).length,
     points: all('circle').map(point => Math.round(point.cy.baseVal.value)),
     heading: all('h3').map(each => each.textContent).find(text => text.includes('script')),
   }})"></iframe>"""

@@ -46,17 +46,18 @@ Suites overlap for 10.0 s, up to 2 at once.
 |            --#######                   |  30.0 s  20.0 s  15.0 s    Stock
 |                            --------X###|  70.0 s  30.0 s  10.0 s    Till
 
-Longest gaps:
-Length  Start   After  Before
-20.0 s  50.0 s  Stock  Till
+Longest gaps
+ - 20.0 s from 50.0 s: after Stock, before Till
+
+Failures
 
 Failed at about 34.0 s: Orders::settles
-  just before: Orders::sums
-  alongside: Stock
+   just before Orders::sums
+   alongside   Stock
 
 Failed at about 90.0 s: Till::opens
-  just before: Stock::counts
-  alongside: no other suite
+   just before Stock::counts
+   alongside   no other suite
 """)
 
 
