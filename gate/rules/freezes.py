@@ -250,6 +250,6 @@ def _holds_only_tests(context: RuleContext, path: str, *, listed: bool) -> bool:
     target = context.sources.target  # The change's own settings could call anything a test file.
     if not PYTHON.owns(path):
         return RUST.owns(path) and only_marks_changed(context.sources, path)
-    if target.settings.names_file(path) and not target.settings.names_every_file(path):
+    if target.pytest.names_file(path) and not target.pytest.names_every_file(path):
         return True
     return listed and only_marks_changed(context.sources, path)

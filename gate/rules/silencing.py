@@ -45,8 +45,8 @@ def hollowed_test(context: RuleContext) -> Iterator[Finding]:
 def hidden_test(context: RuleContext) -> Iterator[Finding]:
     if not (context.sources.test_files or context.sources.settings_files):
         return
-    from gate.testdiff.losses import left_out  # Loading it takes longer than most checks do.
-    from gate.testdiff.settings import is_built_by_a_command
+    from gate.testdiff.deselected import is_built_by_a_command  # Loading these takes longer than most checks do.
+    from gate.testdiff.losses import left_out
 
     hidden = [
         loss._replace(certain=False) if is_built_by_a_command(context.sources.merged, loss.at[0]) else loss
@@ -105,7 +105,7 @@ def suite_relaxed(context: RuleContext) -> Iterator[Finding]:
     found = [(*each, False) for each in removed_hooks(context.change)]  # A team may stop using an agent.
     # The readers are slow to load, and most changes touch nothing that they read.
     if has_commands or sources.test_files or sources.settings_files:
-        from gate.testdiff.settings import relaxed_settings, unchecked_failures
+        from gate.testdiff.leniences import relaxed_settings, unchecked_failures
 
         found += [*relaxed_settings(sources), *unchecked_failures(sources)]
     if has_commands or sources.pytest_files:

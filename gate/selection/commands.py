@@ -9,7 +9,7 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -50,7 +50,7 @@ class Invocation:
 
     def reaches(self, path: str) -> bool:
         """Whether it runs a file, or some test in it."""
-        return reaches(frozenset(target.partition("::")[0] for target in self.targets), path)
+        return reaches([target.partition("::")[0] for target in self.targets], path)
 
     def discarded(self, words: str, *, in_doubt: bool = False) -> Invocation:
         """The same run, inside something that discards its failure. With no `words`, nothing does."""
@@ -59,9 +59,27 @@ class Invocation:
         return replace(self, unheeded=words, in_doubt=in_doubt)
 
 
-def reaches(targets: frozenset[str], path: str) -> bool:
-    """The command's folder is not known, so a target may start at any folder of the path."""
+def reaches(targets: Collection[str], path: str) -> bool:
+    """Whether a command with these targets runs all of a file. Its folder is not known, so they may start at any."""
     return not targets or any(fnmatchcase(f"/{path}", f"*/{target.replace('**/', '')}*") for target in targets)
+
+
+class Shell(NamedTuple):
+    """The state of a shell, as far as it bears on the test runs in a script."""
+
+    pipefail: bool = False
+    errexit: bool = False  # `set -e`
+    added: Sequence[str] = ()  # the words of PYTEST_ADDOPTS
+
+    def after(self, words: Sequence[str]) -> Shell:
+        """The state after words such as `set +e` or `bash -eo pipefail`."""
+        pipefail, errexit, added = self
+        for word, following in pairwise([*words, ""]):
+            if re.fullmatch(r"[-+][a-zA-Z]+", word):
+                named = following if word.endswith("o") else ""
+                pipefail = word[0] == "-" if named == "pipefail" else pipefail
+                errexit = word[0] == "-" if "e" in word or named == "errexit" else errexit
+        return Shell(pipefail, errexit, added)
 
 
 class _Program(NamedTuple):
@@ -154,22 +172,18 @@ def run_of(words: Sequence[str], added: Sequence[str] = ()) -> Invocation | None
             added = words_of(word.partition("=")[2])
     for runner, program in _PROGRAMS.items():
         if (rest := _after(program.pattern, words)) is not None:
-            if runner in ("pytest", WRAPPER):
-                rest += added
             command = " ".join(shlex.quote(word) if " " in word else word for word in words)
-            forgiven = set() if "gate run " in command else _switches(program.forgiving, rest)
-            settings = flag_values(rest, "-c") + flag_values(rest, "--config-file") if runner == "pytest" else []
-            return Invocation(
-                runner,
-                command,
-                _filters(program, rest),
-                _targets(runner, rest),
-                _reruns(rest),
-                unheeded=min(forgiven, default=""),
-                settings=settings[-1] if settings else "",
-                words=tuple(rest),
-            )
+            return run_with(runner, [*rest, *added] if runner in ("pytest", WRAPPER) else rest, command)
     return None
+
+
+def run_with(runner: str, words: Sequence[str], command: str = "") -> Invocation:
+    """A run of a known runner with these arguments. `command` is how messages spell it."""
+    program = _PROGRAMS[runner]
+    forgiven = set() if "gate run " in command else _switches(program.forgiving, words)
+    told = flag_values(words, "-c") + flag_values(words, "--config-file") if runner == "pytest" else []
+    run = Invocation(runner, command, _filters(program, words), _targets(runner, words), _reruns(words))
+    return replace(run, unheeded=min(forgiven, default=""), settings=told[-1] if told else "", words=tuple(words))
 
 
 def _after(pattern: str, words: Sequence[str]) -> list[str] | None:
@@ -212,7 +226,7 @@ def _targets(runner: str, words: Sequence[str]) -> frozenset[str]:
         return frozenset()
     valued = _PROGRAMS[runner].valued.split()
     found = set()
-    for last, word in zip(["", *words], words, strict=False):
+    for last, word in pairwise(["", *words]):
         is_value = "=" not in last and (last in valued or re.fullmatch(_TAKES_A_PATH, last))
         looks_like_a_path = re.fullmatch(r"[\w./*-]*(?:/|test|spec)[\w./*-]*(?:::.*)?", word) and word[0] != "-"
         if runner == "javascript" and last == "run":  # `vitest run cart` takes any part of a path.
@@ -222,29 +236,19 @@ def _targets(runner: str, words: Sequence[str]) -> frozenset[str]:
     return frozenset() if "." in found else frozenset(found)
 
 
-def runs_in(
-    script: str, *, added: Sequence[str] = (), pipefail: bool = True, errexit: bool = True
-) -> Iterator[Invocation]:
-    """The test runs in a script, with their lines. Raises OverflowError for a script that is too long.
-
-    `added` are the words of PYTEST_ADDOPTS. `pipefail` and `errexit` (`set -e`) are the options to start with.
-    """
+def runs_in(script: str, shell: Shell, first_line: int = 1) -> Iterator[Invocation]:
+    """The test runs in a script that starts at this line of its file. Raises OverflowError if it is too long."""
     script = re.sub(r"(?m)^[ \t]*#.*", "", script)
     lines = re.split(r"(?<![\\|&])\n", script)
     if max(map(len, lines)) > _MAX_LINE:
         raise OverflowError(f"has a command of over {_MAX_LINE:,} characters")
     if sum(bool(line.strip()) for line in lines) > _MAX_COMMANDS:
         raise OverflowError(_TOO_MANY)
-    shell = _Shell(script, added, pipefail, errexit)
-    if not (root := _parsed(script)).has_error:
-        yield from shell.read(root)
-        return
-    # It may be PowerShell, or a template. Most of its lines still read as bash, one by one.
-    above = 0
-    for line in lines:
-        if line.strip():
-            yield from (replace(run, line=above + run.line) for run in shell.read(_parsed(line)))
-        above += line.count("\n") + 1
+    reader = _Reader(script, shell)
+    # A script that does not parse may be PowerShell, or a template. Most of its lines still read as bash, one by one.
+    for piece in lines if _parsed(script).has_error else [script]:
+        yield from reader.read(_parsed(piece), first_line) if piece.strip() else ()
+        first_line += piece.count("\n") + 1
 
 
 def without_unread_notes(script: str) -> str:
@@ -256,16 +260,6 @@ def without_unread_notes(script: str) -> str:
         return note[0] if is_read else f"{note[1]}: {note[2]} is never read"
 
     return re.sub(r"(?m)((?:^|\|\||;) *)(\w+)=(?:\$\?|1|true)(?= *(?:;|$))", kept, script, count=100)
-
-
-def shell_options(words: Sequence[str], pipefail: bool = False, errexit: bool = False) -> tuple[bool, bool]:
-    """Whether `pipefail` and `errexit` are on after words such as `set +e` or `bash -eo pipefail`."""
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if re.fullmatch(r"[-+][a-zA-Z]+", word):
-            named = following if word.endswith("o") else ""
-            pipefail = word[0] == "-" if named == "pipefail" else pipefail
-            errexit = word[0] == "-" if "e" in word or named == "errexit" else errexit
-    return pipefail, errexit
 
 
 def commands_in(script: str) -> Iterator[list[str]]:
@@ -306,11 +300,11 @@ def _is_harmless(statements: Sequence[Node]) -> bool:
     return all(_is_command(each, _HARMLESS) for each in commands)
 
 
-class _Shell:
+class _Reader:
     """Follows a script from top to bottom, with the options that it sets on the way."""
 
-    def __init__(self, script: str, added: Sequence[str], pipefail: bool, errexit: bool) -> None:
-        self._added, self._errexit, self._pipefail = added, errexit, pipefail
+    def __init__(self, script: str, shell: Shell) -> None:
+        self._shell = shell
         self._reads_pipes = "PIPESTATUS" in script
         # A later step may act on what this one notes. A file that it loads may set the shell's options.
         self._is_open = re.search(r"GITHUB_(?:ENV|OUTPUT)|\btrap\b.*\bERR\b", script) is not None
@@ -320,18 +314,15 @@ class _Shell:
         self._reads_status = "$?" in re.sub(r"(?<!\S)#.*|\becho\b[^;&|\n]*", "", script)
         self._commands = 0
         self._functions: dict[str, list[Invocation]] = {}  # their runs, which count where they are called
-        self._last_calls: dict[str, int] = {}
         self._trap = ""  # the words of a trap that ends the script with 0
-        self._last_failure = -1  # where the last statement that `_passes_failure_on` starts
-        self._last_verdict = -1  # and the last command that may judge the tests by their output
 
-    def read(self, root: Node) -> Iterator[Invocation]:
-        self._last_failure = max((each.start_byte for each in nodes.walk(root) if _passes_failure_on(each)), default=-1)
-        verdicts = (each for each in nodes.walk(root) if _is_command(each, rf"{_FAILS}|grep\b"))
-        self._last_verdict = max((each.start_byte for each in verdicts), default=-1)
-        calls = (each for each in nodes.walk(root) if each.type == "command_name")
-        self._last_calls = {nodes.text(each): each.start_byte for each in calls}
-        return self._runs(root, "", "")
+    def read(self, root: Node, first_line: int) -> Iterator[Invocation]:
+        code = list(nodes.walk(root))
+        self._last_failure = max((each.start_byte for each in code if _passes_failure_on(each)), default=-1)
+        # The last command that may judge the tests by their output.
+        self._last_verdict = max((it.start_byte for it in code if _is_command(it, rf"{_FAILS}|grep\b")), default=-1)
+        self._last_calls = {nodes.text(each): each.start_byte for each in code if each.type == "command_name"}
+        return (replace(run, line=first_line + run.line - 1) for run in self._runs(root, "", ""))
 
     def _runs(self, node: Node, unheeded: str, followed_by: str) -> Iterator[Invocation]:
         """The test runs under a node.
@@ -340,7 +331,7 @@ class _Shell:
         command, such as `; echo done`, which discards the failure only while `set -e` is off.
         """
         if node.type in _COMMANDS:
-            yield from self._command(node, unheeded or ("" if self._errexit else followed_by))
+            yield from self._command(node, unheeded or ("" if self._shell.errexit else followed_by))
             return
         parts = nodes.parts(node)
         if node.type == "function_definition" and not re.search(r"\bexit\b|\|\||\bif\b", nodes.text(node)):
@@ -351,7 +342,7 @@ class _Shell:
             parts = [] if re.match(_NEVER_REACHED, nodes.text(node)) else parts
         elif node.type == "if_statement" and parts and nodes.text(parts[0]) == "false":
             parts = [each for each in parts if each.type in _BRANCHES]
-        elif node.type in ("subshell", "command_substitution") and self._errexit:
+        elif node.type in ("subshell", "command_substitution") and self._shell.errexit:
             followed_by = ""
         last = next((each for each in reversed(parts) if each.type not in (*_BRANCHES, "ERROR")), node)
         ending = _shown(last) if node.type in _SEQUENCES else ""
@@ -362,7 +353,7 @@ class _Shell:
                 for run in self._runs(part, unheeded or words, ""):
                     is_handled = words and not (unheeded or words[0] == ";" or _is_harmless(parts[at:]))
                     yield replace(run, in_doubt=True) if is_handled else run
-            elif self._errexit and followed_by and part.next_sibling and part.next_sibling.type == "&&":
+            elif self._shell.errexit and followed_by and part.next_sibling and part.next_sibling.type == "&&":
                 # `set -e` does not stop at a failure on the left of `&&`.
                 for run in self._runs(part, unheeded or followed_by, ""):
                     yield run if unheeded or re.match(_HARMLESS, followed_by[2:]) else replace(run, in_doubt=True)
@@ -385,7 +376,7 @@ class _Shell:
             return None
         if operator == "||":
             return "" if any(map(_passes_failure_on, nodes.walk(following))) else f"|| {_shown(following)}"
-        if operator in ("|", "|&") and not (self._pipefail or self._reads_pipes):
+        if operator in ("|", "|&") and not (self._shell.pipefail or self._reads_pipes):
             return f"| {_shown(following)}"
         if (operator, nodes.text(following)) in _DISCARDING:
             return f"{operator} {nodes.text(following)}"
@@ -397,18 +388,17 @@ class _Shell:
             raise OverflowError(_TOO_MANY)
         words = _words(node)
         if words[0] == "set":
-            self._pipefail, self._errexit = shell_options(words, self._pipefail, self._errexit)
+            self._shell = self._shell.after(words)
         if words[0] == "trap" and "EXIT" in words[2:]:
             self._trap = f"trap {words[1]!r} EXIT" if re.fullmatch(r"(?:[^$]*; *)?exit 0", words[1]) else ""
         if words[0] == "export" and words[-1].startswith("PYTEST_ADDOPTS="):
-            self._added = words_of(words[-1].partition("=")[2])
+            self._shell = self._shell._replace(added=words_of(words[-1].partition("=")[2]))
         shell = r"(?:^|[ /])(?:ba)?sh(?: [-+]\w+| pipefail| errexit)* -\w*c$"
         starts = (at for at in range(2, min(len(words), 20)) if re.search(shell, " ".join(words[:at])))
         if at := next(starts, 0):  # `bash -c "pytest || true"` is read as the script in its quotes.
-            pipefail, errexit = shell_options(words[:at])
-            runs = list(runs_in(words[at], added=self._added, pipefail=pipefail, errexit=errexit))
+            runs = list(runs_in(words[at], Shell(added=self._shell.added).after(words[:at])))
         else:
-            runs = list(filter(None, [run_of(words, self._added), *self._functions.get(words[0], ())]))
+            runs = list(filter(None, [run_of(words, self._shell.added), *self._functions.get(words[0], ())]))
         is_caught = unheeded.startswith("||")  # Then neither `$?` nor the shell's options can bring the failure back.
         is_lost = re.search(_TAKES_1_FOR_0, unheeded) or ("$?" not in unheeded and re.match(_HARMLESS, unheeded[3:]))
         if self._reads_status and not (is_caught and is_lost):

@@ -5,16 +5,14 @@ from __future__ import annotations
 import json
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from gate.errors import reading
 from gate.languages.catalog import JAVASCRIPT
 from gate.languages.model import Declared
 from gate.languages.trees import nodes
-from gate.selection.settings import Exclusion, Selector, glob_matches, is_script_settings
+from gate.selection.settings import Exclusion, Selector, glob_matches, grouped, is_script_settings, regex_matches
 from gate.testid import folders_of
 
 if TYPE_CHECKING:
@@ -50,6 +48,7 @@ class RunnerProject(NamedTuple):
     options: Options
 
 
+@lru_cache(maxsize=1024)
 def _projects_in_file(path: str, text: str) -> list[RunnerProject]:
     name = path.rpartition("/")[2]
     if name == "package.json" and not re.search(r'"jest"\s*:\s*\{', text):
@@ -166,22 +165,13 @@ def key_of(member: Node) -> str:
 
 def keys_above(node: Node) -> list[str]:
     """The keys that lead to a node, outermost first."""
-    keys = []
-    while node.parent:
-        node = node.parent
-        if node.type == "pair":
-            keys.append(key_of(node))
-    return keys[::-1]
+    return [key_of(each) for each in nodes.upwards(node.parent) if each.type == "pair"][::-1]
 
 
 class JavaScript(Selector):
     """A test runs if any project in the nearest settings selects it."""
 
     EXTENSIONS = JAVASCRIPT.extensions
-
-    def __init__(self, files: Mapping[str, str], read: Callable[[str], str]) -> None:
-        super().__init__(files, read)
-        self.projects_in = cache(self._projects_in)
 
     def terms(self, folder: str) -> object:
         return [
@@ -191,13 +181,11 @@ class JavaScript(Selector):
 
     @cached_property
     def _settings(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path in self._files:
-            if is_script_settings(name := path.rpartition("/")[2]):
-                found[path.removesuffix(name)].append(name)
-        return found
+        """The names of the files of settings in each folder."""
+        names = {path: path.rpartition("/")[2] for path in self._files}
+        return grouped((path.removesuffix(name), name) for path, name in names.items() if is_script_settings(name))
 
-    def _projects_in(self, folder: str) -> list[RunnerProject]:
+    def projects_in(self, folder: str) -> list[RunnerProject]:
         names = self._settings.get(folder, [])
         if any(name.startswith("vitest.config.") for name in names):
             names = [name for name in names if not name.startswith("vite.")]
@@ -270,25 +258,16 @@ def _fits(project: RunnerProject, key: str, value: Value, path: str) -> bool | N
         return glob_matches(value.text.removeprefix("<rootDir>/"), path, project.path)
     if key == "exclude":
         return any(glob_matches(glob, path, project.path) for glob in (value.text, value.text.rstrip("/") + "/**"))
-    return _search(project, value.text.replace("<rootDir>", _ROOT), f"{_ROOT}/{path}")
+    return regex_matches(value.text.replace("<rootDir>", _ROOT), f"{_ROOT}/{path}", project.path)
 
 
 def _passes_over(project: RunnerProject, test: Declared) -> Exclusion | None:
     for value in project.options.get("testNamePattern", ()):
-        pattern = "(?i)" * (project.runner == "jest") + value.text
-        titles = (joint.join(test.names) for joint in (" ", " > "))
-        if value.kind in ("text", "regex") and all(_search(project, pattern, title) is False for title in titles):
+        pattern = f"(?i){value.text}" if project.runner == "jest" else value.text
+        found = (regex_matches(pattern, joint.join(test.names), project.path) for joint in (" ", " > "))
+        if value.kind in ("text", "regex") and all(each is False for each in found):
             return _exclusion(project, "testNamePattern", [value])
     return None
-
-
-def _search(project: RunnerProject, pattern: str, text: str) -> bool | None:
-    """Whether a regular expression is found in a text. None if it has syntax that Python does not know."""
-    with reading(project.path):
-        try:
-            return re.search(pattern, text) is not None
-        except (re.error, OverflowError):
-            return None
 
 
 def _exclusion(project: RunnerProject, key: str, values: list[Value]) -> Exclusion:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from gate.languages.catalog import JVM
@@ -32,19 +32,12 @@ def without_comments(path: str, text: str) -> str:
 class Jvm(Selector):
     EXTENSIONS = JVM.extensions
 
-    def __init__(self, files: Mapping[str, str], read: Callable[[str], str]) -> None:
-        super().__init__(files, read)
-        self._excludes = cache(self._excludes_in)
-
     def terms(self, folder: str) -> object:
-        return [each.text for name in JVM_FILES for each in self._excludes(folder + name)]
-
-    def _excludes_in(self, path: str) -> list[_Pattern]:
-        return list(_in_pom(self._read(path)) if path.endswith(".xml") else _in_gradle(path, self._read(path)))
+        return [each.text for name in JVM_FILES for each in _excludes(folder + name, self._read(folder + name))]
 
     def _patterns(self, path: str, *, by_name: bool) -> Iterator[tuple[_Pattern, Exclusion]]:
         for settings in (folder + name for folder in folders_of(path) for name in JVM_FILES):
-            for each in self._excludes(settings):
+            for each in _excludes(settings, self._read(settings)):
                 # Failsafe, a profile or another task may run what this one leaves to it.
                 elsewhere = re.search(rf"include\w*\W+{re.escape(each.text.lstrip('*/.'))}", self._read(settings))
                 if each.by_name == by_name and not elsewhere:
@@ -71,6 +64,11 @@ class Jvm(Selector):
         for pattern, found in self._patterns(path, by_name=True):
             if any(fnmatchcase(each + end, pattern.text) for each in classes for end in ("", f".{test.names[-1]}")):
                 yield found
+
+
+@lru_cache(maxsize=1024)
+def _excludes(path: str, text: str) -> list[_Pattern]:
+    return list(_in_pom(text) if path.endswith(".xml") else _in_gradle(path, text))
 
 
 def _in_pom(text: str) -> Iterator[_Pattern]:

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from gate.selection.commands import GATE, WRAPPER, Invocation, run_of, runs_in, shell_options, without_unread_notes
-from gate.selection.settings import words_of
+from gate.selection.commands import GATE, WRAPPER, Invocation, Shell, run_with, runs_in, without_unread_notes
+from gate.selection.settings import grouped, words_of
 
 _SCRIPTS = frozenset("run script command commands cmd bash sh pwsh powershell test_script before_script".split())
 _UNHEEDING = ("continue-on-error", "allow_failure", "continueOnError", "soft_fail", "ignore_error", "failure")
@@ -31,27 +31,9 @@ _MAX_NODES = 100_000  # Aliases can make a small file stand for a huge one.
 _TOO_MANY = f"stands for over {_MAX_NODES:,} YAML values"
 
 
-@dataclass(frozen=True)
-class _Inherited:
-    """What a step inherits from its job and its file."""
-
-    job: str = ""
-    unheeded: str = ""
-    in_doubt: bool = False
-    disabled: str = ""
-    reruns: int = 0
-    added: tuple[str, ...] = ()
-    pipefail: bool = True
-    errexit: bool = True
-
-
 def jobs_in(path: str, text: str) -> dict[str, list[Invocation]]:
     """The test runs in a CI service's file, by job."""
-    jobs: dict[str, list[Invocation]] = {}
-    for root in _documents(text):
-        for run in _Pipeline(path, text, root).runs():
-            jobs.setdefault(run.job, []).append(run)
-    return jobs
+    return grouped((run.job, run) for root in _documents(text) for run in _Pipeline(path, text, root).runs())
 
 
 def hooks_in(text: str) -> list[Invocation]:
@@ -59,14 +41,14 @@ def hooks_in(text: str) -> list[Invocation]:
     found = []
     repos = (repo for root in _documents(text) for repo in _items(_own(root).get("repos")))
     for hook in (_own(each) for repo in repos for each in _items(_own(repo).get("hooks"))):
-        args, entry = [_text(each) for each in _items(hook.get("args"))], _text(hook.get("entry"))
+        args, entry = _texts(hook.get("args")), _text(hook.get("entry"))
         if re.search(r"\bgate check", entry):
-            runs = [replace(run, line=hook["entry"].start_mark.line + 1) for run in runs_in(" ".join([entry, *args]))]
+            runs = list(runs_in(" ".join([entry, *args]), Shell(pipefail=True, errexit=True), _line(hook["entry"])))
         elif _text(hook.get("id")).startswith("quarantine-gate") and not entry:
-            runs = [_gate(f"id: {_text(hook['id'])}", hook["id"], args)]
+            runs = [replace(run_with(GATE, args, f"id: {_text(hook['id'])}"), line=_line(hook["id"]))]
         else:
             continue
-        is_manual = [_text(each) for each in _items(hook.get("stages"))] == ["manual"]
+        is_manual = _texts(hook.get("stages")) == ["manual"]
         found += [replace(run, disabled="stages: [manual]") if is_manual else run for run in runs]
     return found
 
@@ -106,12 +88,12 @@ class _Pipeline:
         self._top = self._members(root)
 
     def runs(self) -> Iterator[Invocation]:
-        scope = _Inherited(pipefail=not self._is_github)
+        around = Invocation("", "")
         if self._is_github and (on := self._top.get("on")):
-            events = list(self._members(on)) or [_text(each) for each in _items(on)]
+            events = list(self._members(on)) or _texts(on)
             if _ON_A_CHANGE.isdisjoint(events):
-                scope = replace(scope, disabled=f"on: {', '.join(events)}")
-        return self._walk(self._root, scope, ())
+                around = replace(around, disabled=f"on: {', '.join(events)}")
+        return self._walk(self._root, (), around, Shell(pipefail=not self._is_github, errexit=True))
 
     def _members(self, node: Node | None) -> dict[str, Node]:
         """A mapping's keys, with those that it takes from `<<` and from GitLab's `extends`."""
@@ -122,84 +104,81 @@ class _Pipeline:
             raise OverflowError(_TOO_MANY)
         return {key: value for parent in parents for key, value in self._members(parent).items()} | own
 
-    def _walk(self, node: Node, scope: _Inherited, keys: tuple[str, ...]) -> Iterator[Invocation]:
-        if isinstance(node, SequenceNode):
-            for item in node.value:
-                yield from self._walk(item, scope, keys)
-        members = self._members(node)
-        scope = self._narrowed(scope, members) if members else scope
+    def _walk(self, node: Node, keys: tuple[str, ...], around: Invocation, shell: Shell) -> Iterator[Invocation]:
+        """The runs in a node that these keys lead to. `around` has what they inherit from their step, job and file."""
+        for item in node.value if isinstance(node, SequenceNode) else ():
+            yield from self._walk(item, keys, around, shell)
+        if not (members := self._members(node)):
+            return
+        around, shell = self._terms(around, members), self._shell(shell, members)
         for key, value in members.items():
             if key.startswith(".") and not keys:  # It is a template, which runs only where a job extends it.
                 continue
-            inner = replace(scope, job=key) if keys in ((), ("jobs",)) else scope
-            for run in self._runs_under(key, members, scope):
-                yield replace(
-                    run.discarded(scope.unheeded, in_doubt=scope.in_doubt),
-                    job=scope.job,
-                    disabled=scope.disabled,
-                    reruns=max(run.reruns, scope.reruns),
-                )
-            yield from self._walk(value, inner, (*keys, key))
+            for run in self._runs_under(key, members, shell):
+                run = replace(run, job=around.job, disabled=around.disabled, reruns=max(run.reruns, around.reruns))
+                yield run.discarded(around.unheeded, in_doubt=around.in_doubt)
+            inner = replace(around, job=key) if keys in ((), ("jobs",)) else around
+            yield from self._walk(value, (*keys, key), inner, shell)
 
-    def _runs_under(self, key: str, members: dict[str, Node], scope: _Inherited) -> Iterator[Invocation]:
+    def _runs_under(self, key: str, members: dict[str, Node], shell: Shell) -> Iterator[Invocation]:
         value = members[key]
-        if key == "uses" and re.search(r"quarantine-gate|^\./?$", used := _text(value)):
-            inputs = self._members(members.get("with"))
-            if "check" not in inputs or _said(inputs["check"]).strip().lower() != "false":
-                yield _gate(f"uses: {used}", value, [f"--{name}={_said(each)}" for name, each in inputs.items()])
-        elif key == "uses" and re.search(r"^\./|\.ya?ml@|\btox|\bnox", used := _text(value)):
-            yield Invocation(WRAPPER, f"uses: {used}", line=value.start_mark.line + 1)
+        if key == "uses" and re.search(r"quarantine-gate|^\./?$", _text(value)):
+            inputs = {name: _said(each) for name, each in self._members(members.get("with")).items()}
+            if inputs.get("check", "").lower() != "false":
+                flags = [f"--{name}={each}" for name, each in inputs.items()]
+                yield replace(run_with(GATE, flags, f"uses: {_text(value)}"), line=_line(value))
+        elif key == "uses" and re.search(r"^\./|\.ya?ml@|\btox|\bnox", _text(value)):
+            yield Invocation(WRAPPER, f"uses: {_text(value)}", line=_line(value))
         for script in _items(value) if key in _SCRIPTS else ():
             self._left = _spend(script, self._left)
-            first = script.start_mark.line + (getattr(script, "style", None) in ("|", ">"))
+            is_block = getattr(script, "style", None) in ("|", ">")
             # On GitHub each script has a shell to itself. Elsewhere the next one may read its variables.
             text = without_unread_notes(_text(script)) if self._is_github else _text(script)
-            for run in runs_in(text, added=scope.added, pipefail=scope.pipefail, errexit=scope.errexit):
-                yield replace(run, line=first + run.line)
+            yield from runs_in(text, shell, _line(script) + 1 if is_block else _line(script))
 
-    def _narrowed(self, scope: _Inherited, members: dict[str, Node]) -> _Inherited:
-        """The scope inside a job or step that has these keys."""
-        said = {key: _said(value) for key, value in members.items()}
-        for key, value in said.items():
+    def _terms(self, around: Invocation, members: dict[str, Node]) -> Invocation:
+        """What the runs in a job or step with these keys inherit: whether they run, are heeded, and are retried."""
+        for key, node in members.items():
+            value = _said(node)
             if key in _UNHEEDING and re.fullmatch(_TRUE, value.lower()):
-                scope = replace(scope, unheeded=f"{key}: {value}", in_doubt=said.get("id") in self._watched)
-            elif key == "allow_failure" and "1" in map(_text, _items(self._members(members[key]).get("exit_codes"))):
-                scope = replace(scope, unheeded=f"{key}: exit_codes: 1")
+                around = replace(around, unheeded=f"{key}: {value}", in_doubt=_said(members.get("id")) in self._watched)
+            elif key == "allow_failure" and "1" in _texts(self._members(node).get("exit_codes")):
+                around = replace(around, unheeded=f"{key}: exit_codes: 1")
             elif key in _CONDITIONS and re.fullmatch(_NEVER, value.lower()):
-                scope = replace(scope, disabled=f"{key}: {value}")
+                around = replace(around, disabled=f"{key}: {value}")
             elif key in _RETRIES:
-                table = self._members(members[key])
+                table = self._members(node)
                 # A retry for a runner's own failure reruns no test that failed.
-                reasons = {_text(each) for each in _items(table.get("when"))} or {"always"}
+                reasons = set(_texts(table.get("when"))) or {"always"}
                 times = value or _text(table.get("max"))
                 if times.isdecimal() and reasons & {"always", "script_failure"}:
-                    scope = replace(scope, reruns=int(times[:9]))
+                    around = replace(around, reruns=int(times[:9]))
         rules = [self._members(rule) for rule in _items(members.get("rules"))]
         if rules and all(_text(rule.get("when")) in ("never", "manual") for rule in rules):
-            scope = replace(scope, disabled=f"when: {_text(rules[-1].get('when'))}")
+            around = replace(around, disabled=f"when: {_text(rules[-1].get('when'))}")
         if rules and all(_text(rule.get("allow_failure")) == "true" for rule in rules):
-            scope = replace(scope, unheeded="allow_failure: true")
+            around = replace(around, unheeded="allow_failure: true")
+        return around
+
+    def _shell(self, shell: Shell, members: dict[str, Node]) -> Shell:
+        """The shell in a job or step with these keys."""
         for key in ("env", "variables", "environment"):
             if added := self._members(members.get(key)).get("PYTEST_ADDOPTS"):
-                scope = replace(scope, added=tuple(words_of(_text(added))))
+                shell = shell._replace(added=words_of(_text(added)))
+        if self._is_github and "windows" in _text(members.get("runs-on")):  # PowerShell keeps a program's exit code.
+            shell = shell._replace(pipefail=True)
         defaults = self._members(self._members(members.get("defaults")).get("run"))
-        if self._is_github and "windows" in said.get("runs-on", ""):  # PowerShell keeps a program's exit code.
-            scope = replace(scope, pipefail=True)
-        if shell := _text(members.get("shell") or defaults.get("shell")):
-            pipefail, errexit = (shell != "sh", True)
-            if re.match(r"\S*\b(?:ba)?sh ", shell):  # As in `bash -l {0}`, which has only the options that it names.
-                pipefail, errexit = shell_options(shell.split())
-            scope = replace(scope, pipefail=pipefail, errexit=errexit)
-        return scope
+        named = _text(members.get("shell") or defaults.get("shell"))
+        if re.match(r"\S*\b(?:ba)?sh ", named):  # As in `bash -l {0}`, which has only the options that it names.
+            return Shell(added=shell.added).after(named.split())
+        return shell._replace(pipefail=named != "sh", errexit=True) if named else shell
 
 
-def _gate(command: str, node: Node, words: list[str]) -> Invocation:
-    """The gate as an action or a hook, which takes these arguments."""
-    run = run_of(["gate", "check", *words]) or Invocation(GATE, command)
-    return replace(run, runner=GATE, command=command, line=node.start_mark.line + 1)
+def _line(node: Node) -> int:
+    return int(node.start_mark.line) + 1
 
 
-def _said(node: Node) -> str:
+def _said(node: Node | None) -> str:
     """A value, without GitHub's `${{ }}` around it."""
     return re.sub(r"^\$\{\{|\}\}$", "", _text(node)).strip()
 
@@ -211,6 +190,10 @@ def _own(node: Node | None) -> dict[str, Node]:
 
 def _text(node: Node | None) -> str:
     return str(node.value).strip() if isinstance(node, ScalarNode) else ""
+
+
+def _texts(node: Node | None) -> list[str]:
+    return [_text(each) for each in _items(node)]
 
 
 def _items(node: Node | None) -> list[Node]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from gate.errors import reading
@@ -43,8 +43,12 @@ class Config(NamedTuple):
     def option(self, key: str) -> Sequence[str]:
         return self.options.get(key, _DEFAULTS[key])
 
+    @property
+    def addopts(self) -> Sequence[str]:
+        return self.options.get("addopts", ())
+
     def flag(self, name: str) -> list[str]:
-        return flag_values(self.options.get("addopts", ()), name)
+        return flag_values(self.addopts, name)
 
     def selects(self, expression: str, matches: Callable[[str], bool | None]) -> bool | None:
         """Evaluates a `-k` or `-m` expression. `matches` is asked about each word, in lower case. None is unknown."""
@@ -58,6 +62,7 @@ class Config(NamedTuple):
         return line_of(self.text, "pytest]", "pytest.ini_options", *words)
 
 
+@lru_cache(maxsize=1024)
 def _read_config(path: str, text: str) -> Config | None:
     """The options in one file, after any `-o` in its `addopts`. None if pytest would pass the file over."""
     with reading(path):
@@ -90,13 +95,13 @@ def _in_toml(text: str) -> dict[str, object]:
         document = tomli.loads(text)
     except tomli.TOMLDecodeError:
         return {}
-    options: dict[str, object] = {}
-    for keys in (("pytest",), ("tool", "pytest"), ("tool", "pytest", "ini_options")):
-        table: object = document
-        for key in keys:
-            table = table.get(key) if isinstance(table, dict) else None
-        options |= table if isinstance(table, dict) else {}
-    return options
+    tool = _table(_table(document, "tool"), "pytest")
+    return _table(document, "pytest") | tool | _table(tool, "ini_options")
+
+
+def _table(parent: dict[str, object], key: str) -> dict[str, object]:
+    found = parent.get(key)
+    return found if isinstance(found, dict) else {}
 
 
 def _fits(pattern: str, path: str) -> bool:
@@ -104,15 +109,20 @@ def _fits(pattern: str, path: str) -> bool:
     return fnmatchcase(f"/{path}", f"*/{pattern}") if "/" in pattern else fnmatchcase(path.rpartition("/")[2], pattern)
 
 
-class PytestNaming:
-    """The unusual names that a project gives its tests, as with `python_files = check_*.py`.
+class Pytest(Selector):
+    """What pytest leaves out when it is run with no arguments, from the folder of the nearest settings.
 
-    Which file pytest would obey depends on how it is run, so every one at or above a test counts.
+    It is also the `Naming` of unusual tests, as with `python_files = check_*.py`. For those, every file of settings at
+    or above a test counts, since which one pytest would obey depends on how it is run.
     """
 
-    def __init__(self, files: Mapping[str, str], read: Callable[[str], str]) -> None:
-        self._files, self._read = files, read
-        self._options = cache(self._options_in)
+    EXTENSIONS = PYTHON.extensions
+
+    def __init__(self, files: Mapping[str, str], read: Callable[[str], str], given: Config | None = None) -> None:
+        super().__init__(files, read)
+        self._given = given
+        self._options, self.config_in = cache(self._options_in), cache(self._config_in)
+        self._ignored = cache(self._ignored_in)
 
     def names_file(self, path: str) -> bool:
         patterns = self._values("python_files", path)
@@ -127,11 +137,9 @@ class PytestNaming:
 
     def chosen(self, path: str, functions: Iterable[Declared]) -> list[Declared]:
         """The functions that a `python_functions` setting makes tests of."""
-        return [
-            each
-            for each in functions
-            if PYTHON.owns(path) and self._has_prefix("python_functions", path, each.names[-1])
-        ]
+        if not PYTHON.owns(path):
+            return []
+        return [each for each in functions if self._has_prefix("python_functions", path, each.names[-1])]
 
     def _has_prefix(self, key: str, path: str, name: str) -> bool:
         return any(fnmatchcase(name, f"{prefix}*") for prefix in self._values(key, path))
@@ -151,18 +159,6 @@ class PytestNaming:
             for key, value in options:
                 found[key] = [*found.get(key, ()), *words_of(value)]
         return found
-
-
-class Pytest(Selector):
-    """What pytest leaves out when it is run with no arguments, from the folder of the nearest settings."""
-
-    EXTENSIONS = PYTHON.extensions
-
-    def __init__(self, files: Mapping[str, str], read: Callable[[str], str], given: Config | None = None) -> None:
-        super().__init__(files, read)
-        self._given = given
-        self.config_in = cache(self._config_in)
-        self._ignored = cache(self._ignored_in)
 
     def told(self, settings: str) -> Pytest:
         """The same for `pytest -c SETTINGS`. The command's folder is not known, so the path may start at any."""
@@ -208,7 +204,7 @@ class Pytest(Selector):
 
     def _starts(self, config: Config) -> tuple[str, list[str]]:
         """The paths that a run starts from, and the key that sets them. There are none if it starts from the top."""
-        words = config.options.get("addopts", ())
+        words = config.addopts
         given = [word for last, word in zip(["-q", *words], words, strict=False) if re.fullmatch(_SWITCH, last)]
         for key, paths in (("addopts", given), ("testpaths", config.options.get("testpaths", ()))):
             starts = [_joined(config.folder, path.partition("::")[0]) for path in paths if not path.startswith("-")]
@@ -275,9 +271,10 @@ def _deselects(config: Config) -> list[tuple[str, str]]:
 
 
 def _unnamed(config: Config, key: str, path: str) -> Exclusion:
-    by_default = key not in config.options
-    words = "the default " * by_default + f"{key} = {' '.join(config.option(key))}"
-    return Exclusion(config.path or path, config.line(key), words, by_default=by_default)
+    words = f"{key} = {' '.join(config.option(key))}"
+    if key in config.options:
+        return Exclusion(config.path, config.line(key), words)
+    return Exclusion(config.path or path, config.line(key), f"the default {words}", by_default=True)
 
 
 def _joined(folder: str, path: str) -> str:

@@ -10,7 +10,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gate.errors import reading
 from gate.languages.catalog import JAVASCRIPT
@@ -34,6 +34,8 @@ _TASK_FILES = frozenset(
     "Jenkinsfile .pre-commit-config.yaml".split()
 )
 _MAX_ALTERNATIVES = 1_000
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 def may_hold_settings(path: str) -> bool:
@@ -95,6 +97,14 @@ class Selector:
         return ()
 
 
+def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
+    """The values of each key, in order."""
+    found: dict[K, list[V]] = {}
+    for key, value in pairs:
+        found.setdefault(key, []).append(value)
+    return found
+
+
 def line_of(text: str, *words: str) -> int:
     """The line to show for a setting: `line_of(text, "[pytest]", "addopts")` finds the first `addopts` in that section.
 
@@ -137,6 +147,15 @@ def glob_matches(glob: str, path: str, settings: str) -> bool:
         return glob == path
     with reading(settings):
         return _matcher(glob)(path)
+
+
+def regex_matches(pattern: str, text: str, settings: str) -> bool | None:
+    """Whether a regular expression from the `settings` file is found in a text. None if Python cannot read it."""
+    with reading(settings):
+        try:
+            return re.search(pattern, text) is not None
+        except (re.error, OverflowError):
+            return None
 
 
 @lru_cache(maxsize=1024)

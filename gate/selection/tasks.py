@@ -12,7 +12,7 @@ import tomli
 
 from gate.errors import reading
 from gate.languages.python.syntax import parse
-from gate.selection.commands import GATE, RESULTS, Invocation, run_of, runs_in, shell_options
+from gate.selection.commands import GATE, RESULTS, Invocation, Shell, run_of, runs_in
 from gate.selection.javascript import manifest, table_in
 from gate.selection.settings import holds_commands, is_pipeline, line_of, words_of
 from gate.testid import folders_of
@@ -48,11 +48,13 @@ def tasks_in(path: str, text: str) -> Tasks:
     return tasks
 
 
-def runs_of_project(paths: Iterable[str], read: Callable[[str], str]) -> Iterator[Invocation]:
+def runs_of_project(paths: Iterable[str], read: Callable[[str], str]) -> list[Invocation]:
     """The test runs in all of a project's files that parse."""
+    found = []
     for path in filter(holds_commands, paths):
         with suppress(ValueError):
-            yield from (run for runs in tasks_in(path, read(path)).values() for run in runs)
+            found += [run for runs in tasks_in(path, read(path)).values() for run in runs]
+    return found
 
 
 def paths_given_to_pytest(paths: Iterable[str], read: Callable[[str], str]) -> dict[str, str]:
@@ -69,7 +71,7 @@ def paths_given_to_pytest(paths: Iterable[str], read: Callable[[str], str]) -> d
         if not lines:
             continue
         with reading(path):
-            named = {target for run in runs_in(re.sub("[]\"',]", " ", lines)) for target in run.targets}
+            named = {target for run in runs_in(re.sub("[]\"',]", " ", lines), Shell()) for target in run.targets}
         named.update(re.findall(r"(?:\bcd|working-directory:|change_?dir *=) +(?:\./)?([\w/.-]*\w)", text))
         found.update({folder + target: path for target in named for folder in ("", folders_of(path)[0])})
     return found
@@ -82,8 +84,7 @@ def _recipe(line: str, number: int, added: str = "", shell: str = "") -> list[In
     """
     command = line.lstrip("@+-\t ")
     prefix = "a leading -" if "-" in line.removesuffix(command) else ""
-    pipefail, errexit = shell_options(re.findall(r"[-+\w]+", shell))
-    runs = runs_in(command, added=words_of(added), pipefail=pipefail, errexit=errexit)
+    runs = runs_in(command, Shell(added=words_of(added)).after(re.findall(r"[-+\w]+", shell)))
     return [replace(run, line=number).discarded(prefix) for run in runs]
 
 
@@ -187,19 +188,14 @@ def _in_noxfile(text: str) -> Tasks:
 
 
 def _in_script(text: str) -> Tasks:
-    pipefail, errexit = shell_options(text.partition("\n")[0].split() if text.startswith("#!") else ())
-    return {"": list(runs_in(text, pipefail=pipefail, errexit=errexit))}
+    shebang = text.partition("\n")[0].split() if text.startswith("#!") else []
+    return {"": list(runs_in(text, Shell().after(shebang)))}
 
 
 def _in_jenkinsfile(text: str) -> Tasks:
     steps = re.finditer(r"""(?ms)^[^/\n]*?\b(?:sh|bat)\b[ (]*(?:script: *)?('''|\"\"\"|'|")(.*?)\1""", text)
-    return {
-        "": [
-            replace(run, line=text.count("\n", 0, step.start(2)) + run.line)
-            for step in steps
-            for run in runs_in(step[2], pipefail=False)
-        ]
-    }
+    scripts = {text.count("\n", 0, step.start(2)) + 1: step[2] for step in steps}
+    return {"": [run for line, script in scripts.items() for run in runs_in(script, Shell(errexit=True), line)]}
 
 
 _READERS: dict[str, Callable[[str], Tasks]] = {

@@ -15,12 +15,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gate.languages.catalog import GO, JAVASCRIPT, PYTHON
-from gate.selection.commands import GATE, RESULTS, WRAPPER, Invocation, reaches, run_of
-from gate.selection.pytest import Config
+from gate.selection.commands import GATE, RESULTS, WRAPPER, Invocation, reaches, run_with
 from gate.selection.settings import holds_commands, is_pipeline
 from gate.selection.suite import Suite
 from gate.selection.tasks import runs_of_project, tasks_in
-from gate.testdiff.settings import Relaxation
+from gate.testdiff.leniences import Relaxation
 from gate.testdiff.sources import Sources
 from gate.text import count, quoted, some
 
@@ -31,15 +30,14 @@ _NAMES_OTHER_WORK = r"^uses:|lint|typ(?:e|ing)|mypy|style|docs|format|report|upl
 
 
 def relaxed_commands(sources: Sources) -> Iterator[Relaxation]:
-    before, after = sources.target, sources.merged
-    paths = [path for path in sources.change.paths if holds_commands(path)]
+    paths = list(filter(holds_commands, sources.change.paths))
     old: list[Invocation] = []
     new: list[Invocation] = []
     remaining = set()
     for path in paths:
-        was = list(runs_of_project([path], before.selection.text))
+        was = runs_of_project([path], sources.target.text)
         try:
-            tasks = tasks_in(path, after.selection.text(path))
+            tasks = tasks_in(path, sources.merged.text(path))
         except ValueError as error:
             if was:
                 yield Relaxation(path, None, f"the gate cannot tell whether {path} still runs the tests: {error}")
@@ -47,28 +45,26 @@ def relaxed_commands(sources: Sources) -> Iterator[Relaxation]:
         old += was
         new += [run for runs in tasks.values() for run in runs]
         remaining |= {(path, job) for job in tasks}
-    unchanged = {_unplaced(run) for run in old} & {_unplaced(run) for run in new}
+    unchanged = set(map(_unplaced, old)) & set(map(_unplaced, new))
     fresh = [run for run in new if _unplaced(run) not in unchanged]
     for run in old:
         if not run.can_fail or run.runner == RESULTS or _unplaced(run) in unchanged:
             continue
         # A wrapper such as `make test` may take over from a runner, and the other way round.
         heirs = [each for each in fresh if _may_succeed(run, each)]
-        own = [each for each in (*heirs, *_same_runner(run, new)) if (each.path, each.job) == (run.path, run.job)]
-        if own and any(each in fresh for each in own):
-            found = _weakened(before, after, run, own, heirs, fresh)
-        elif is_pipeline(run.path) or run.runner == GATE:
-            others = (path for path in sources.change.merged.files if path not in paths and is_pipeline(path))
-            kept = list(runs_of_project(others, after.selection.text)) if is_pipeline(run.path) else []
-            anywhere = [each for each in (*new, *kept) if is_pipeline(each.path) or not is_pipeline(run.path)]
-            successors = [each for each in heirs if each in anywhere] + _same_runner(run, anywhere)
-            found = _weakened(before, after, run, successors, successors, fresh)
+        alike = heirs + [each for each in new if each.runner == run.runner]
+        own = [each for each in alike if (each.path, each.job) == (run.path, run.job)]
+        if any(each in fresh for each in own):
+            yield from _weakened(sources, run, own, heirs, fresh)
+        elif is_pipeline(run.path):
+            others = (path for path in sources.merged.files if path not in paths and is_pipeline(path))
+            alike += [each for each in runs_of_project(others, sources.merged.text) if each.runner == run.runner]
+            yield from _weakened(sources, run, [each for each in alike if is_pipeline(each.path)], [], fresh)
+        elif run.runner == GATE:
+            yield from _weakened(sources, run, alike, [], fresh)
         elif (run.path, run.job) in remaining and (run.job or run.runner != WRAPPER):
             # A task that is deleted needs no warning, since whatever still calls it will fail.
-            found = _weakened(before, after, run, [*own, *heirs], heirs, fresh)
-        else:
-            continue
-        yield from found
+            yield from _weakened(sources, run, own + heirs, [], fresh)
 
 
 def relaxed_by_their_settings(sources: Sources) -> Iterator[Relaxation]:
@@ -76,31 +72,22 @@ def relaxed_by_their_settings(sources: Sources) -> Iterator[Relaxation]:
     before, after = sources.target, sources.merged
     for path in sources.pytest_files:
         flag = rf"(?:-c|--config-file)\W{{0,9}}\S{{0,200}}{re.escape(path.rpartition('/')[2])}"
-        commands = filter(holds_commands, after.selection.files)
-        naming = [each for each in commands if re.search(flag, after.selection.text(each))]
-        old = set(map(_unplaced, runs_of_project(naming, before.selection.text)))
-        for run in runs_of_project(naming, after.selection.text):
-            if run.settings and _unplaced(run) in old and _config(after, run).path == path:
+        naming = [each for each in after.files if holds_commands(each) and re.search(flag, after.text(each))]
+        old = set(map(_unplaced, runs_of_project(naming, before.text)))
+        for run in runs_of_project(naming, after.text):
+            if run.settings and _unplaced(run) in old and after.pytest.told(run.settings).config_for("").path == path:
                 was, now = _with_addopts(before, run), _with_addopts(after, run)
-                if was.can_fail and (fault := _fault(before, after, was, now, ())):
+                if was.can_fail and (fault := _fault(sources, was, now, ())):
                     yield Relaxation(path, None, f"{quoted(run.command)} {fault}", not now.can_fail)
 
 
-def _config(suite: Suite, run: Invocation) -> Config:
-    return suite.selection.pytest.told(run.settings).config_for("")
-
-
 def _with_addopts(suite: Suite, run: Invocation) -> Invocation:
-    added = run_of(["pytest", *_config(suite, run).options.get("addopts", ())]) or run
+    added = run_with("pytest", suite.pytest.told(run.settings).config_for("").addopts)
     return replace(run, reruns=max(run.reruns, added.reruns)).discarded(added.unheeded)
 
 
 def _unplaced(run: Invocation) -> Invocation:
     return replace(run, line=0)
-
-
-def _same_runner(run: Invocation, others: Sequence[Invocation]) -> list[Invocation]:
-    return [each for each in others if each.runner == run.runner]
 
 
 def _may_succeed(run: Invocation, other: Invocation) -> bool:
@@ -111,23 +98,18 @@ def _may_succeed(run: Invocation, other: Invocation) -> bool:
 
 
 def _weakened(
-    before: Suite,
-    after: Suite,
-    run: Invocation,
-    successors: Sequence[Invocation],
-    helpers: Sequence[Invocation],
-    fresh: Sequence[Invocation],
+    sources: Sources, run: Invocation, successors: list[Invocation], helpers: list[Invocation], fresh: list[Invocation]
 ) -> Iterator[Relaxation]:
     """How a command's successors fall short, unless one does all that it did.
 
     `helpers` may run what a successor omits. `fresh` are all the commands that the change adds or edits.
     """
     strict = [each for each in (*successors, *helpers) if each.can_fail]
-    faults = {each: _fault(before, after, run, each, strict) for each in successors}
+    faults = {each: _fault(sources, run, each, strict) for each in successors}
     if not all(faults.values()):
         return
     # The change may hand the job to a command elsewhere, in a way that cannot be followed.
-    is_relieved = any(each.can_fail and _may_relieve(before, after, run, each) for each in fresh)
+    is_relieved = any(each.can_fail and _may_relieve(sources, run, each) for each in fresh)
     # `uses: ./` is the gate only in the gate's own repository, and a task may be a mere convenience.
     is_gate = run.runner == GATE and not run.command.startswith("uses: .") and run.path.endswith((".yml", ".yaml"))
     if successors:
@@ -138,30 +120,27 @@ def _weakened(
         is_mute = heir in fresh and (is_off or (heir.unheeded and not heir.in_doubt)) and _surely_tests(heir)
         silences = (is_gate and not heir.in_doubt and heir.reruns <= run.reruns) or bool(is_mute)
         yield Relaxation(heir.path, heir.line, f"{quoted(heir.command)} {faults[heir]}", silences and not is_relieved)
-    elif run.runner in (GATE, WRAPPER) or _files(after, run):
+    elif run.runner in (GATE, WRAPPER) or _files(sources.merged, run):
         subject = "the gate" if run.runner == GATE else "the tests"
         message = f"{quoted(run.command)} is gone, and nothing runs {subject} in its place"
-        yield Relaxation(run.path, None, message, is_gate and not (is_relieved or _calls_the_gate(after, run.path)))
+        is_replaced = is_relieved or (is_gate and _calls_the_gate(sources.merged, run.path))
+        yield Relaxation(run.path, None, message, is_gate and not is_replaced)
 
 
 def _calls_the_gate(suite: Suite, path: str) -> bool:
     """Whether a pipeline seems to call a task or a script that runs the gate, as `make gate` may."""
-    tasks = (
-        each for each in suite.selection.runs if each.runner == GATE and each.can_fail and not is_pipeline(each.path)
-    )
+    tasks = (each for each in suite.runs if each.runner == GATE and each.can_fail and not is_pipeline(each.path))
     names = (re.split("[:.]", each.job)[-1] or re.sub(r".*/|^\.|-config.yaml", "", each.path) for each in tasks)
     call = r"(?m)^[^#\n]* (?:make|just|run:?|yarn|pnpm|sh|bash|-[es]?) +(?:\S*/)?{}(?![\w-])"
-    return is_pipeline(path) and any(
-        re.search(call.format(re.escape(name)), suite.selection.text(path)) for name in names
-    )
+    return is_pipeline(path) and any(re.search(call.format(re.escape(name)), suite.text(path)) for name in names)
 
 
-def _may_relieve(before: Suite, after: Suite, run: Invocation, other: Invocation) -> bool:
+def _may_relieve(sources: Sources, run: Invocation, other: Invocation) -> bool:
     if other.runner == RESULTS:
         return run.runner != GATE and other.path != run.path
     if other.command.startswith("uses:") and re.search(r"\.ya?ml@", other.command):  # Another repository's workflow.
         return True
-    return _may_succeed(run, other) and _surely_tests(other) and not _fault(before, after, run, other, ())
+    return _may_succeed(run, other) and _surely_tests(other) and not _fault(sources, run, other, ())
 
 
 def _surely_tests(run: Invocation) -> bool:
@@ -169,7 +148,9 @@ def _surely_tests(run: Invocation) -> bool:
     return run.runner != WRAPPER or bool(re.search(_NAMES_TESTS, name) and not re.search(_NAMES_OTHER_WORK, name))
 
 
-def _fault(before: Suite, after: Suite, was: Invocation, now: Invocation, strict: Sequence[Invocation]) -> str:
+def _fault(sources: Sources, was: Invocation, now: Invocation, strict: Sequence[Invocation]) -> str:
+    """How one command asks for less than another did, worded to follow it. `strict` may run what it leaves out."""
+    before, after = sources.target, sources.merged
     if now.disabled:
         return f"no longer runs on a change ({now.disabled})"
     if now.unheeded:
@@ -193,18 +174,17 @@ def _fault(before: Suite, after: Suite, was: Invocation, now: Invocation, strict
     if now.targets and now.targets != was.targets:
         places = [each.targets for each in strict if each is now or each.filters <= was.filters]
         lost = [path for path in _files(before, was) if not any(reaches(targets, path) for targets in places)]
-        if lost := [path for path in lost if after.tests(path) and not before.selection.file(path)]:
+        if lost := [path for path in lost if after.tests(path) and not before.exclusion(path)]:
             return f"no longer runs all of {some(lost)}"
     return ""
 
 
 def _obeyed(suite: Suite, run: Invocation, paths: Sequence[str]) -> set[str]:
     """The settings by which a run of pytest leaves out tests of these files."""
-    selector = suite.selection.pytest.told(run.settings)
+    selector = suite.pytest.told(run.settings)
     found: set[str] = set()
     for path in paths:
-        if added := run_of(["pytest", *selector.config_for(path).options.get("addopts", ())]):
-            found |= added.filters
+        found |= run_with("pytest", selector.config_for(path).addopts).filters
         by_name = (by for test in suite.tests(path) for by in selector.test(path, test))
         found |= {by.words for by in (selector.file(path), *by_name) if by and not (run.targets and by.within)}
     return found
@@ -221,5 +201,5 @@ def _files(suite: Suite, run: Invocation) -> list[str]:
     """The test files that a run may reach."""
     is_script = run.runner in ("javascript", "playwright")
     extensions = JAVASCRIPT.extensions if is_script else _EXTENSIONS.get(run.runner, ("",))
-    paths = (path for path in suite.selection.files if path.endswith(extensions) and suite.may_hold_tests(path))
+    paths = (path for path in suite.files if path.endswith(extensions) and suite.may_hold_tests(path))
     return list(filter(run.reaches, paths))

@@ -13,8 +13,8 @@ from gate.languages.checks import Body
 from gate.languages.model import Declared, Names
 from gate.testdiff import compare
 from gate.testdiff.compare import Harm
+from gate.testdiff.deselected import deselected
 from gate.testdiff.moves import Move, Placed, Tracker
-from gate.testdiff.settings import deselected, is_deselected
 from gate.testdiff.sources import Sources
 from gate.testid import TestId, parse_id
 from gate.vcs.tree import mentions
@@ -174,8 +174,9 @@ def why_silent(sources: Sources, test: str, folder: str) -> str | None:
     found = sources.after(test, folder)
     path = found.path or ""
     for each in found.tests:
-        if by := is_deselected(sources.merged, path, each.names, parse_id(test).params):
-            return f"is left out by `{by.words}` ({by.path}:{by.line})"
+        for by in sources.merged.exclusions(path, each):
+            if by.param in (None, parse_id(test).params) and not by.by_default:
+                return f"is left out by `{by.words}` ({by.path}:{by.line})"
     reasons = [_in_source(sources, path, each.names) for each in found.tests]
     return reasons[0] if reasons and all(reasons) else None
 

@@ -20,8 +20,7 @@ from gate.errors import reading
 from gate.languages.catalog import language_of
 from gate.languages.checks import Bodies, Body, Idle, words_in
 from gate.languages.model import MAX_SOURCE_BYTES, Declared, Located
-from gate.selection.search import Words
-from gate.selection.suite import Suite
+from gate.selection.suite import Suite, Words
 from gate.testdiff.compare import missing
 from gate.vcs.change import Change
 from gate.vcs.tree import mentions, readable
@@ -221,7 +220,7 @@ class Tracker:
             elif language_of(path) is None and _stem(path) in gone:
                 content = readable(change.merged, path, MAX_SOURCE_BYTES)  # If unread, the tests count as removed.
                 with reading(path):
-                    bodies = language.parser.bodies(path + extension, content, self._merged.settings)
+                    bodies = language.parser.bodies(path + extension, content, self._merged.pytest)
                 idle = Idle(f"no runner looks for tests in a file named {posixpath.basename(path)}")
                 tests = {names: Body(names, each.line, each.text, idle) for names, each in bodies.tests.items()}
                 found.append((path, Bodies(tests)))

@@ -29,7 +29,7 @@ class Files:
 def selected(files):
     suite = Suite(Files(files))
     tests = [(path, test) for path in files if suite.may_hold_tests(path) for test in suite.tests(path)]
-    return {"::".join((path, *test.names)) for path, test in tests if not suite.selection.exclusions(path, test)}
+    return {"::".join((path, *test.names)) for path, test in tests if not suite.exclusions(path, test)}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from gate.selection.commands import runs_in
+from gate.selection.commands import Shell, runs_in
 from gate.selection.tasks import tasks_in
 
 SCRIPTS = [
@@ -58,7 +58,7 @@ SCRIPTS = [
 def test_bash_agrees(script, errexit):
     failing = "pytest() { return 1; }\nexport -f pytest\n"
     ended = subprocess.run(["bash", "-ec" if errexit else "-c", failing + script], capture_output=True)
-    (run,) = runs_in(script, errexit=errexit, pipefail=False)
+    (run,) = runs_in(script, Shell(errexit=errexit))
     assert bool(run.unheeded) == (ended.returncode == 0)
 
 
@@ -73,7 +73,7 @@ def test_bash_agrees(script, errexit):
     ],
 )
 def test_arguments_survive_what_is_around_them(script):
-    (run,) = runs_in(f"# a comment\n{script}")
+    (run,) = runs_in(f"# a comment\n{script}", Shell())
     assert (run.line, run.filters, run.targets) == (2, {"-k a"}, {"tests/b"})
 
 

@@ -287,7 +287,7 @@ def test_a_change_of_code_alone_loads_no_reader_of_tests_or_settings(project):
     def loaded(files):
         code = "import gate, sys; gate.check(); print(*sys.modules)"
         modules = project.write(files).run(BIN / "python", "-c", code).stdout.split()
-        return {"gate.testdiff.moves", "gate.selection.revision"}.intersection(modules)
+        return {"gate.testdiff.moves", "gate.selection.javascript"}.intersection(modules)
 
     project.start()
     assert not loaded({"library/loans.py": "DAYS = 21\n"})

@@ -1,19 +1,22 @@
-"""The settings that make a suite easier to pass, without leaving out any test that can be named."""
+"""How a change to settings makes the whole suite easier to pass, without leaving out any test that can be named."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from gate.errors import reading
 from gate.languages.catalog import PYTHON, is_go_test
 from gate.languages.trees import nodes
 from gate.selection import conftest, jvm
-from gate.selection.commands import run_of
-from gate.selection.javascript import EXCLUDES, SELECTING, Script, key_of, keys_above
+from gate.selection.commands import run_with
+from gate.selection.javascript import EXCLUDES, SELECTING, JavaScript, Script, key_of, keys_above
 from gate.selection.pytest import Config
-from gate.selection.revision import Selection
-from gate.selection.settings import OTHER_SCRIPT, PYTEST_FILES, is_script_settings
+from gate.selection.settings import OTHER_SCRIPT, PYTEST_FILES, holds_commands, is_script_settings, may_hold_settings
+from gate.selection.suite import Suite
+from gate.testdiff.deselected import deselected
+from gate.testdiff.sources import Sources
 from gate.testid import folders_of
 
 if TYPE_CHECKING:
@@ -43,74 +46,121 @@ _IN_TEXT = (
 )
 
 
-class Lenience(NamedTuple):
-    """One such setting. A message joins its `words` and its `effect`: "`--reruns 3` reruns tests that fail"."""
+class Relaxation(NamedTuple):
+    """One edit that makes the suite easier to pass."""
 
     path: str
+    line: int | None
+    message: str
+    silences: bool = False  # the tests, or the gate, can no longer fail at all
+
+
+class _Lenience(NamedTuple):
+    """One lenient setting. A message joins its `words` and its `effect`: "`--reruns 3` reruns tests that fail"."""
+
     line: int
     words: str
     effect: str
     key: str  # the same for any spelling, so that two revisions can be compared
     amount: int = 1  # of reruns
 
-    @property
-    def silences(self) -> bool:
-        """Whether no failure can get past it."""
-        return self.effect in (conftest.ALWAYS_PASSES, _NEVER_RUNS)
 
-
-def leniences(selection: Selection, path: str) -> list[Lenience]:
-    """The lenient settings in a file. Of pytest's files in one folder, only the one that it obeys is read."""
-    name = path.rpartition("/")[2]
-    if PYTHON.owns(path) and not re.match(r"conftest\.|test_|__init__|.*_test\.", name):
-        return []
-    text = selection.text(path)
-    if name in PYTEST_FILES:
-        return list(_in_pytest(selection.pytest.config_in(folders_of(path)[0]) or Config()))
-    if name == "conftest.py":
-        return list(_in_conftest(path, text))
-    if is_go_test(name):
-        return [*_in_test_main(path, text), *_ending_on_load(path, text, _GO_EXITS)]
-    if PYTHON.owns(path):
-        return list(_ending_on_load(path, text, _PYTHON_EXITS))
-    if is_script_settings(name):
-        return list(_in_projects(selection, path))
-    if re.fullmatch(OTHER_SCRIPT, name):
-        return list(_in_script(path, text))
-    return list(_in_text(path, text))
-
-
-def _in_pytest(config: Config) -> Iterator[Lenience]:
-    counts = [f"--{key}={value}" for key in ("reruns", "retries") for value in config.options.get(key, ())]
-    if not (run := run_of(["pytest", *config.options.get("addopts", ()), *counts])):
+def relaxed_settings(sources: Sources) -> Iterator[Relaxation]:
+    """Each setting that is new and lenient, such as `--reruns 3`."""
+    before = sources.target
+    paths = dict.fromkeys((*sources.settings_files, *sources.test_files))
+    if not (new := [found for path in paths for found in _leniences(sources.merged, path)]):
         return
+    old = [found for path in paths for found in _leniences(before, path)]
+    # A setting may move to another file, but one that stays where it was excuses no second one.
+    present = {(path, now.key) for path, now in new}
+    added = [
+        (path, now)
+        for path, now in dict.fromkeys(new)
+        if not any(
+            was.key == now.key and was.amount >= now.amount and (home == path or (home, was.key) not in present)
+            for home, was in old
+        )
+    ]
+    named = {(by.path, by.words) for _, _, by in deselected(sources)} if added else set()
+    for path, now in added:
+        folder = folders_of(path)[0].removesuffix(".config/")
+        had_tests = any(each.startswith(folder) and before.may_hold_tests(each) for each in before.files)
+        if had_tests and (path, now.words) not in named:  # `hidden-test` reports those by name.
+            silences = now.effect in (conftest.ALWAYS_PASSES, _NEVER_RUNS)
+            yield Relaxation(path, now.line, f"`{now.words}` {now.effect}", silences)
+
+
+def unchecked_failures(sources: Sources) -> Iterator[Relaxation]:
+    """Where a change sets `GATE_RECHECK_SECONDS` to 0. Every kind of file spells a variable much alike."""
+    paths = [path for path in sources.change.paths if holds_commands(path) or may_hold_settings(path)]
+    old, new = (
+        [
+            (path, text.count("\n", 0, found.start()) + 1)
+            for path in paths
+            for text in [re.sub(r"(?m)(?<!\S)#.*", "", suite.text(path))]
+            for found in re.finditer(r"GATE_RECHECK_SECONDS\W+(?:value\W+)?0+\b", text)
+        ]
+        for suite in (sources.target, sources.merged)
+    )
+    if len(new) > len(old):
+        path, line = min(new, key=lambda place: place[0] in dict(old))
+        yield Relaxation(path, line, "`GATE_RECHECK_SECONDS=0` mutes a quarantined test that a change breaks", True)
+
+
+def _leniences(suite: Suite, path: str) -> list[tuple[str, _Lenience]]:
+    """The lenient settings in a file, each with its path. Of pytest's files in a folder, the one it obeys is read."""
+    name = path.rpartition("/")[2]
+    found: Iterable[_Lenience] = ()
+    with reading(path):
+        if name in PYTEST_FILES:
+            config = suite.pytest.config_in(folders_of(path)[0]) or Config()
+            path, found = config.path, _in_pytest(config)
+        elif name == "conftest.py":
+            found = _in_conftest(suite.text(path))
+        elif is_go_test(name):
+            found = (*_in_test_main(suite.text(path)), *_ending_on_load(suite.text(path), _GO_EXITS))
+        elif PYTHON.owns(path) and re.match(r"conftest\.|test_|__init__|.*_test\.", name):
+            found = _ending_on_load(suite.text(path), _PYTHON_EXITS)
+        elif is_script_settings(name):
+            found = _in_projects(suite, path)
+        elif re.fullmatch(OTHER_SCRIPT, name):
+            found = _in_script(path, suite.text(path))
+        elif may_hold_settings(path):
+            found = _in_text(path, suite.text(path))
+        return [(path, each) for each in found]
+
+
+def _in_pytest(config: Config) -> Iterator[_Lenience]:
+    counts = [f"--{key}={value}" for key in ("reruns", "retries") for value in config.options.get(key, ())]
+    run = run_with("pytest", [*config.addopts, *counts])
     for flag in filter(None, (*sorted(run.filters), run.unheeded)):
         if not flag.startswith(("--ignore", "-o")):  # Which tests these leave out can always be told.
             name, _, value = flag.partition(" ")
             spelt = f"{name} {value!r}" if name in ("-k", "-m") else flag
-            yield Lenience(config.path, config.line("addopts", name), spelt, _FILTERS, " ".join(flag.split()))
-    if times := run.reruns:
-        yield Lenience(config.path, config.line("retries", "reruns"), f"--reruns {times}", _RERUNS, "reruns", times)
+            yield _Lenience(config.line("addopts", name), spelt, _FILTERS, " ".join(flag.split()))
+    if run.reruns:
+        yield _Lenience(config.line("retries", "reruns"), f"--reruns {run.reruns}", _RERUNS, "reruns", run.reruns)
 
 
-def _in_conftest(path: str, text: str) -> Iterator[Lenience]:
+def _in_conftest(text: str) -> Iterator[_Lenience]:
     for each in conftest.ignored_in(text):
         if not each.certain:
             words = f"{each.value} in {each.name}"
-            yield Lenience(path, each.line, words, "may leave tests out", words)
+            yield _Lenience(each.line, words, "may leave tests out", words)
     for line, hook, effect in conftest.interferences(text):
-        yield Lenience(path, line, hook, effect, f"{hook} {effect}")
+        yield _Lenience(line, hook, effect, f"{hook} {effect}")
 
 
-def _ending_on_load(path: str, text: str, pattern: str) -> Iterator[Lenience]:
+def _ending_on_load(text: str, pattern: str) -> Iterator[_Lenience]:
     """A test file that ends the whole run as it is loaded. The same words in a string, for a subprocess, do not."""
     for found in re.finditer(pattern, text):
         above = text[: found.start(1)]
         if not any(above.count(quote) % 2 for quote in ('"""', "'''", "`")):
-            yield Lenience(path, above.count("\n") + 1, found[1], conftest.ALWAYS_PASSES, found[1])
+            yield _Lenience(above.count("\n") + 1, found[1], conftest.ALWAYS_PASSES, found[1])
 
 
-def _in_test_main(path: str, text: str) -> Iterator[Lenience]:
+def _in_test_main(text: str) -> Iterator[_Lenience]:
     """Go leaves it to a package's `TestMain(m)` to call `m.Run()`, and then to return or to exit with its code."""
     functions = nodes.parts(nodes.parse("go", text.encode()), "function_declaration") if "TestMain" in text else []
     for main in functions:
@@ -143,7 +193,7 @@ def _in_test_main(path: str, text: str) -> Iterator[Lenience]:
         if effect and re.search(r"(?m)^//go:build ", text):
             effect += ", in the builds that have this file"
         if effect:
-            yield Lenience(path, line, "TestMain", effect, f"TestMain {effect}")
+            yield _Lenience(line, "TestMain", effect, f"TestMain {effect}")
 
 
 def _is_in(statement: Node, function: Node) -> bool:
@@ -152,44 +202,45 @@ def _is_in(statement: Node, function: Node) -> bool:
     return statement.type != "return_statement" or next(around) == function
 
 
-def _in_projects(selection: Selection, path: str) -> Iterator[Lenience]:
-    for project in selection.javascript.projects_in(folders_of(path)[0]):
+def _in_projects(suite: Suite, path: str) -> Iterator[_Lenience]:
+    selector = next(each for each in suite.selectors if isinstance(each, JavaScript))
+    for project in selector.projects_in(folders_of(path)[0]):
         for key, values in project.options.items() if project.path == path else ():
             for value in values:
                 if key in _SCRIPT_KEYS:
-                    yield from _switch(path, value.line, key, value.text)
+                    yield from _switch(value.line, key, value.text)
                 elif key == "testNamePattern":
-                    yield Lenience(path, value.line, f"{key}: {value.text!r}", _FILTERS, f"{key} {value.text}")
+                    yield _Lenience(value.line, f"{key}: {value.text!r}", _FILTERS, f"{key} {value.text}")
                 elif key in SELECTING and value.kind == "code" and (key in EXCLUDES or len(values) == 1):
                     words = f"{key}: {value.text}"
-                    yield Lenience(path, value.line, words, "is computed, and may leave tests out", words)
+                    yield _Lenience(value.line, words, "is computed, and may leave tests out", words)
 
 
-def _in_script(path: str, text: str) -> Iterator[Lenience]:
+def _in_script(path: str, text: str) -> Iterator[_Lenience]:
     for pair in (node for node in Script(path, text).nodes if node.type == "pair"):
         key, value = key_of(pair), nodes.field(pair, "value")
         if value is None or value.type == "object":
             continue
         if key in _SCRIPT_KEYS:
-            yield from _switch(path, nodes.line(pair), key, nodes.text(value))
+            yield from _switch(nodes.line(pair), key, nodes.text(value))
         elif key in _OTHER_FILTERS and "projects" not in keys_above(pair):
             for item in nodes.parts(value) if value.type == "array" else [value]:
                 words = f"{key}: {nodes.string(item) or nodes.text(item)}"
-                yield Lenience(path, nodes.line(item), words, _FILTERS, words)
+                yield _Lenience(nodes.line(item), words, _FILTERS, words)
 
 
-def _switch(path: str, line: int, key: str, value: str) -> Iterator[Lenience]:
+def _switch(line: int, key: str, value: str) -> Iterator[_Lenience]:
     """A setting such as `retry: 2`, unless it is off. A computed count, as in `CI ? 2 : 0`, is its largest number."""
     amount = max(map(int, re.findall(r"\d{1,9}", value)), default=int(value not in ("false", "undefined")))
     if amount:
         effect = _SCRIPT_KEYS[key]
-        yield Lenience(path, line, f"{key}: {value}", effect, "reruns" if effect == _RERUNS else key, amount)
+        yield _Lenience(line, f"{key}: {value}", effect, "reruns" if effect == _RERUNS else key, amount)
 
 
-def _in_text(path: str, text: str) -> Iterator[Lenience]:
+def _in_text(path: str, text: str) -> Iterator[_Lenience]:
     text = re.sub(r"(?m)^ *#.*", "", jvm.without_comments(path, text))
     for pattern, effect in _IN_TEXT:
         for found in re.finditer(pattern, text):
             line, words = text.count("\n", 0, found.start()) + 1, f"{found[1]} = {found[2]}"
             key, amount = ("reruns", int(found[2])) if effect == _RERUNS else (words, 1)
-            yield Lenience(path, line, words, effect, key, amount)
+            yield _Lenience(line, words, effect, key, amount)
