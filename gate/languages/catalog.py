@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class Language(NamedTuple):
     """What can be told about a file from its path. The code that reads it is imported on first use."""
 
-    module: str  # the one under `gate.languages` that is its `Parser`
+    module: str  # the one under `gate.languages` that has its `PARSER`
     extensions: tuple[str, ...]
     test_file: str  # a regular expression for the whole name of a test file
     manifest: str = ""  # the file at the root of each project, such as `go.mod`
@@ -32,7 +32,7 @@ class Language(NamedTuple):
 
     @property
     def parser(self) -> Parser:
-        return cast(Parser, import_module(f"gate.languages.{self.module}"))
+        return cast(Parser, import_module(f"gate.languages.{self.module}").PARSER)
 
 
 LANGUAGES = (
@@ -42,7 +42,7 @@ LANGUAGES = (
         (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
         r".*[.-](?:test|spec|cy)\.[cm]?[jt]sx?",
         manifest="package.json",
-        mutants="javascript.mutants",
+        mutants="javascript",
     ),
     GO := Language("go", (".go",), r".*_tests?\.go", manifest="go.mod", mutants="go"),
     JVM := Language("jvm", (".java", ".kt"), r".*[a-z\d](?:Tests?|IT)\.(?:java|kt)"),
@@ -74,12 +74,12 @@ def is_compiled(path: str) -> bool:
 
 
 class Parser(Protocol):
-    """The functions in a language's module. `settings` are pytest's, which only Python reads."""
+    """Reads the files of one language. `settings` are pytest's, which only Python reads."""
 
     def outline(self, path: str, content: bytes) -> Outline:
         """The tests of a file, with their marks."""
 
-    def find(self, path: str, outline: Outline, names: Names, param: str | None, settings: Any) -> Located:
+    def find(self, path: str, outline: Outline, names: Names, param: str | None, settings: Any, /) -> Located:
         """What a runner would report under these names. It is `absent` only if the file cannot declare it."""
 
     def bodies(self, path: str, content: bytes, settings: Any) -> Bodies:

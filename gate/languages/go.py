@@ -2,25 +2,24 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 from tree_sitter import Node
 
 from gate.languages import claims
 from gate.languages.catalog import GO_TEST_NAME
-from gate.languages.checks import Bodies, Claim, Idle
+from gate.languages.checks import Claim, Idle
 from gate.languages.model import Located, Names, Outline
 from gate.languages.mutants import Edit
 from gate.languages.steps import Step, Verify
 from gate.languages.trees import nodes
-from gate.languages.trees.definitions import Definition, TreeModule, is_directive
-from gate.languages.trees.lowering import Dialect, term
+from gate.languages.trees.definitions import Definition, is_directive
+from gate.languages.trees.lowering import term
 from gate.languages.trees.mutants import TreeMutator, replaced
 from gate.languages.trees.nodes import field, parts, text
-from gate.languages.trees.reader import Block, Reader, Sign, idle_under
+from gate.languages.trees.reader import Block, Reader, Sign, TreeParser, idle_under
 
 _FUNCTIONS = ("function_declaration", "method_declaration")
-_FAILS = r"(?:\w+\.)+(?:Fatal(?:f|ln)?|Fail(?:f|Now|Nowf)?)|(?!assert\.|require\.)(?:\w+\.)+Errorf?|panic"
 
 _USUAL = ("linux", "unix", "amd64", "cgo", "gc")
 _PLATFORMS = frozenset(
@@ -31,11 +30,9 @@ _SKIPS = ("Skip", "Skipf", "SkipNow")
 _ASSERTIONS = ("assert", "require", "is", "qt")
 
 
-def outline(path: str, content: bytes) -> Outline:
-    return _Reader(nodes.parse("go", content)).outline()
-
-
 class _Reader(Reader):
+    FAILS = r"(?:\w+\.)+(?:Fatal(?:f|ln)?|Fail(?:f|Now|Nowf)?)|(?!assert\.|require\.)(?:\w+\.)+Errorf?|panic"
+
     def __init__(self, root: Node, path: str = "") -> None:
         super().__init__(root, path)
         self._handles = {"t", "tt", "tb", "c"}  # The names that stand for a running test.
@@ -50,9 +47,9 @@ class _Reader(Reader):
             if name.startswith("Example"):  # One with no expected output is compiled, but never run.
                 is_test = is_test and bool(re.search(r"(?i)(?://|/\*)\s*(?:unordered )?output:", text(node)))
             self._in_test = is_test
-            # A fuzz test has a subtest for each seed.
-            return Block(node, "test" if is_test else "helper", name, parts(node, "block"), open=name[:4] == "Fuzz")
-        receiver, method, arguments = _call(node)
+            is_fuzz = name.startswith("Fuzz")  # It has a subtest for each seed.
+            return Block(node, "test" if is_test else "helper", name, parts(node, "block"), open=is_fuzz)
+        receiver, method, arguments = nodes.call(node)
         if method == "Run" and len(arguments) == 2 and (receiver in self._handles or receiver in ("s", "suite")):
             title = nodes.string(arguments[0])
             if title and self._in_test:
@@ -60,25 +57,22 @@ class _Reader(Reader):
         return None
 
     def sign(self, node: Node, around: Block) -> Sign | None:
-        receiver, method, arguments = _call(node)
+        receiver, method, arguments = nodes.call(node)
         if method in _SKIPS and self.is_handle(receiver):
             return Sign(node, "skip", f"{receiver}.{method}", reasons=arguments)
         return None
 
     def callee(self, node: Node) -> str | None:
-        return _call(node)[1]
+        return nodes.call(node)[1]
 
     def opens(self, node: Node, around: Block) -> bool:
-        receiver, method, arguments = _call(node)
+        receiver, method, arguments = nodes.call(node)
         if around.role != "test" or not arguments or receiver in _ASSERTIONS:
             return False
         return method == "Run" or any(self.is_handle(text(each)) for each in arguments)
 
     def is_handle(self, name: str) -> bool:
         return name in self._handles or name.endswith((".T()", ".t", ".T"))
-
-    def dialect(self) -> Dialect:
-        return Dialect(_FAILS, is_handle=self.is_handle)
 
     def idle(self, test: Block) -> Idle | None:
         return self._file_idle or self.unreached(test.node)
@@ -110,17 +104,9 @@ class _Reader(Reader):
         return None
 
 
-def _call(node: Node) -> tuple[str, str, list[Node]]:
-    """The receiver, the function's name and the arguments. All are empty if this is no call."""
-    if node.type != "call_expression":
-        return "", "", []
-    function = field(node, "function")
-    return text(field(function, "operand")), text(field(function, "field") or function), parts(field(node, "arguments"))
-
-
 def find(path: str, outline: Outline, names: Names, param: str | None, settings: object) -> Located:
     title = _title(names) + ("" if param is None else f"[{param}]")
-    titles = outline.index(_by_title)
+    titles = _by_title(outline)
     if title in titles:
         return outline.located("present", path, [titles[title]])
     # A subtest of a table has no declaration of its own, so the test that runs it stands for it.
@@ -137,20 +123,13 @@ def find(path: str, outline: Outline, names: Names, param: str | None, settings:
     return outline.missing(path)
 
 
+@lru_cache(maxsize=64)
 def _by_title(outline: Outline) -> dict[str, Names]:
     return {_title(names): names for names in outline.tests}
 
 
 def _title(names: Names) -> str:
     return re.sub(r"\s", "_", "/".join(names))
-
-
-def bodies(path: str, content: bytes, settings: object) -> Bodies:
-    return _Reader(nodes.parse("go", content), path).bodies()
-
-
-def module(path: str, content: bytes) -> TreeModule:
-    return TreeModule(nodes.parse("go", content), _definitions)
 
 
 def _definitions(root: Node) -> Iterator[Definition]:
@@ -205,10 +184,8 @@ def _holds(constraint: list[str], tags: Collection[str]) -> bool:
         is_set = token in tags or token.startswith("go1.")
         return token if token[0] in "&|!()" else str(is_set).lower()
 
-    # A test that is kept for older versions of Go still runs there.
-    return any(token.startswith("go1.") for token in constraint[1:2] if constraint[0] == "!") or (
-        claims.truth(term([value(token) for token in constraint])) is not False
-    )
+    is_for_older_go = "".join(constraint).startswith("!go1.")  # Such a test still runs there.
+    return is_for_older_go or claims.truth(term([value(token) for token in constraint])) is not False
 
 
 _CHATTER = re.compile(r"panic|errors\.New|fmt\.(?:Errorf|Print\w*)|(?:.*\.)?(?:s?log|[lL]ogger)\.\w+")
@@ -224,9 +201,6 @@ class GoMutator(TreeMutator):
     """Go refuses a variable or an import that is unused, so no edit deletes code."""
 
     FUNCTIONS = (*_FUNCTIONS, "func_literal")
-
-    def runs_on_loading(self, definition: Definition) -> bool:
-        return definition.names == ("init",)
 
     def inside(self, node: Node) -> list[Node]:
         if node.type.endswith("_type") or node.type == "type_declaration" or _CHATTER.fullmatch(_callee(node)):
@@ -281,4 +255,5 @@ def _callee(node: Node) -> str:
     return text(field(node, "function")) if node.type == "call_expression" else ""
 
 
+PARSER = TreeParser(_Reader, find, _definitions, "go")
 MUTATOR = GoMutator()

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from gate.languages import claims
-from gate.languages.checks import Bodies, Idle
+from gate.languages.checks import Idle
 from gate.languages.model import Located, Names, Outline
 from gate.languages.steps import Loop, Step, Verify
 from gate.languages.trees import nodes
-from gate.languages.trees.definitions import Definition, TreeModule
-from gate.languages.trees.lowering import Dialect
+from gate.languages.trees.definitions import Definition
 from gate.languages.trees.nodes import field, parts, text
-from gate.languages.trees.reader import Block, Kind, Reader, Role, Sign, condition_in
+from gate.languages.trees.reader import Block, Kind, Reader, Role, Sign, TreeParser, condition_in
 
 _CLASSES = frozenset(
     "class_declaration interface_declaration enum_declaration record_declaration object_declaration".split()
@@ -36,25 +35,16 @@ _ANNOTATIONS: dict[str, Kind] = {
     "RetryingTest": "retry",
 }
 _CONDITIONAL = r"(?:Dis|En)abled(?:On|If|For|In)\w*"
-_DIALECT = Dialect(
-    fails=r"(?:\w+\.)*fail|error",
-    catches=r"\b(?:Assertion\w*Error|Error|ComparisonFailure)\b",
-    catches_all=r"\bThrowable\b",
-)
-
 _SUREFIRE = r"Test\w*|\w*(?:Tests?|TestCase|IT|Spec)"
 _ABORTS = ("TestAbortedException", "AssumptionViolatedException")
 
 
-def _parse(path: str, content: bytes) -> Node:
-    return nodes.parse("kotlin" if path.endswith(".kt") else "java", content)
-
-
-def outline(path: str, content: bytes) -> Outline:
-    return _Reader(_parse(path, content)).outline()
-
-
 class _Reader(Reader):
+    FAILS = r"(?:\w+\.)*fail|error"
+    CATCHES = r"\b(?:Assertion\w*Error|Error|ComparisonFailure)\b"
+    CATCHES_ALL = r"\bThrowable\b"
+    NO_TEST = "it has no @Test annotation"
+
     def block(self, node: Node) -> Block | None:
         if node.type not in _CLASSES and node.type not in _FUNCTIONS:
             return None
@@ -79,7 +69,7 @@ class _Reader(Reader):
         if node.type in ("throw_statement", "throw_expression"):
             thrown = next((word for word in nodes.tokens([node]) if word in _ABORTS), None)
             return Sign(node, "skip", f"throw {thrown}", reasons=[node]) if thrown else None
-        receiver, name, arguments = _call(node)
+        receiver, name, arguments = nodes.call(node)
         if name in ("assumeTrue", "assumeFalse"):
             return Sign(node, "skip", name, condition_in(arguments, unless=name == "assumeTrue"), arguments)
         if name in ("assumeThat", "assumeNotNull", "assumeNoException"):
@@ -91,13 +81,6 @@ class _Reader(Reader):
     def _imports_abort(self) -> bool:
         imports = parts(self.root, "import_declaration", "import")
         return any(re.search(r"Assumptions\.(?:abort|\*)", text(each)) for each in imports)
-
-    def callee(self, node: Node) -> str | None:
-        receiver, name, _ = _call(node)
-        return name if receiver in ("", "this") else None
-
-    def dialect(self) -> Dialect:
-        return _DIALECT
 
     def idle(self, test: Block) -> Idle | None:
         modifiers = _modifiers(test.node)
@@ -116,13 +99,10 @@ class _Reader(Reader):
                 return Idle(f"its inner class {name} has no @Nested", is_jupiter, (name,))
         if re.search(r"(?:^|/)src/main/", self.path):
             return Idle("it is no longer among the test sources")
-        for name in (text(field(owner, "name")) for owner in owners[-1:]):
-            if not re.fullmatch(_SUREFIRE, name):  # Gradle goes by annotations alone.
-                return Idle(f"Maven does not run a class named {name}", certain=False, unless_used=(name,))
+        if owners and not re.fullmatch(_SUREFIRE, name := text(field(owners[-1], "name"))):
+            # Gradle goes by annotations alone.
+            return Idle(f"Maven does not run a class named {name}", certain=False, unless_used=(name,))
         return None
-
-    def no_test(self, function: Block) -> Idle:
-        return super().no_test(function)._replace(why="it has no @Test annotation")
 
     def expects_failure(self, test: Block) -> bool:
         return bool(re.search(r"expected\w*=\{?(?:AssertionError|Throwable)", "".join(_modifiers(test.node))))
@@ -138,7 +118,7 @@ class _Reader(Reader):
 def _is_junit3(method: Node, name: str) -> bool:
     """JUnit 3 runs the methods named `test...` of a class that extends its `TestCase`, perhaps through others."""
     owner = method.parent.parent if method.parent else None
-    is_private = "private" in nodes.tokens(parts(method, "modifiers"))
+    is_private = "private" in _modifiers(method)
     takes_arguments = parts(field(method, "parameters")) or any(map(parts, parts(method, "function_value_parameters")))
     return name.startswith("test") and bool(parts(owner, *_SUPERTYPES)) and not is_private and not takes_arguments
 
@@ -171,22 +151,12 @@ def _annotation_sign(name: str, node: Node, arguments: list[Node]) -> Sign | Non
     return None
 
 
-def _call(node: Node) -> tuple[str, str, list[Node]]:
-    """The receiver, the function's name and the arguments. All are empty if this is no call."""
-    if node.type == "method_invocation":
-        return text(field(node, "object")), text(field(node, "name")), parts(field(node, "arguments"))
-    if node.type == "call_expression" and (given := parts(node, "value_arguments")):
-        receiver, _, name = text(parts(node)[0]).rpartition(".")
-        return receiver.strip(), name.strip(), [value for each in parts(given[0]) for value in parts(each)[-1:]]
-    return "", "", []
-
-
 def find(path: str, outline: Outline, names: Names, param: str | None, settings: object) -> Located:
     *classes, last = names
     outer = tuple(name for each in classes for name in each.rpartition(".")[2].split("$"))
     method = re.sub(r"\s*\(.*", "", last)  # Reports add the types of its parameters.
     for wanted in ((*outer, last), (*outer, method)):
-        if found := outline.index(Outline.by_ending).get(wanted):
+        if found := outline.by_ending(tuple).get(wanted):
             return outline.located("present", path, found)
     for group, marks in outline.open.items():
         if group in outline.groups and group[len(group) - len(outer) :] == outer:  # It may inherit the test.
@@ -195,14 +165,6 @@ def find(path: str, outline: Outline, names: Names, param: str | None, settings:
     if any(each[-1] == method for each in outline.helpers) or (renamed and not re.fullmatch(r"[a-z_]\w*", method)):
         return Located("unsure", path)
     return outline.missing(path)
-
-
-def bodies(path: str, content: bytes, settings: object) -> Bodies:
-    return _Reader(_parse(path, content), path).bodies()
-
-
-def module(path: str, content: bytes) -> TreeModule:
-    return TreeModule(_parse(path, content), _definitions)
 
 
 def _definitions(body: Node, outer: Names = ()) -> Iterator[Definition]:
@@ -239,3 +201,6 @@ def _definitions(body: Node, outer: Names = ()) -> Iterator[Definition]:
 
 def _modifiers(declaration: Node) -> list[str]:
     return nodes.tokens(parts(declaration, "modifiers"))
+
+
+PARSER = TreeParser(_Reader, find, _definitions, "java", {".kt": "kotlin"})

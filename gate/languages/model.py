@@ -5,11 +5,11 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol
 
 from gate.secrets import stands_for
 
@@ -17,8 +17,6 @@ Effect = Literal["always", "retry", "sometimes"]
 Presence = Literal["present", "unsure", "absent"]
 Names = tuple[str, ...]  # a test or a definition, after the classes or groups that hold it
 Stream = Iterable[tuple[object, int]]  # code without its layout and comments, piece by piece, each with its line or 0
-T = TypeVar("T")
-
 
 MAX_SOURCE_BYTES = 1 << 20  # of a file that is parsed
 
@@ -129,26 +127,19 @@ class Outline:
         self.unparsed: int | None = None  # the first line that does not parse
         self.templates: dict[Names, tuple[str, ...]] = {}  # for names that are computed, what each may become
         self.doctests = False
-        self._indexes: dict[object, Any] = {}
+        self._endings: dict[Hashable, list[Names]] = {}
 
-    def index(self, build: Callable[[Outline], T]) -> T:
-        """A language's own table for finding names, built once."""
-        if build not in self._indexes:
-            self._indexes[build] = build(self)
-        found: T = self._indexes[build]
-        return found
-
-    def by_ending(self) -> dict[Names, list[Names]]:
-        """The tests and groups, by each ending of their names. For `index`."""
-        found = defaultdict(list)
-        for names in (*self.groups, *self.tests):
-            for start in range(len(names)):
-                found[names[start:]].append(names)
-        return found
+    def by_ending(self, spell: Callable[[Names], Hashable]) -> Mapping[Hashable, list[Names]]:
+        """The tests and groups, by each ending of their names. `spell` must be the same on every call."""
+        if not self._endings:
+            for names in (*self.groups, *self.tests):
+                for start in range(len(names)):
+                    self._endings.setdefault(spell(names[start:]), []).append(names)
+        return self._endings
 
     def located(self, presence: Presence, path: str, matches: list[Names]) -> Located:
         """The answer to a search that matched these tests or groups, with all the tests in them."""
-        matched = {test.names: test for each in matches for test in self.tests_under(each)}
+        matched = {test.names: test for each in matches for test in self.under(each)}
         tests = sorted(matched.values(), key=lambda test: test.line)
         if not tests:
             return Located("unsure", path, None, self.open.get(matches[0], ()))
@@ -159,13 +150,7 @@ class Outline:
         return Located("absent" if self.exact else "unsure", path)
 
     def under(self, names: Names) -> list[Declared]:
-        """The test of this name, or the tests inside the group of this name."""
-        if names in self.tests:
-            return [self.tests[names]]
-        return self.tests_under(names)
-
-    def tests_under(self, names: Names) -> list[Declared]:
-        """The tests whose names begin with these. Unlike `under`, this gives a test's subtests too."""
+        """The test of this name with its subtests, or the tests inside the group of this name."""
         return list(self._tests_by_prefix.get(names, ()))
 
     @cached_property
@@ -175,36 +160,6 @@ class Outline:
             for length in range(len(test.names) + 1):
                 found[test.names[:length]].append(test)
         return found
-
-    def is_doubtful(self, names: Names) -> bool:
-        return any(names[:length] in self.doubtful for length in range(1, len(names)))
-
-    def has_doctest(self, path: str, names: Names) -> bool:
-        """Whether these names may be those of a doctest, which pytest calls `package.module.function`."""
-        modules = path.removesuffix(".py").split("/")
-        return self.doctests and (not names or names[0].partition(".")[0] in modules or "." in names[0])
-
-    def stemmed(self, names: Names) -> Names:
-        """The declared name behind a generated one, such as `test_sum` for `test_sum_0_empty`."""
-        found: Names = ()
-        for name in names:
-            stems = [stem for stem in self.stems if stem[:-1] == found and name.startswith(stem[-1])]
-            exact = (*found, name)
-            found = exact if exact in self.groups or not stems else max(stems)
-        return found
-
-    def unseen(self, names: Names) -> tuple[Mark, ...] | None:
-        """The marks that a test of this name would have, if it can exist without being declared."""
-        for length in range(len(names), -1, -1):
-            if names[:length] in self.open:
-                return self.open[names[:length]]
-            if names[:length] in self.groups:
-                break
-        # A file or a class may have no tests but those that it imports or assigns.
-        for member, marks in self.open.items():
-            if member and member[:-1] == names and ("Test" in member[-1] or member[-1].startswith("test")):
-                return marks
-        return None if self.exact else ()
 
 
 class Difference(NamedTuple):
@@ -277,7 +232,7 @@ class Module:
             return whole._replace(reason="it is removed" if now is None else "it is new")
         for label in {**now, **was}:
             if found := _differ(was.get(label, ()), now.get(label, ())):
-                return Difference(found.line or whole.line, label and f"it reads {label}")
+                return Difference(found.line or whole.line, f"it reads {label}" if label else "")
         return None
 
 

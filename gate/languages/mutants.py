@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 from importlib import import_module
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gate.languages.catalog import is_component, language_of
 
@@ -55,25 +55,30 @@ class Mutant(NamedTuple):
         return (*(f"- {was}" for was, _ in pairs), *(f"+ {now}" for _, now in pairs if now))
 
 
+class Piece(NamedTuple):
+    """A part of a file, as a language reports it. Its `edits` and `words` are worked out only if it is chosen."""
+
+    name: str  # of its definition, as in guards. It is `*` for code that has no name.
+    kind: Literal["function", "constant", "script"]  # A script is what else runs when the file is loaded.
+    edits: Iterable[tuple[Edit, range]] = ()  # each with the lines of its statement
+    working: Collection[int] = ()  # the lines whose execution shows that a test ran it
+    words: Iterable[str] = ()  # the names that a function reads
+    shown: range = range(0)  # the lines to quote as the definition's source
+
+
 class Mutator:
-    """Finds the definitions that a test ran, and makes mutants of them. A language overrides all three methods.
+    """Splits a language's files into pieces. This base serves the files that are not parsed."""
 
-    Definitions are named as in guards, where `*` is the whole file. This base serves the files that are not parsed.
-    """
+    def source(self, content: bytes) -> bytes:
+        """The text that the offsets of edits are in."""
+        return normalized(content)
 
-    def by_definition(self, path: str, content: bytes, lines: Collection[int]) -> dict[str, set[int]]:
-        """The executed lines that lie in each definition. All are in `*` if some code that ran has no name."""
-        return {"*": set(lines)} if lines else {}
+    def pieces(self, path: str, source: bytes, executed: Collection[int]) -> Iterable[Piece]:
+        """The functions come first, since they decide which constants matter."""
+        return [Piece("*", "script", working=executed)]
 
-    def lines_of(self, path: str, content: bytes, names: Collection[str]) -> Iterable[range]:
-        """The lines of each definition that has one of these names, or that lies inside one."""
-        return ()
-
-    def mutants_of(
-        self, path: str, content: bytes, names: Collection[str], executed: Collection[int]
-    ) -> Iterable[Mutant]:
-        """The mutants of the executed statements in the named definitions, and of the constants that those read."""
-        return ()
+    def is_named(self, name: str, guards: Collection[str]) -> bool:
+        return is_among(name, guards)
 
 
 def is_among(name: str, names: Collection[str]) -> bool:
@@ -96,17 +101,46 @@ def can_trace(path: str) -> bool:
 
 
 def by_definition(path: str, content: bytes, lines: Collection[int]) -> dict[str, set[int]]:
-    return _mutator(path).by_definition(path, content, lines)
+    """The executed lines that lie in each definition. All are in `*` if some code that ran has no name."""
+    mutator, executed = _mutator(path), set(lines)
+    found: dict[str, set[int]] = {}
+    for piece in mutator.pieces(path, mutator.source(content), executed):
+        if inside := executed.intersection(piece.working):
+            found.setdefault(piece.name, set()).update(inside)
+    return {"*": set().union(*found.values())} if "*" in found else found
 
 
 def mutants_of(path: str, content: bytes, names: Collection[str], executed: Collection[int]) -> Iterator[Mutant]:
-    yield from _mutator(path).mutants_of(path, content, names, executed)
+    """The mutants of the executed statements in the named definitions, and of the constants that those read."""
+
+    def ran(lines: Iterable[int]) -> bool:
+        return any(line in executed for line in lines)
+
+    mutator = _mutator(path)
+    source = mutator.source(content)
+    read: set[str] = set()
+    seen: set[Edit] = set()  # `const { a, b } = ...` is two definitions with one value.
+    for piece in mutator.pieces(path, source, executed):
+        is_named = mutator.is_named(piece.name, names)
+        if piece.kind == "constant":
+            is_wanted = piece.name.rpartition(".")[2] in read or (is_named and not ("*" in names and executed))
+        else:
+            is_wanted = is_named and (piece.kind == "script" or ran(piece.working))
+        if not is_wanted:
+            continue
+        read.update(piece.words)
+        for edit, lines in piece.edits:
+            is_new = edit not in seen and edit.text != source[edit.start : edit.end]
+            if is_new and (piece.kind == "constant" or ran(lines)):
+                seen.add(edit)
+                yield Mutant(path, piece.name, lines, piece.kind != "function", source, edit)
 
 
 def source_of(path: str, content: bytes, names: Collection[str]) -> str:
     """The text of the named definitions. It is the whole file if none is found, as for a JavaScript test's title."""
-    rows = normalized(content).decode().split("\n")
-    chosen = () if "*" in names else dict.fromkeys(_mutator(path).lines_of(path, content, names))
+    mutator, rows = _mutator(path), normalized(content).decode().split("\n")
+    pieces = () if "*" in names else mutator.pieces(path, mutator.source(content), ())
+    chosen = dict.fromkeys(piece.shown for piece in pieces if piece.shown and mutator.is_named(piece.name, names))
     return "\n\n".join("\n".join(rows[lines.start - 1 : lines.stop - 1]) for lines in chosen) or "\n".join(rows)
 
 

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from tree_sitter import Node
 
 from gate.languages import claims
-from gate.languages.checks import Bodies, Idle
+from gate.languages.checks import Idle
 from gate.languages.model import Located, Names, Outline
 from gate.languages.steps import Loop, Step, Verify
 from gate.languages.trees import nodes
-from gate.languages.trees.definitions import Definition, TreeModule
-from gate.languages.trees.lowering import Code, Dialect, code_of, split
+from gate.languages.trees.definitions import Definition
+from gate.languages.trees.lowering import Code, code_of, split
 from gate.languages.trees.nodes import field, parts, text
-from gate.languages.trees.reader import Block, Kind, Reader, Role, Sign, idle_under
+from gate.languages.trees.reader import Block, Kind, Reader, Role, Sign, TreeParser, idle_under
 
 _TEST = r"\w*test|test_case|test_matrix|quickcheck"
 _MARKS: dict[str, Kind] = {"ignore": "skip", "retry": "retry", "flaky_test": "retry"}
@@ -25,11 +25,10 @@ _DEFINING = ("static", "ref", "const", "struct", "enum", "type", "fn")
 _CONTAINERS = ("mod_item", "impl_item", "trait_item")
 
 
-def outline(path: str, content: bytes) -> Outline:
-    return _Reader(nodes.parse("rust", content)).outline()
-
-
 class _Reader(Reader):
+    FAILS = r"panic|unreachable|unimplemented|todo|bail"
+    NO_TEST = "it has no #[test] attribute"
+
     def block(self, node: Node) -> Block | None:
         if node.type == "mod_item":
             return Block(node, "group", text(field(node, "name")), open=not field(node, "body"))
@@ -56,9 +55,6 @@ class _Reader(Reader):
         in_macro = node.parent and node.parent.type in ("macro_invocation", "macro_rule")
         return [nodes.parse_inside("rust", node)] if in_macro and re.search(r"test\]", text(node)) else []
 
-    def dialect(self) -> Dialect:
-        return Dialect(fails=r"panic|unreachable|unimplemented|todo|bail")
-
     def idle(self, test: Block) -> Idle | None:
         for node in nodes.upwards(test.node):
             if node != test.node and node.type == "function_item":
@@ -67,9 +63,6 @@ class _Reader(Reader):
                 if idle := _configured_out(attribute):
                     return idle
         return None
-
-    def no_test(self, function: Block) -> Idle:
-        return super().no_test(function)._replace(why="it has no #[test] attribute")
 
     def expects_failure(self, test: Block) -> bool:
         return any("should_panic" in text(attribute) for attribute in _attributes_of(test.node))
@@ -109,8 +102,9 @@ def _applied(item: Node) -> Iterator[tuple[str, Sign | None]]:
         name = text(parts(attribute)[0]).rpartition("::")[2]
         applied, conditions = [(name, parts(attribute)[1:])], []
         if name == "cfg_attr" and (arguments := field(attribute, "arguments")):
-            condition, *rest = _split(arguments)
-            applied = [(_last_name(each), each) for each in rest if each]
+            runs = groupby(arguments.children[1:-1], lambda token: token.type == ",")
+            condition, *rest = [list(run) for is_comma, run in runs if not is_comma] or [[]]
+            applied = [(_last_name(each), each) for each in rest]
             conditions = [nodes.tokens(condition)]
         for each, reasons in applied:
             yield each, Sign(item, _MARKS[each], f"#[{name}]", conditions, reasons) if each in _MARKS else None
@@ -120,21 +114,11 @@ def _last_name(tokens: list[Node]) -> str:
     return next((text(each) for each in reversed(tokens) if each.type == "identifier"), "")
 
 
-def _split(arguments: Node) -> list[list[Node]]:
-    found: list[list[Node]] = [[]]
-    for token in arguments.children[1:-1]:
-        if token.type == ",":
-            found.append([])
-        else:
-            found[-1].append(token)
-    return found
-
-
 def find(path: str, outline: Outline, names: Names, param: str | None, settings: object) -> Located:
     # An id may begin with the modules that lead to the file.
     endings = [names[start:] for start in range(len(names))]
     for ending in endings:
-        if outline.tests_under(ending):
+        if outline.under(ending):
             return outline.located("present", path, [ending])
     for ending in endings:
         for length in range(len(ending), 0, -1):
@@ -145,14 +129,6 @@ def find(path: str, outline: Outline, names: Names, param: str | None, settings:
     is_doctest = not all(name.isidentifier() for name in names)
     generated = any(ending[: len(group)] == group for ending in endings for group in outline.open)
     return Located("unsure", path) if is_doctest or generated else outline.missing(path)
-
-
-def bodies(path: str, content: bytes, settings: object) -> Bodies:
-    return _Reader(nodes.parse("rust", content)).bodies()
-
-
-def module(path: str, content: bytes) -> TreeModule:
-    return TreeModule(nodes.parse("rust", content), _definitions)
 
 
 def _definitions(body: Node, outer: Names = ()) -> Iterator[Definition]:
@@ -185,12 +161,9 @@ def _implemented(impl: Node, outer: Names) -> Iterator[Definition]:
     written = nodes.tokens(filter(None, [field(field(impl, "type"), "type") or field(impl, "type")]))
     owner = (*outer, *written[-1:])
     if body := field(impl, "body"):
-        head = [
-            *_attributes_of(impl),
-            *(child for child in impl.children if child != body and not nodes.is_comment(child)),
-        ]
+        head = [child for child in impl.children if child != body and not nodes.is_comment(child)]
         for member in _definitions(body, owner):
-            yield member._replace(nodes=[*head, *member.nodes])
+            yield member._replace(nodes=[*_attributes_of(impl), *head, *member.nodes])
 
 
 def _imported(node: Node, path: list[Node], outer: Names) -> Iterator[Definition]:
@@ -222,5 +195,8 @@ def _configured_out(attribute: Node) -> Idle | None:
 def _holds(condition: Code, flags: Collection[str]) -> bool:
     if condition[1:2] != ["("]:
         return "".join(condition) in (*flags, "true")
-    inner = [_holds(each, flags) for each in split(condition[2:-1], (",",))[::2] if each]
+    inner = [_holds(each, flags) for each in split(condition[2:-1], ",") if each]
     return {"all": all(inner), "any": any(inner), "not": not any(inner)}.get(condition[0], True)
+
+
+PARSER = TreeParser(_Reader, find, _definitions, "rust")

@@ -9,7 +9,7 @@ from importlib.util import decode_source
 from itertools import accumulate
 from typing import NamedTuple
 
-from gate.languages.mutants import SWAPS, Edit, Mutant, Mutator, is_among
+from gate.languages.mutants import SWAPS, Edit, Mutator, Piece
 from gate.languages.python.syntax import Function, lines_of, parse
 
 _SWAPS = {
@@ -24,6 +24,7 @@ _SWAPS = {
 }
 _OPERATOR = re.compile(rb"#.*|([-+*/%<>=!&|^@]+|[a-z]+(?:[ \t]+[a-z]+)?)")
 _FILLED = ast.JoinedStr | ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.SetComp
+_OF_ANY_TYPE = ast.Call | ast.Name | ast.Attribute | ast.Subscript
 _TIDYING = {"strip", "lstrip", "rstrip", "lower", "upper", "title", "casefold", "capitalize", "copy"}
 _CHATTER = re.compile(r"(?:.*\.)?(?:print|warn|warning|debug|info|error|exception|log)")
 # Evaluated once, when a function is defined, or never.
@@ -49,79 +50,40 @@ def spans(node: ast.AST, prefix: str = "") -> Iterator[Span]:
 
 
 class PythonMutator(Mutator):
-    def by_definition(self, path: str, content: bytes, lines: Collection[int]) -> dict[str, set[int]]:
-        found: dict[str, set[int]] = {}
-        tree = parse(content)[0]
-        named = [(span.name, span.lines) for span in spans(tree)]
-        for name, statement in _outside_functions(tree, ""):  # A lambda goes by the constant that holds it.
-            if name and any(isinstance(node, ast.Lambda) for node in ast.walk(statement)):
-                named.append((name, _lines(statement)))
-        for name, own in named:
-            if inside := {line for line in lines if line in own}:
-                found.setdefault(name, set()).update(inside)
-        real = {line for line in lines if 0 < line <= content.count(b"\n") + 1}  # Generated code may claim any line.
-        return found if real <= set().union(*found.values()) else {"*": real}
+    def source(self, content: bytes) -> bytes:
+        """A mutant is saved as UTF-8, whatever its original was."""
+        try:
+            return _CODING.sub(r"\1utf-8", decode_source(content)).encode()
+        except (SyntaxError, ValueError, LookupError):
+            return content  # It will not parse either.
 
-    def lines_of(self, path: str, content: bytes, names: Collection[str]) -> list[range]:
-        return [span.lines for span in spans(parse(content)[0]) if is_among(span.name, names)]
-
-    def mutants_of(
-        self, path: str, content: bytes, names: Collection[str], executed: Collection[int]
-    ) -> Iterator[Mutant]:
-        if parse(content)[1]:
-            return
-        # A mutant is saved as UTF-8, whatever its original was.
-        source = _CODING.sub(r"\1utf-8", decode_source(content)).encode()
+    def pieces(self, path: str, source: bytes, executed: Collection[int]) -> Iterator[Piece]:
         tree, text = parse(source)[0], _Text(source)
-
-        def mutants(name: str, nodes: Iterable[tuple[ast.AST, range]], *, at_import: bool) -> Iterator[Mutant]:
-            for node, lines in nodes:
-                for edit in text.edits(node):
-                    if edit.text != source[edit.start : edit.end]:
-                        yield Mutant(path, name, lines, at_import, source, _fitted(edit, source))
-
-        def ran(lines: range) -> bool:
-            return any(line in executed for line in lines)
-
-        read: set[str] = set()
+        unnamed = set(range(1, source.count(b"\n") + 2))  # Generated code may claim lines past the end.
         for span in spans(tree):
-            if is_among(span.name, names) and ran(span.lines):
-                read |= {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(span.node)}
-                found = _past_an_await(span, executed, _nodes(span.node, span.lines))
-                nodes = (each for each in found if ran(each[1]))
-                yield from mutants(span.name, nodes, at_import=False)
-        whole = "*" in names
-        for name, statement in _outside_functions(tree, ""):
-            last = name.rpartition(".")[2]
-            is_constant = last and not last.startswith("__")
-            if is_constant and (last in read or (is_among(name, names) and not (whole and executed))):
-                yield from mutants(name, _nodes(statement, _lines(statement)), at_import=True)
-            elif whole:  # What a script does, and the lambdas that a test has called.
-                nodes = (each for each in _nodes(ast.Module([statement], []), range(0)) if ran(each[1]))
-                yield from mutants("*", nodes, at_import=True)
+            unnamed.difference_update(span.lines)
+            words = (getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(span.node))
+            yield Piece(span.name, "function", text.edits(_in_function(span, executed)), span.lines, words, span.lines)
+        outside = list(_outside_functions(tree, ""))
+        for name, statement in outside:
+            if name:  # A lambda goes by the constant that holds it.
+                lines = _lines(statement)
+                working = lines if any(isinstance(node, ast.Lambda) for node in ast.walk(statement)) else ()
+                unnamed.difference_update(working)
+                is_special = name.rpartition(".")[2].startswith("__")
+                yield Piece(name, "constant", () if is_special else text.edits(_nodes(statement, lines)), working)
+        script = ast.Module([statement for _, statement in outside], [])
+        yield Piece("*", "script", text.edits(_nodes(script, range(0))), unnamed)
 
 
-def _fitted(edit: Edit, source: bytes) -> Edit:
-    """The edit, padded so that no line moves and no two words run together."""
-    kind, start, end, text = edit
-    if missing := source.count(b"\n", start, end) - text.count(b"\n"):
-        text = b"(" + text + b"\n" * missing + b")"
-    # `return[1]` and `1if` need no space, and `return0` does.
-    if kind != "operator" or text.isalpha():
-        text = b" " * source[start - 1 : start].isalpha() + text + b" " * source[end : end + 1].isalpha()
-    return edit._replace(text=text)
-
-
-def _past_an_await(
-    span: Span, executed: Collection[int], nodes: Iterable[tuple[ast.AST, range]]
-) -> Iterator[tuple[ast.AST, range]]:
-    """If a function's last known line awaits, the lines after it count as part of that one.
+def _in_function(span: Span, executed: Collection[int]) -> Iterator[tuple[ast.AST, range]]:
+    """The `_nodes` of a function. If its last known line awaits, the lines after it count as part of that one.
 
     Under Python 3.11, coverage.py loses the rest of a coroutine once an exception has been thrown into it.
     """
     last = max(line for line in span.lines if line in executed)
     is_lost = any(isinstance(node, ast.Await) and node.lineno == last for node in ast.walk(span.node))
-    for node, lines in nodes:
+    for node, lines in _nodes(span.node, span.lines):
         yield node, range(last, lines.stop) if is_lost and lines.start > last else lines
 
 
@@ -169,6 +131,8 @@ def _joins_text(node: ast.expr) -> bool:
 
 
 class _Text:
+    """A file's source, and the edits that make each of its nodes wrong."""
+
     def __init__(self, source: bytes) -> None:
         self._source = source
         self._starts = [0, *accumulate(len(line) + 1 for line in source.split(b"\n"))]
@@ -189,7 +153,23 @@ class _Text:
         if len(found) == 1 and (new := _SWAPS.get(" ".join(found[0][1].decode().split()))):
             yield Edit("operator", *found[0].span(), new.encode())
 
-    def edits(self, node: ast.AST) -> Iterator[Edit]:
+    def edits(self, nodes: Iterable[tuple[ast.AST, range]]) -> Iterator[tuple[Edit, range]]:
+        for node, lines in nodes:
+            yield from ((self._fitted(edit), lines) for edit in self._edits(node))
+
+    def _fitted(self, edit: Edit) -> Edit:
+        """The edit, padded so that no line moves and no two words run together."""
+        kind, start, end, text = edit
+        if missing := self._source.count(b"\n", start, end) - text.count(b"\n"):
+            text = b"(" + text + b"\n" * missing + b")"
+        if kind != "operator" or text.isalpha():  # `return[1]` and `1if` need no space, and `return0` does.
+            if self._source[start - 1 : start].isalpha():
+                text = b" " + text
+            if self._source[end : end + 1].isalpha():
+                text += b" "
+        return edit._replace(text=text)
+
+    def _edits(self, node: ast.AST) -> Iterator[Edit]:
         match node:
             case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right):
                 yield from self._operator(left, right)
@@ -209,9 +189,7 @@ class _Text:
                 if not isinstance(result, _FILLED):
                     yield self._replaced("result", result, b"0")
                 # An empty value of the same type reaches an assertion that a number would only crash.
-                if isinstance(result, _FILLED | ast.Call | ast.Name | ast.Attribute | ast.Subscript) or _joins_text(
-                    result
-                ):
+                if isinstance(result, _FILLED | _OF_ANY_TYPE) or _joins_text(result):
                     yield self._replaced("result", result, b"type(@)()")
                 yield self._replaced("result", result, b"not (@)")
                 if isinstance(result, ast.BinOp | ast.Call | ast.Name):

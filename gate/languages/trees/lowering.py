@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise, takewhile
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from tree_sitter import Node
 
@@ -22,7 +22,7 @@ from gate.languages.claims import Term, sounds_like_check
 from gate.languages.marks import words
 from gate.languages.steps import Act, Catch, Step, Steps
 from gate.languages.trees import nodes
-from gate.languages.trees.nodes import field, parts, text, unwrapped
+from gate.languages.trees.nodes import ARGUMENTS, field, parts, text, unwrapped
 
 Code = Sequence[str]  # An expression's tokens, with its commas.
 
@@ -35,6 +35,7 @@ _NOTHING = r"""(?x) (?:List|Set|Stream)\.of\(\)
   | (?:\w+\.)?(?:empty(?:List|Set)|listOf|setOf|arrayOf|asList)(?:<.*>)?\(\)
   | vec!\[\] | Vec::new\(\) | 0 | 0\.\.0 | 0until0 | .*\.slice\(0,0\) | .*\[0?:0\]"""
 _WORDS = {"true": True, "false": False, "null": None, "nil": None, "undefined": None}
+_NO_LITERAL = object()
 _NUMBER = r"-?\d[\d_]*\.?\d*(?:e-?\d+)?"
 _COMPARISONS = (("==", "===", "!=", "!=="), ("<", "<=", ">", ">="))  # Those that bind loosest come first.
 _DOTS = (".", "?.", "::")
@@ -62,14 +63,10 @@ def spelt(code: Code) -> str:
     return "".join(found)
 
 
-def split(code: Code, at: Collection[str]) -> list[Code]:
-    """The pieces between some signs, and the signs themselves. Those inside brackets do not count."""
-    found: list[Code] = []
-    start = 0
-    for index in (each for each in _outer(code) if code[each] in at):
-        found += [code[start:index], [code[index]]]
-        start = index + 1
-    return [*found, code[start:]]
+def split(code: Code, sign: str) -> list[Code]:
+    """The pieces that a sign separates. One inside brackets does not count."""
+    cuts = [-1, *(index for index in _outer(code) if code[index] == sign), len(code)]
+    return [code[start + 1 : end] for start, end in pairwise(cuts)]
 
 
 def _bare(code: Code) -> Code:
@@ -78,14 +75,13 @@ def _bare(code: Code) -> Code:
     return code
 
 
-def _literal(code: Code) -> list[Any]:
-    """A list of the one value, or an empty list if the code is no literal."""
+def _literal(code: Code) -> object:
     text = "".join(code)
     if text in _WORDS:
-        return [_WORDS[text]]
+        return _WORDS[text]
     if re.fullmatch(_NUMBER, text):
-        return [float(text.replace("_", ""))]
-    return [text[1:-1]] if len(code) == 1 and text.startswith('"') and "$" not in text else []
+        return float(text.replace("_", ""))
+    return text[1:-1] if len(code) == 1 and text.startswith('"') and "$" not in text else _NO_LITERAL
 
 
 def _outer(code: Code) -> list[int]:
@@ -107,7 +103,7 @@ def term(code: Code, line: int = 0, variable: Callable[[str, bool], Term | None]
         made = partial(Term, spell=partial(spelt, code), line=line)
         outer = _outer(code)
         signs = {code[at] for at in outer}
-        for value in _literal(code):
+        if (value := _literal(code)) is not _NO_LITERAL:
             return made("literal", value=value, holds=bool(value))
         if len(code) == 1:
             return variable(code[0], is_whole) or made("")
@@ -115,14 +111,14 @@ def term(code: Code, line: int = 0, variable: Callable[[str, bool], Term | None]
             return made("")
         for sign, op in (("||", "or"), ("&&", "and")):
             if sign in signs:
-                return made(op, [lower(piece, calls) for piece in split(code, (sign,))[::2]])
+                return made(op, [lower(piece, calls) for piece in split(code, sign)])
         for comparisons in _COMPARISONS:
-            if signs.intersection(comparisons) and len(pieces := split(code, comparisons)) == 3:
-                return made(pieces[1][0][:2], [lower(piece, calls) for piece in pieces[::2]])
+            if len(found := [code[at] for at in outer if code[at] in comparisons]) == 1:
+                return made(found[0][:2], [lower(piece, calls) for piece in split(code, found[0])])
         if re.fullmatch(r"\d[\d+*-]+", "".join(code)):
             return made("arithmetic")
-        if "-" in signs and len(pieces := split(code, ("-",))) == 3 and pieces[0]:
-            return made("-", [lower(piece, calls) for piece in pieces[::2]])
+        if "-" in signs and len(pieces := split(code, "-")) == 2 and pieces[0]:
+            return made("-", [lower(piece, calls) for piece in pieces])
         if not all(re.match(r"""[\w$"'()\[\]{}.!?]|::""", sign) and sign not in ("!=", "!==", "??") for sign in signs):
             return made("")  # It has some other operator, so it is no single call.
         if code[0] == "!":
@@ -134,7 +130,7 @@ def term(code: Code, line: int = 0, variable: Callable[[str, bool], Term | None]
         if code[-1] != ")" or len(outer) < 3:
             return made("")
         *before, name = code[: outer[-2]]
-        given = [lower(each, calls + 1) for each in split(code[outer[-2] + 1 : -1], (",",))[::2] if each]
+        given = [lower(each, calls + 1) for each in split(code[outer[-2] + 1 : -1], ",") if each]
         receiver = lower(before[:-1], calls + 1) if before and before[-1] in _DOTS else None
         if receiver and not given and name in ("len", "size", "abs"):
             return made("call", [receiver], name="abs" if name == "abs" else "len")
@@ -225,15 +221,10 @@ class TreeValues:
 
 
 _CALLS = ("call_expression", "method_invocation", "macro_invocation")
-_MEMBERS = (
-    "member_expression",
-    "selector_expression",
-    "field_access",
-    "navigation_expression",
-    "field_expression",
-    "scoped_identifier",
+_MEMBERS = frozenset(
+    "member_expression selector_expression field_access navigation_expression field_expression "
+    "scoped_identifier".split()
 )
-_ARGUMENTS = ("arguments", "argument_list", "value_arguments")
 EXITS = ("return_statement", "return_expression")
 _FUNCTIONS = frozenset(
     "arrow_function function_expression generator_function function_declaration func_literal lambda_expression "
@@ -258,21 +249,20 @@ _DEFERRING = ("setTimeout", "setImmediate", "setInterval", "waitFor")
 _DEFAULT_DIGITS = 2  # of `toBeCloseTo`
 
 
-class Dialect(NamedTuple):
-    """How a test fails in one language."""
+class File:
+    """What the functions of one file share. A language's `Reader` is one, and says how a test fails in it."""
 
-    fails: str  # a pattern for the dotted names of the calls that fail a test whenever they are reached
-    catches: str = ""  # a pattern for the head of a `catch` that stops only a failed check
-    catches_all: str = ""  # a pattern for the head of a `catch` that stops every error
-    is_handle: Callable[[str], bool] = lambda name: False  # whether a name stands for the running test, like Go's `t`
+    FAILS: ClassVar[str]  # a pattern for the dotted names of the calls that fail a test whenever they are reached
+    CATCHES: ClassVar[str] = ""  # a pattern for the head of a `catch` that stops only a failed check
+    CATCHES_ALL: ClassVar[str] = ""  # a pattern for the head of a `catch` that stops every error
 
+    def __init__(self, root: Node) -> None:
+        self.values = TreeValues(root)
+        self.helpers: dict[str, list[Node]] = {}  # the functions of each name
 
-class File(NamedTuple):
-    """What the functions of one file share."""
-
-    dialect: Dialect
-    helpers: Mapping[str, Sequence[Node]]  # the functions of each name
-    values: TreeValues
+    def is_handle(self, name: str) -> bool:
+        """Whether a name stands for the running test, like Go's `t`."""
+        return False
 
 
 class _Link(NamedTuple):
@@ -310,7 +300,7 @@ class Lowering:
             yield from self.block(parts(node))
             yield code.Exit(kind.partition("_")[0])
         elif kind in nodes.IFS and (condition := field(node, "condition")):
-            branches = [each for each in parts(node) if each.start_byte >= condition.end_byte]
+            branches = nodes.branches(node)
             yield from self.block(each for each in parts(node) if each not in branches)
             yield code.If(self._values.condition(condition), self.block(branches[:1]), self.block(branches[1:]))
         elif kind in nodes.LOOPS:
@@ -354,19 +344,17 @@ class Lowering:
             yield Act()
 
     def _try(self, node: Node) -> code.Try:
-        dialect, handlers = self._file.dialect, []
+        file, handlers = self._file, []
         for handler in parts(node, *nodes.CATCHES):
             body = parts(handler)[-1]
             head = text(handler).removesuffix(text(body))
-            errors = bool(re.search(dialect.catches_all, head))
-            stops = errors or (dialect.catches and re.search(dialect.catches, head))
-            handlers.append(
-                code.Handler(Catch("is swallowed by `catch`", errors) if stops else None, self.block([body]))
-            )
+            errors = bool(re.search(file.CATCHES_ALL, head))
+            stops = errors or (file.CATCHES and re.search(file.CATCHES, head))
+            catch = Catch("is swallowed by `catch`", errors) if stops else None
+            handlers.append(code.Handler(catch, self.block([body])))
         tried = self.block(each for each in parts(node) if each.type not in (*nodes.CATCHES, *_FINALLY))
-        return code.Try(
-            tried, handlers, final=self.block(each for last in parts(node, *_FINALLY) for each in parts(last))
-        )
+        final = self.block(each for last in parts(node, *_FINALLY) for each in parts(last))
+        return code.Try(tried, handlers, final=final)
 
     def _thrown(self, node: Node) -> Step:
         """A `throw` or a panic. In a callback it is a fault that the test injects, unless it guards something."""
@@ -403,7 +391,7 @@ class Lowering:
         links, inside = _links(node)
         names = [link.name for link in links]
         dotted, is_call, is_statement = ".".join(names), node.type in _CALLS, _is_statement(node)
-        if is_call and re.fullmatch(self._file.dialect.fails, dotted) and self._may_fail(links):
+        if is_call and re.fullmatch(self._file.FAILS, dotted) and self._may_fail(links):
             return [self._thrown(node) if dotted == "panic" else _failure(node)]
         if is_call and claims.ends_process(dotted):
             return [code.Exit(dotted)]
@@ -456,8 +444,8 @@ class Lowering:
 
     def _may_fail(self, links: Sequence[_Link]) -> bool:
         """`t.Error(...)` fails a test, and `err.Error()` or `fmt.Errorf(...)` does not."""
-        receiver = ".".join(link.name + "()" * (link.arguments is not None) for link in links[:-1])
-        return not links[-1].name.startswith("Error") or self._file.dialect.is_handle(receiver)
+        receiver = ".".join(link.name if link.arguments is None else f"{link.name}()" for link in links[:-1])
+        return not links[-1].name.startswith("Error") or self._file.is_handle(receiver)
 
     def _is_check(self, links: Sequence[_Link], is_statement: bool) -> bool:
         first = links[0].name
@@ -469,13 +457,13 @@ class Lowering:
             return first.rstrip("_").isalpha() or is_statement or first.startswith("assert")
         if not is_statement or all(link.arguments is None and link.name != "should" for link in links):
             return False
-        is_given_test = any(self._file.dialect.is_handle("".join(each)) for each in links[-1].arguments or ())
+        is_given_test = any(self._file.is_handle("".join(each)) for each in links[-1].arguments or ())
         named = (link.name for link in links if link.arguments is not None or link.name in ("should", "expect"))
         return is_given_test or any(sounds_like_check(name) for name in named)
 
     def _check(self, node: Node, links: Sequence[_Link]) -> code.Verify:
         def operands(link: _Link) -> list[Term]:
-            given = (each for each in link.arguments or () if not self._file.dialect.is_handle("".join(each)))
+            given = (each for each in link.arguments or () if not self._file.is_handle("".join(each)))
             return [self._values.term(each, nodes.line(node)) for each in given]
 
         first = next((at for at, link in enumerate(links) if link.arguments is not None), len(links) - 1)
@@ -544,9 +532,8 @@ def _fluent(matchers: Sequence[_Link], subject: list[Term], expected: list[Term]
     if last.arguments is None and re.match(r"to[A-Z]", last.name):  # Chai's matchers may be properties. Jest's may not.
         return claims.about(subject, None)._replace(void="never calls its matcher")
     if re.search(r"\bthrows?\b", words(name)) and "not" not in words(name):
-        return claims.about(
-            subject, Strictness.PARTIAL if expected and expected[0].text != "Error" else Strictness.VAGUE
-        )
+        names_one = expected and expected[0].text != "Error"
+        return claims.about(subject, Strictness.PARTIAL if names_one else Strictness.VAGUE)
     if last.name == "toBeCloseTo":
         digits = [each for each in expected[1:] if isinstance(each.value, float) and each.value < _DEFAULT_DIGITS]
         return claims.of_helper(name, subject, {"places": digits[0]} if digits else {})
@@ -568,11 +555,11 @@ def _links(node: Node) -> tuple[list[_Link], list[Node]]:
     while at:
         at = unwrapped(at)
         if at.type in _CALLS:
-            given = [each for group in parts(at, *_ARGUMENTS) for each in parts(group)] + parts(at, "annotated_lambda")
+            given = [each for group in parts(at, *ARGUMENTS) for each in parts(group)] + parts(at, "annotated_lambda")
             inside[:0] = given
             arguments = [*map(code_of, given), *(arguments or ())]
             for tree in parts(at, "token_tree"):
-                arguments = [each for each in split(code_of(tree)[1:-1], (",",))[::2] if each]
+                arguments = [each for each in split(code_of(tree)[1:-1], ",") if each]
             if at.type != "method_invocation":
                 at = parts(at)[0]
                 continue

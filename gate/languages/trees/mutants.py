@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from itertools import takewhile
 from typing import ClassVar, cast
 
 from tree_sitter import Node
 
 from gate.languages.catalog import language_of
 from gate.languages.model import names_in
-from gate.languages.mutants import SWAPS, Edit, Mutant, Mutator, is_among, normalized
+from gate.languages.mutants import SWAPS, Edit, Mutator, Piece, is_among
 from gate.languages.trees import nodes
 from gate.languages.trees.definitions import Definition, TreeModule
 from gate.languages.trees.nodes import field, parts, text
@@ -32,57 +33,34 @@ class TreeMutator(Mutator):
         """The children that are worth mutating. Types are not, and nor is the wording of errors and logs."""
         raise NotImplementedError
 
-    def runs_on_loading(self, definition: Definition) -> bool:
-        """Whether this function runs before every test, as Go's `init` does."""
-        return False
+    def is_named(self, name: str, guards: Collection[str]) -> bool:
+        """A guard may write a method as `(*Cart).Total`, or leave its class out."""
+        wanted = [each if each == "*" else ".".join(names_in(each)) for each in guards]
+        return is_among(name, wanted) or any(name.endswith(f".{each}") for each in wanted)
 
-    def by_definition(self, path: str, content: bytes, lines: Collection[int]) -> dict[str, set[int]]:
-        """Only lines in a function's body count. The others run when the file is loaded, whichever test follows."""
-        found: dict[str, set[int]] = {}
-        for definition in _definitions(path, content):
-            inside = {line for body in self._bodies(definition) for line in _working_lines(body) if line in lines}
-            if inside:
-                found.setdefault(_name(definition), set()).update(inside)
-        return {"*": set().union(*found.values())} if "*" in found else found
-
-    def lines_of(self, path: str, content: bytes, names: Collection[str]) -> list[range]:
-        return [each.lines for each in _definitions(path, content) if not each.members and _is_named(each, names)]
-
-    def mutants_of(
-        self, path: str, content: bytes, names: Collection[str], executed: Collection[int]
-    ) -> Iterator[Mutant]:
-        source = normalized(content)
-        definitions = _definitions(path, source)
-        seen: set[Edit] = set()  # `const { a, b } = ...` is two definitions with one node.
-
-        def mutants(definition: Definition, node: Node, lines: range, *, at_import: bool) -> Iterator[Mutant]:
-            for edit in (*self._common_edits(node), *self.edits(path, node)):
-                if edit not in seen and edit.text != source[edit.start : edit.end]:
-                    seen.add(edit)
-                    yield Mutant(path, _name(definition), lines, at_import, source, edit)
-
-        read: set[str] = set()
+    def pieces(self, path: str, source: bytes, executed: Collection[int]) -> Iterator[Piece]:
+        """Only the lines of a function's body are `working`. The others run on loading, whichever test follows."""
+        language = language_of(path)
+        assert language is not None
+        definitions = cast(TreeModule, language.parser.module(path, source)).definitions
         for definition in definitions:
-            for body in self._bodies(definition) if _is_named(definition, names) else ():
-                if any(line in executed for line in _working_lines(body)):
-                    read.update(text(node) for node in nodes.walk(body) if node.type.endswith("identifier"))
-                    for node, lines in self._nodes(body, into_functions=True):
-                        if any(line in executed for line in lines):
-                            yield from mutants(definition, node, lines, at_import=False)
-        for definition in definitions:
-            if definition.kind != "value" or definition.members or not definition.names:
-                continue
-            if definition.names[-1] in read or (_is_named(definition, names) and not ("*" in names and executed)):
-                value = field(definition.nodes[-1], "value") or field(definition.nodes[-1], "right")
-                for node, lines in self._nodes(value, into_functions=False) if value else ():
-                    yield from mutants(definition, node, lines, at_import=True)
+            for body in self._bodies(definition):
+                words = (text(node) for node in nodes.walk(body) if node.type.endswith("identifier"))
+                edits = self._edits_in(path, body, into_functions=True)
+                yield Piece(_name(definition), "function", edits, _working_lines(body), words)
+        for definition in (each for each in definitions if not each.members):
+            value = field(definition.nodes[-1], "value") or field(definition.nodes[-1], "right")
+            is_constant = definition.kind == "value" and definition.names
+            edits = self._edits_in(path, value, into_functions=False) if value and is_constant else iter(())
+            yield Piece(_name(definition), "constant", edits, shown=definition.lines)
 
     def function_around(self, node: Node) -> Node | None:
         return next((each for each in nodes.upwards(node.parent) if each.type in self.FUNCTIONS), None)
 
     def _bodies(self, definition: Definition) -> Iterator[Node]:
         """The bodies of a definition's outermost functions. An object of methods has several, and a number has none."""
-        pending = [] if self.runs_on_loading(definition) else list(reversed(definition.nodes))
+        runs_on_loading = definition.kind == "statement" and definition.nodes[-1].type in self.FUNCTIONS  # Go's `init`
+        pending = [] if runs_on_loading else list(reversed(definition.nodes))
         while pending:
             node = pending.pop()
             if node.type in self.FUNCTIONS and (body := field(node, "body")):
@@ -90,8 +68,7 @@ class TreeMutator(Mutator):
             elif node not in definition.members:
                 pending += reversed(node.named_children)
 
-    def _nodes(self, top: Node, *, into_functions: bool) -> Iterator[tuple[Node, range]]:
-        """The nodes that may be mutated, each with the lines of its statement."""
+    def _edits_in(self, path: str, top: Node, *, into_functions: bool) -> Iterator[tuple[Edit, range]]:
         pending = [(top, _head_lines(top))]
         while pending:
             node, lines = pending.pop()
@@ -99,19 +76,19 @@ class TreeMutator(Mutator):
                 continue
             if node.type.endswith(("_statement", "_declaration")):
                 lines = _head_lines(node)
-            yield node, lines
+            yield from ((edit, lines) for edit in (*self._common_edits(node), *self.edits(path, node)))
             if not nodes.is_string(node):
                 pending += ((child, lines) for child in reversed(self.inside(node)))
 
     def _common_edits(self, node: Node) -> Iterator[Edit]:
-        operator, written = field(node, "operator"), "" if node.named_child_count > 1 else text(node)
+        operator = field(node, "operator")
         if operator and field(node, "right") and operator.type in self.SWAPS:
             if not (operator.type in ("+", "+=") and joins_text(node)):
                 yield replaced("operator", operator, self.SWAPS[operator.type])
         elif node.type in ("true", "false"):
             yield replaced("constant", node, "false" if node.type == "true" else "true")
         elif node.type in ("number", "int_literal", "float_literal"):
-            if (wrong := _wrong_number(written)) is not None:
+            if wrong := _wrong_number(text(node)):
                 yield replaced("constant", node, wrong)
         elif nodes.is_string(node):
             yield Edit("constant", node.end_byte - 1, node.end_byte - 1, b"?")
@@ -156,23 +133,9 @@ def _beside(number: int) -> int:
     return number - 1 if number + 1 in _TYPE_LIMITS else number + 1
 
 
-def _definitions(path: str, content: bytes) -> list[Definition]:
-    language = language_of(path)
-    assert language is not None
-    return cast(TreeModule, language.parser.module(path, content)).definitions
-
-
 def _name(definition: Definition) -> str:
     """A member with a computed name, such as `[Symbol.iterator]`, goes by that of its class."""
-    plain = [name if _PLAIN_NAME.fullmatch(name) else None for name in definition.names]
-    return ".".join(definition.names[: [*plain, None].index(None)]) or "*"
-
-
-def _is_named(definition: Definition, guards: Collection[str]) -> bool:
-    """A guard may write a method as `(*Cart).Total`, or leave its class out."""
-    name = _name(definition)
-    wanted = [each if each == "*" else ".".join(names_in(each)) for each in guards]
-    return is_among(name, wanted) or any(name.endswith(f".{each}") for each in wanted)
+    return ".".join(takewhile(_PLAIN_NAME.fullmatch, definition.names)) or "*"
 
 
 def _working_lines(body: Node) -> range:

@@ -147,6 +147,26 @@ def first_name(node: Node | None) -> str:
     return text(next(names, None)) if names else ""
 
 
+def call(node: Node) -> tuple[str, str, list[Node]]:
+    """The receiver, the function's name and the arguments. All are empty if this is no call."""
+    if node.type not in ("call_expression", "method_invocation") or not (given := parts(node, *ARGUMENTS)):
+        return "", "", []
+    arguments = parts(given[0])
+    if given[0].type == "value_arguments":  # Kotlin wraps each, with the name that it may have.
+        arguments = [value for each in arguments for value in parts(each)[-1:]]
+    if node.type == "method_invocation":
+        return text(field(node, "object")), text(field(node, "name")), arguments
+    receiver, _, name = text(parts(node)[0]).rpartition(".")
+    return receiver.strip(), name.strip(), arguments
+
+
+def branches(choice: Node) -> list[Node]:
+    """What comes after the condition of an `if`: the branch that it takes, and then any `else`."""
+    condition = field(choice, "condition")
+    return [each for each in parts(choice) if each.start_byte >= condition.end_byte] if condition else []
+
+
+ARGUMENTS = ("arguments", "argument_list", "value_arguments")
 IFS = ("if_statement", "if_expression")
 LOOPS = frozenset(
     "for_statement for_in_statement enhanced_for_statement while_statement for_expression while_expression".split()
@@ -179,8 +199,7 @@ def _head(parent: Node, child: Node) -> list[str]:
         if child.start_byte < condition.end_byte:
             return []
         head = tokens(filter(None, (field(parent, "initializer"), unwrapped(condition))))
-        branches = [each for each in parts(parent) if each.start_byte >= condition.end_byte]
-        return head if child in branches[:1] else negated(head)
+        return head if child in branches(parent)[:1] else negated(head)
     if parent.type == "binary_expression" and child == field(parent, "right"):
         left = tokens(parts(parent)[:1])
         return {"&&": left, "||": negated(left), "??": negated(left)}.get(text(field(parent, "operator")), [])
@@ -225,8 +244,8 @@ def comment_above(node: Node) -> str:
     """The comment that touches a declaration from above, without its markers, tags and directives."""
     lines: list[str] = []
     while (above := node.prev_named_sibling) and above.end_point[0] >= node.start_point[0] - 1:
-        if above.type.endswith("comment"):
-            lines[:0] = (above.text or b"").decode(errors="replace").splitlines()
+        if is_comment(above):
+            lines[:0] = text(above).splitlines()
         elif above.type != "attribute_item":  # Rust's `#[test]` stands between the two.
             break
         node = above

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple
@@ -18,11 +18,12 @@ from tree_sitter import Node
 from gate.languages import claims
 from gate.languages.checks import Bodies, Body, Checks, Idle
 from gate.languages.marks import judge, names_ci
-from gate.languages.model import Declared, Mark, Names, Outline
+from gate.languages.model import Declared, Located, Mark, Names, Outline
 from gate.languages.steps import Act, Catch, Nested, Step, Swallow, walk
 from gate.languages.trees import nodes
-from gate.languages.trees.lowering import EXITS, VARIABLES, Dialect, File, Lowering, TreeValues
-from gate.languages.trees.nodes import field, parts, text
+from gate.languages.trees.definitions import Definition, TreeModule
+from gate.languages.trees.lowering import EXITS, VARIABLES, File, Lowering
+from gate.languages.trees.nodes import field, text
 
 Role = Literal["group", "test", "maybe-test", "helper", "set-up"]
 Kind = Literal["skip", "xfail", "retry", "only"]
@@ -30,6 +31,7 @@ Kind = Literal["skip", "xfail", "retry", "only"]
 ANY_TEXT = "\0"  # In a template, it stands for the part of a name that is computed.
 _MAX_BLOCKS = 50  # groups, tests and functions, one inside another
 _MAX_DEPTH = 500  # levels of syntax above a block or a mark
+_EXPECTED = Catch("is now expected to fail")
 _TRUE = ("true", "1", "! false", "all ( )")
 _FALSE = ("false", "0", "! true", "any ( )", "null", "undefined", "! 1")
 
@@ -80,23 +82,22 @@ class _Scope:
         return tuple(ANY_TEXT if block.role == "helper" else block.template or block.name for block in blocks)
 
 
-class Reader:
-    """Reads one file. A language gives `block` and `dialect`, and overrides any of the methods up to `outline`."""
+class Reader(File):
+    """Reads one file. A language gives `block` and `FAILS`, and overrides any of the methods up to `outline`."""
+
+    NO_TEST = "it is no longer declared as a test"
 
     def __init__(self, root: Node, path: str = "") -> None:
+        super().__init__(root)
         self.root = root
         self.path = path
-        self.values = TreeValues(root)
-        self._helpers: dict[str, list[_Scope]] = defaultdict(list)
-        self.blocks: list[tuple[Names, Block]] = []  # Filled in by `outline`.
+        self._scopes = [_Scope(Block(root, "group", ""), None)]  # `outline` adds the others.
+        self._helper_scopes: dict[str, list[_Scope]] = defaultdict(list)
         self._marked: list[Node] = []
         self._focused: dict[_Scope, Mark] = {}
 
     def block(self, node: Node) -> Block | None:
         """The test, group or function that this node declares, if any."""
-        raise NotImplementedError
-
-    def dialect(self) -> Dialect:
         raise NotImplementedError
 
     def sign(self, node: Node, around: Block) -> Sign | None:
@@ -105,7 +106,8 @@ class Reader:
 
     def callee(self, node: Node) -> str | None:
         """The name of the function, if this is a call that may be to one of the same file."""
-        return None
+        receiver, name, _ = nodes.call(node)
+        return name if receiver in ("", "this") else None
 
     def opens(self, node: Node, around: Block) -> bool:
         """Whether this may declare tests that the source does not show."""
@@ -120,7 +122,7 @@ class Reader:
 
     def no_test(self, function: Block) -> Idle:
         """Why a function is not a test."""
-        return Idle("it is no longer declared as a test", function.role != "maybe-test", (function.name,))
+        return Idle(self.NO_TEST, function.role != "maybe-test", (function.name,))
 
     def declared(self, test: Block) -> Iterator[Step]:
         """What a test's declaration adds to its body: a failure that it expects, or a table of cases."""
@@ -134,13 +136,11 @@ class Reader:
         return text(function.node)
 
     def outline(self) -> Outline:
-        found = Outline()
+        found = Outline(exact=not self.root.has_error)
         found.unparsed = nodes.error_line(self.root)
-        found.exact = found.unparsed is None
-        scopes = self._scopes()
-        self.blocks = [(scope.names, scope.block) for scope in scopes]
+        self._find_scopes()
         has_focus = {outer for scope in self._focused for outer in scope.chain}
-        for scope in scopes:
+        for scope in self._scopes:
             block, names = scope.block, scope.names
             marks = [mark for outer in scope.chain for mark in (*outer.marks, *self._borrowed(outer))]
             if scope.open:
@@ -162,9 +162,8 @@ class Reader:
             into[names] = Declared(names, line, tuple(dict.fromkeys(marks)), (), tokens, block.node, doc)
         return found
 
-    def _scopes(self) -> list[_Scope]:
-        scopes = [_Scope(Block(self.root, "group", ""), None)]
-        pending = [(self.root, scopes[0], 0)]
+    def _find_scopes(self) -> None:
+        pending = [(self.root, self._scopes[0], 0)]
         while pending:
             node, scope, depth = pending.pop()
             block = self.block(node)
@@ -173,9 +172,11 @@ class Reader:
                 raise OverflowError(f"nests tests over {_MAX_BLOCKS} blocks or {_MAX_DEPTH} levels of syntax deep")
             if block:
                 scope = _Scope(block, scope)
-                scopes.append(scope)
+                self._scopes.append(scope)
+                if block.role in ("helper", "maybe-test"):
+                    self.helpers.setdefault(block.name, []).append(node)
                 if block.role == "helper":
-                    self._helpers[block.name].append(scope)
+                    self._helper_scopes[block.name].append(scope)
                 for each in block.signs:
                     self._add(each, scope, [])
             elif sign:
@@ -185,13 +186,11 @@ class Reader:
                 if name := self.callee(node):
                     scope.calls.append((name, node))
                 scope.open = scope.open or self.opens(node, scope.block)
-            pending += [
-                (child, scope, depth + 1) for child in reversed(self.inside(nodes.copy(node))) if child.child_count
-            ]
-        for scope in scopes:
+            children = self.inside(nodes.copy(node))
+            pending += [(child, scope, depth + 1) for child in reversed(children) if child.child_count]
+        for scope in self._scopes:
             if scope.block.role == "set-up":
                 scope.chain[-2].calls += scope.calls
-        return scopes
 
     def _add(self, sign: Sign, scope: _Scope, around: list[list[str]]) -> None:
         line = nodes.line(sign.node)
@@ -221,7 +220,7 @@ class Reader:
         while pending:
             caller, path = pending.pop()
             for name, call in caller.calls:
-                for helper in self._helpers.get(name, ()):
+                for helper in self._helper_scopes.get(name, ()):
                     if helper not in seen:
                         seen.add(helper)
                         calls = [*path, (call, caller.block.node)]
@@ -257,9 +256,9 @@ class Reader:
     def bodies(self) -> Bodies:
         outline = self.outline()
         declarations: dict[Names, list[Block]] = defaultdict(list)  # Runners allow a title twice.
-        for names, block in self.blocks:
-            if block.role == "test" and names in outline.tests:
-                declarations[names].append(block)
+        for scope in self._scopes:
+            if scope.block.role == "test" and scope.names in outline.tests:
+                declarations[scope.names].append(scope.block)
         tests = {}
         for names, blocks in declarations.items():
             code = "\n".join(map(self.code, blocks))
@@ -274,11 +273,11 @@ class Reader:
     def _helper_bodies(self) -> list[Body]:
         def checks(node: Node) -> Checks:
             function = field(node, "value") or node
-            return walk(function, Lowering(function, self._file).block([function]))
+            return walk(function, Lowering(function, self).block([function]))
 
         return [
             Body((name,), nodes.line(node), text(node), read=partial(checks, node))
-            for name, (node, *overloads) in self._file.helpers.items()
+            for name, (node, *overloads) in self.helpers.items()
             if not overloads
         ]
 
@@ -287,7 +286,7 @@ class Reader:
         while parent := node.parent:
             condition = field(parent, "condition") if parent.type in nodes.IFS else None
             if condition and node.start_byte >= condition.end_byte:
-                is_first = node == next(each for each in parts(parent) if each.start_byte >= condition.end_byte)
+                is_first = node in nodes.branches(parent)[:1]
                 if claims.truth(self.values.condition(condition)) is (not is_first):
                     return Idle("it is declared in a branch that is never taken")
             elif parent.type in nodes.LOOPS and self.values.rounds(parent) == 0:
@@ -306,29 +305,19 @@ class Reader:
                 found.setdefault(node.parent, node.start_byte)
         return found
 
-    @cached_property
-    def _file(self) -> File:
-        helpers = defaultdict(list)
-        for _, block in self.blocks:
-            if block.role in ("helper", "maybe-test"):
-                helpers[block.name].append(block.node)
-        return File(self.dialect(), helpers, self.values)
-
     def _checks(self, blocks: Sequence[Block]) -> Checks:
         steps: list[Step] = []
         for block in blocks:
-            body = Lowering(block.node, self._file).block(block.code)
+            body = Lowering(block.node, self).block(block.code)
             steps += self.declared(block)
-            steps.append(
-                Swallow(Catch("is now expected to fail"), body) if self.expects_failure(block) else Nested(body)
-            )
+            steps.append(Swallow(_EXPECTED, body) if self.expects_failure(block) else Nested(body))
             if not block.code or block.code[-1].type in ("identifier", "member_expression"):
                 steps.append(Act())  # Its body is a function from elsewhere, or it has none.
         return walk(blocks[0].node, steps)
 
     def shared(self, tests: Collection[Node]) -> dict[str, str]:
         """The text of each function and variable outside the tests."""
-        helpers = {node: name for name, functions in self._file.helpers.items() for node in functions}
+        helpers = {node: name for name, functions in self.helpers.items() for node in functions}
         found: dict[str, str] = defaultdict(str)
         pending = [nodes.copy(self.root)]
         while pending:
@@ -340,9 +329,9 @@ class Reader:
         return dict(found)
 
     def _non_tests(self) -> Iterator[Body]:
-        for names, block in self.blocks:
-            if block.role in ("helper", "maybe-test"):
-                names = names if block.role == "maybe-test" else (*names, block.name)
+        for scope in self._scopes:
+            if (block := scope.block).role in ("helper", "maybe-test"):
+                names = scope.names if block.role == "maybe-test" else (*scope.names, block.name)
                 yield Body(names, nodes.line(block.node), text(block.node), self.no_test(block))
 
     def _comments(self) -> Iterator[Body]:
@@ -360,10 +349,32 @@ class Reader:
 
     def _used(self) -> frozenset[str]:
         """Every name but those that are only declared, and the files that are imported."""
-        declared = Counter(block.name for _, block in self.blocks)
+        declared = Counter(scope.block.name for scope in self._scopes)
         imported = re.findall(r"""(?:from|import|require\()\s*['"][^'"\n]*?([^/'"\n]+)['"]""", text(self.root))
         whole = (re.sub(r"(?:\.[cm]?[jt]sx?)?$", ".*", name, count=1) for name in imported)
         return frozenset((*(self.values.mentions - declared), *whole))
+
+
+class TreeParser(NamedTuple):
+    """The `Parser` of a language that tree-sitter reads."""
+
+    reader: type[Reader]
+    find: Callable[[str, Outline, Names, str | None, object], Located]
+    definitions: Callable[[Node], Iterable[Definition]]
+    grammar: str
+    other_grammars: Mapping[str, str] = {}  # by extension
+
+    def parse(self, path: str, content: bytes) -> Node:
+        return nodes.parse(self.other_grammars.get(path[path.rfind(".") :], self.grammar), content)
+
+    def outline(self, path: str, content: bytes) -> Outline:
+        return self.reader(self.parse(path, content), path).outline()
+
+    def bodies(self, path: str, content: bytes, settings: object) -> Bodies:
+        return self.reader(self.parse(path, content), path).bodies()
+
+    def module(self, path: str, content: bytes) -> TreeModule:
+        return TreeModule(self.parse(path, content), self.definitions)
 
 
 def condition_in(arguments: Sequence[Node], *, unless: bool = False) -> list[list[str]]:

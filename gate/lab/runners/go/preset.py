@@ -24,7 +24,6 @@ from gate.lab.runners.go import events, maps
 from gate.lab.runners.runner import Abilities, CannotRun, Ended, Preset, ProcessJob, Site, varying
 from gate.lab.shell import Step
 from gate.lab.trial import Collection, Run
-from gate.languages import go as language
 from gate.languages.catalog import GO, is_go_test
 from gate.languages.mutants import normalized
 from gate.languages.trees import nodes
@@ -280,17 +279,17 @@ def _in_copy(site: Site, *arguments: str) -> Iterator[tuple[str, dict[str, Any]]
 
 def _declared(path: str, content: bytes) -> list[str]:
     """The names of a file's top-level tests. The methods of a suite are subtests of whatever runs the suite."""
-    tests = language.outline(path, content).tests.values()
+    tests = GO.parser.outline(path, content).tests.values()
     return [test.names[0] for test in tests if test.node.type == "function_declaration"]
 
 
 def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
     """`t.Skip("flaky")` becomes `if false { t.Skip("flaky") }`, which leaves no variable or import unused."""
     source = normalized(content)
-    outline, lines = language.outline(path, source), set[int]()
+    outline, lines = GO.parser.outline(path, source), set[int]()
     for test in tests:
         _, names, params = split_id(test)
-        marks = language.find(path, outline, names, params, None).marks if names else ()
+        marks = GO.parser.find(path, outline, names, params, None).marks if names else ()
         marks += () if names else tuple(mark for each in outline.tests.values() for mark in each.marks)
         lines.update(mark.line for mark in marks if mark.silences)
     if not lines:

@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gate.languages import javascript as language
-from gate.languages.javascript.tests import ScriptReader
+from gate.languages.javascript import PARSER, ScriptReader
 from gate.languages.model import Mark
 from gate.languages.trees import nodes
 from gate.languages.trees.reader import Block, Sign
@@ -39,12 +38,12 @@ class _Signs(ScriptReader):
 def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
     """None if the tests have no mark that silences them. Every line keeps its number."""
     source = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").encode()
-    reader = _Signs(language.parse(path, source))
+    reader = _Signs(PARSER.parse(path, source))
     outline = reader.outline()
     marks: list[Mark] = []
     for _, names, params in map(split_id, tests):
         if names:
-            marks += language.find(path, outline, names, params, None).marks
+            marks += PARSER.find(path, outline, names, params, None).marks
         else:
             marks += [mark for test in outline.tests.values() for mark in test.marks]
     silencing = {(mark.line, mark.text) for mark in marks if mark.silences}
