@@ -108,7 +108,7 @@ class Section(NamedTuple):
             facts = list(item.facts.items())
             row = {"Status": write(item.status), self.subject: write(Code(item.subject))}
             row |= {label.capitalize(): write(text) for label, text in facts[:_COLUMNS]}
-            row["More"] = "<br>".join(f"{label}: {write(text)}" for label, text in facts[_COLUMNS:] if text)
+            row["More"] = "; ".join(f"{label}: {write(text)}" for label, text in facts[_COLUMNS:] if text)
             rows.append(row)
         labels = [label for label in rows[0] if any(row[label] for row in rows)]
         return labels, [[row[label] for label in labels] for row in rows]
