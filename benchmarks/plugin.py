@@ -1,7 +1,7 @@
 """What the pytest plugin adds to a run of 5,000 trivial tests. Exits 1 if the target is missed.
 
 The floor is the same run with the plugin not loaded. No other plugin is loaded in either, and the listed tests pass,
-so that the floor is as low as it can be.
+so that the floor is as low as it can be. Times are CPU times, since the plugin waits for nothing in such a run.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.timing import Command, begin, compare, measure
+from benchmarks.timing import Command, begin, compare_cpu, measure
 
 FILES, TESTS_IN_A_FILE, ENTRIES = 50, 100, 10
 MAX_RATIO = 1.03
@@ -46,10 +46,12 @@ def main() -> int:
     met = []
     with tempfile.TemporaryDirectory(prefix="gate-bench-") as folder:
         for entries in (ENTRIES, 0):
-            command, floor = build(Path(folder, str(entries)), entries)
+            # The two run at once, so each has a copy of the suite, with pytest's cache in it.
+            command, _ = build(Path(folder, f"{entries}a"), entries)
+            _, floor = build(Path(folder, f"{entries}b"), entries)
             if (f"verifying, {entries} quarantined" in measure(command).output) != bool(entries):
                 raise SystemExit(f"the plugin did not apply {entries} entries")
-            timed = compare(command, floor, pairs)
+            timed = compare_cpu(command, floor, pairs)
             met.append(timed.ratio < MAX_RATIO)
             print(
                 f"| {f'{entries} entries' if entries else 'none'} | {timed.floor_seconds:.2f} s | {timed.seconds:.2f} s"

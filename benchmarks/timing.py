@@ -1,4 +1,4 @@
-"""Timing a command against a floor. The two take turns, so that a busy machine slows both alike."""
+"""Timing a command against a floor, in such a way that a busy machine slows both alike."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Sample:
     """`megabytes` is the peak resident size of the largest process, the command's children included."""
 
     seconds: float
+    cpu_seconds: float
     megabytes: float
     output: str
 
@@ -79,7 +81,8 @@ def measure(command: Command) -> Sample:
         output = out.read().decode(errors="replace")
     if process.returncode != command.status:
         raise SystemExit(f"{' '.join(command.argv)} exited with {process.returncode}:\n{output[-2000:]}")
-    return Sample(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, output)
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Sample(seconds, usage.ru_utime + usage.ru_stime, megabytes, output)
 
 
 def compare(command: Command, floor: Command, pairs: int) -> Comparison:
@@ -93,11 +96,39 @@ def compare(command: Command, floor: Command, pairs: int) -> Comparison:
         for samples, subject in turns:
             samples.append(measure(subject))
         turns.reverse()
-    ratios = [run.seconds / base.seconds for run, base in zip(runs, floors, strict=True)]
+    return _summary(runs, floors, lambda sample: sample.seconds)
+
+
+def compare_cpu(command: Command, floor: Command, pairs: int) -> Comparison:
+    """Compare CPU times, with the two commands of a pair running at once on one core.
+
+    A machine's speed drifts by tenths from one second to the next, which hides a difference of hundredths between
+    commands that take turns. Here they swap every few milliseconds, so both meet the same drift. Time spent waiting
+    is not counted, and the two must not write to the same files.
+    """
+    runs: list[Sample] = []
+    floors: list[Sample] = []
+    turns = [(floors, floor), (runs, command)]
+    with ThreadPoolExecutor(len(turns), initializer=_keep_to_one_core) as pool:
+        for _ in range(1 + pairs):
+            for samples, running in [(samples, pool.submit(measure, subject)) for samples, subject in turns]:
+                samples.append(running.result())
+            turns.reverse()
+    return _summary(runs[1:], floors[1:], lambda sample: sample.cpu_seconds)  # The first pair fills the caches.
+
+
+def _keep_to_one_core() -> None:
+    """Holds for this thread and the processes that it starts. Only Linux can do it, so elsewhere figures vary more."""
+    if sys.platform == "linux":
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def _summary(runs: list[Sample], floors: list[Sample], seconds: Callable[[Sample], float]) -> Comparison:
+    ratios = [seconds(run) / seconds(base) for run, base in zip(runs, floors, strict=True)]
     low, middle, high = statistics.quantiles(ratios, method="inclusive")
     return Comparison(
-        floor_seconds=statistics.median(sample.seconds for sample in floors),
-        seconds=statistics.median(sample.seconds for sample in runs),
+        floor_seconds=statistics.median(map(seconds, floors)),
+        seconds=statistics.median(map(seconds, runs)),
         ratio=middle,
         quartiles=(low, high),
         megabytes=max(sample.megabytes for sample in runs),
