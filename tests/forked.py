@@ -93,12 +93,7 @@ def gate_main(trials, usual):
     servers = {seed: socket.socket(fileno=descriptor) for seed, descriptor in trials.items()}
     process.subprocess = forking_subprocess(lambda: servers, usual)
     sys.argv[0] = "gate"
-    try:
-        main()
-    except SystemExit as end:  # Tearing down so many modules would take longer than most commands.
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(end.code or 0)
+    main()
 
 
 def forking_subprocess(servers, usual):

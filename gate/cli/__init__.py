@@ -5,7 +5,9 @@ from __future__ import annotations
 import atexit
 import gc
 import io
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -97,11 +99,22 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # A command keeps most of what it makes, so searching for garbage, at exit above all, only costs time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    # On Windows click expands patterns, quoted or not. `gate run --junit` would get only an earlier run's reports.
-    cli(prog_name="gate", windows_expand_args=any(word in _TAKE_REPORTS for word in sys.argv[1:2]))
+    streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, io.TextIOWrapper)]
+    for stream in streams:
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    gc.set_threshold(200_000)  # A command keeps most of what it makes, so searching for garbage only costs time.
+    code = 0
+    try:
+        # On Windows click expands patterns, quoted or not. `gate run --junit` would get only an earlier run's reports.
+        cli(prog_name="gate", windows_expand_args=any(word in _TAKE_REPORTS for word in sys.argv[1:2]))
+    except SystemExit as end:
+        if not isinstance(end.code, int):
+            raise
+        code = end.code
+    # Leave as Python would, but without taking each module apart first.
+    atexit._run_exitfuncs()
+    with suppress(OSError):  # Python itself then reports the output that could not be written.
+        for stream in streams:
+            stream.flush()
+        os._exit(code)
+    sys.exit(code)

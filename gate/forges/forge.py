@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gate.errors import GateError
@@ -162,7 +161,7 @@ def require_change(repo: Repo, found: Range, base: str | None) -> Range:
                 "for a push, give --base the commit that the branch was at before it; "
                 "to judge only the ledger and uncommitted files, run `gate check --base HEAD`",
             )
-    return replace(found, note="No commit was judged.")
+    return found._replace(note="No commit was judged.")
 
 
 def git_login(env: Mapping[str, str], url: str, user: str, token: str | None) -> dict[str, str]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 if TYPE_CHECKING:
     from gate.languages.checks import Bodies
     from gate.languages.model import Located, Module, Names, Outline
+
+_imported = cache(import_module)
 
 
 class Language(NamedTuple):
@@ -32,7 +35,7 @@ class Language(NamedTuple):
 
     @property
     def parser(self) -> Parser:
-        return cast(Parser, import_module(f"gate.languages.{self.module}").PARSER)
+        return cast(Parser, _imported(f"gate.languages.{self.module}").PARSER)
 
 
 LANGUAGES = (

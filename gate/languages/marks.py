@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
@@ -111,7 +110,7 @@ def given_reason(mark: Mark, reason: str) -> Mark:
     """A mark that a helper makes, once its caller has given the reason."""
     if mark.flaky or not says_flaky(reason):
         return mark
-    return replace(mark, silences=True, flaky=True, key=f"{mark.when} (flaky)")
+    return mark._replace(silences=True, flaky=True, key=f"{mark.when} (flaky)")
 
 
 class Machine(NamedTuple):

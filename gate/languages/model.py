@@ -32,8 +32,7 @@ class Files(Protocol):
         """The content, or None if there is none. Raises GateError for a file too large to read."""
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """A skip, an expected failure or a retry."""
 
     silences: bool  # whether it silences a test that should run; False for a deliberate one, such as "not on Windows"
@@ -87,8 +86,7 @@ class Declared:
         return [mark for mark in self.marks if applies(mark.param)]
 
 
-@dataclass(frozen=True)
-class Located:
+class Located(NamedTuple):
     """What a test id names in one revision: one test, or all those of a class or a file."""
 
     presence: Presence

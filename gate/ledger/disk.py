@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import difflib
 import hashlib
 import os
 import sys
@@ -130,8 +129,10 @@ def save(ledger_file: LedgerFile, edit: Edit, *, dry_run: bool) -> list[str]:
         old, new = edited(ledger_file, edit)
         if not dry_run and new != old:
             write_whole(ledger_file.file, new)
+    from difflib import unified_diff  # Reading a ledger must stay quick to load.
+
     was, now = (each.decode("utf-8-sig").splitlines() for each in (old, new))
-    return list(difflib.unified_diff(was, now, ledger_file.ledger.path, ledger_file.ledger.path, n=0, lineterm=""))
+    return list(unified_diff(was, now, ledger_file.ledger.path, ledger_file.ledger.path, n=0, lineterm=""))
 
 
 def _lock(file: Path) -> AbstractContextManager[object]:

@@ -167,4 +167,4 @@ def _edits(tree: Tree, contents: Mapping[str, bytes | None]) -> Edits:
 def _between(change: Change, old: Edits, new: Edits) -> Change:
     """The patch alone, as the rules read a change. They see the very bytes that the trials run."""
     before, after = change.head.holding(old), change.head.holding(new)
-    return Change(replace(change.range, target=change.range.base), before, before, after, after, sorted(new))
+    return Change(change.range._replace(target=change.range.base), before, before, after, after, sorted(new))

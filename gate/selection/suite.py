@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -281,7 +280,7 @@ class Suite:
             found = language.parser.find(path, outline, names, param, self.pytest)
         else:
             found = outline.located("present", path, [()])
-        return replace(found, unparsed=outline.unparsed) if outline.unparsed else found
+        return found._replace(unparsed=outline.unparsed) if outline.unparsed else found
 
 
 class Words:

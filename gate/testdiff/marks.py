@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from gate.languages.catalog import PYTHON
@@ -53,7 +52,7 @@ def new_marks(sources: Sources) -> Iterator[Marking]:
                 mark = marking.mark
                 is_in_doubt = not marking.new_test and (marking.replaces or not mark.silences)
                 if is_in_doubt and _stops_running(sources.machines, earlier, test, mark.param):
-                    mark = replace(mark, silences=True, text=f"{mark.text}, with which it runs nowhere in CI,")
+                    mark = mark._replace(silences=True, text=f"{mark.text}, with which it runs nowhere in CI,")
                     yield Marking(path, test, mark, new_test=False)
                 else:
                     yield marking

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from gate.errors import TooLarge
 from gate.vcs.repo import Repo
-from gate.vcs.tree import SUBMODULE, Tree, empty_tree, index_tree, tree_at, working_tree
+from gate.vcs.tree import STATUS, SUBMODULE, Tree, empty_tree, index_tree, tree_at, working_tree
 
 WORKTREE = "worktree"
 INDEX = "index"
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(NamedTuple):
     """The stretch of history that is judged: from `base` to `head`, for merging into `target`."""
 
     base: str | None  # None: there is no range, and `label` says why
@@ -73,10 +73,12 @@ def read_change(repo: Repo, range: Range) -> Change:
     if range.base is None or range.target is None:
         head = _head_tree(repo, range.head, None, Tree(repo, {}))
         return Change(range, head, head, head, head, ())
+    if range.head == WORKTREE:
+        repo.expect(*STATUS)  # It looks at every file, which takes as long as reading the other trees.
     target, base = tree_at(repo, range.target), tree_at(repo, range.base)
     head = _head_tree(repo, range.head, range.base, target)
     # Where the head agrees with the target, merging changes nothing.
-    settled = [target, *(tree_at(repo, parent) for parent in range.merging)]
+    settled = [tree_at(repo, commit) for commit in (range.target, *range.merging) if commit != range.base]
     differing = {path for path, version in head.files.items() if base.files.get(path) != version}
     paths = sorted(differing.union(base.files.keys() - head.files.keys()))
     for tree in settled:

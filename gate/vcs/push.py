@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.text import command
 from gate.vcs.ancestry import Ancestry
 from gate.vcs.change import Range
 from gate.vcs.ranges import Ledgers, Targets, branch_range, direct_range, local_range, named_target, no_range
-from gate.vcs.refs import HEADS, Refs, Tip, ask_remote, without_login
+from gate.vcs.refs import HEADS, LISTING, Refs, Tip, ask_remote, without_login
 from gate.vcs.repo import OBJECT_ID, Repo, is_null
+from gate.vcs.tree import diff_query
 
 _REVIEW = "refs/for/"  # Gerrit: a change proposed for the branch, which does not move it
 
 
-@dataclass(frozen=True)
-class _Update:
+class _Update(NamedTuple):
     ref: str  # its name on the remote
     before: str | None  # None if it is new there
     after: str
@@ -47,7 +47,10 @@ def push_ranges(
     updates = [update for update in updates if update.ref.startswith((HEADS, _REVIEW)) and not is_null(update.after)]
     if not updates:
         return []
+    repo.expect(*LISTING)
     push = _Push(Refs(repo), ledgers, remote, base)
+    if (default := push.targets.branches.default) and OBJECT_ID.fullmatch(updates[0].after):
+        repo.expect(*diff_query(default.commit, updates[0].after))  # Git compares them while we read the ledgers.
     ranges = (push.range_of(update) for update in updates)
     return list({(found.base, found.target, found.head): found for found in ranges}.values())
 

@@ -12,7 +12,7 @@ from gate.errors import GateError
 from gate.text import command
 from gate.vcs.ancestry import Ancestry
 from gate.vcs.change import INDEX, WORKTREE, Range
-from gate.vcs.refs import HEADS, USUAL_DEFAULTS, Branches, Refs, Tip, split_steps
+from gate.vcs.refs import HEADS, LISTING, USUAL_DEFAULTS, Branches, Refs, Tip, split_steps
 from gate.vcs.repo import OBJECT_ID, Repo
 from gate.vcs.tree import Tree, edits_between, empty_tree, staged_paths, tree_at
 
@@ -163,6 +163,7 @@ def local_range(repo: Repo, ledgers: Ledgers, *, base: str | None, head: str | N
     refs = Refs(repo)
     if staged and not base:
         return _staged_range(refs)
+    repo.expect(*LISTING)
     target = named_target(refs, base)
     if head:
         tip = refs.find(head)

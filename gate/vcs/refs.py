@@ -12,6 +12,7 @@ from gate.vcs.repo import OBJECT_ID, GitFailed, Repo
 
 USUAL_DEFAULTS = ("main", "master")
 HEADS = "refs/heads/"
+LISTING = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, "refs/remotes/")
 
 
 class Tip(NamedTuple):
@@ -108,8 +109,7 @@ class Refs:
 
     @cached_property
     def _table(self) -> dict[str, tuple[str, str]]:
-        listing = self.repo.run("for-each-ref", "--format=%(refname) %(objectname) %(symref)", HEADS, "refs/remotes/")
-        rows = (line.split(" ") for line in listing.split("\n")[:-1])
+        rows = (line.split(" ") for line in self.repo.run(*LISTING).split("\n")[:-1])
         return {name: (commit, pointer) for name, commit, pointer in rows}
 
 

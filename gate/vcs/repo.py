@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import subprocess
@@ -20,6 +21,7 @@ _CACHE_BYTES = 32 << 20
 # No index refresh, and no local replacement refs that the remote would not see.
 _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
 _OLDEST_GIT = (2, 31)  # the first to read settings from GIT_CONFIG_COUNT, which is how a token reaches it
+_WHERE = ("rev-parse", "--is-shallow-repository", "--show-cdup", "--absolute-git-dir")
 _NO_GIT = ("git was not found", "install git and put it on PATH")
 
 
@@ -43,11 +45,13 @@ class Repo:
         self._git = Git
         self.root = folder.resolve()
         self._env = _READ_ONLY | _hook_location(self.root)
+        self._expected: dict[tuple[str, ...], Any] = {}
         try:
+            self.expect(*_WHERE)
             if (version := Git().version_info) < _OLDEST_GIT:
                 found, needed = (".".join(map(str, each)) for each in (version, _OLDEST_GIT))
                 raise GateError(f"git {found} is too old: the gate needs {needed} or later", "put a newer git on PATH")
-            answer = self.text("rev-parse", "--is-shallow-repository", "--show-cdup", "--absolute-git-dir")
+            answer = self.text(*_WHERE)
         except GitCommandNotFound as error:  # GIT_PYTHON_REFRESH lets the import pass
             raise GateError(*_NO_GIT) from error
         except GitFailed as error:
@@ -70,11 +74,17 @@ class Repo:
     def set_environment(self, env: Mapping[str, str]) -> None:
         """Give variables to every later git process."""
         self._env.update(env)
+        self._expected.clear()
         self.objects.close()
+
+    def expect(self, *args: str) -> None:
+        """Start a query now, so that git works while we do. The next `run` with these arguments takes its answer."""
+        self._expected[args] = _start(self._git(self.root), self._env, *args)
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         """Git's whole output. Names that are not UTF-8 survive as surrogates."""
-        process = _start(self._git(self.root), {**self._env, **(env or {})}, *args)
+        process = None if env else self._expected.pop(args, None)
+        process = process or _start(self._git(self.root), {**self._env, **(env or {})}, *args)
         out, err = process.communicate(stdin)
         if process.returncode:
             raise GitFailed(args[0], process.returncode, str(err, "utf-8", "surrogateescape"))
@@ -128,8 +138,6 @@ def is_null(object_id: str) -> bool:
 
 
 def object_id(kind: str, content: bytes, *, sha256: bool) -> str:
-    import hashlib  # seldom needed
-
     stored = b"%s %d\0%s" % (kind.encode(), len(content), content)
     return hashlib.new("sha256" if sha256 else "sha1", stored, usedforsecurity=False).hexdigest()
 

@@ -6,7 +6,6 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from gate.errors import GateError, TooLarge
 from gate.text import some
@@ -23,15 +22,15 @@ Edits = Mapping[str, "str | None"]
 
 # No setting hides a path from these: `ignore = all` in .gitmodules would hide a bump even from plumbing.
 RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+# "dirty" reports a submodule that is at another commit, whatever the settings, but not stray files inside one.
+STATUS = ("status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
 
 
-@dataclass(frozen=True, eq=False)
 class Tree:
     """One revision's files, as a map from path to "MODE OID". Paths in `on_disk` are read from the working tree."""
 
-    repo: Repo
-    files: Mapping[str, str]
-    on_disk: frozenset[str] = frozenset()
+    def __init__(self, repo: Repo, files: Mapping[str, str], on_disk: frozenset[str] = frozenset()) -> None:
+        self.repo, self.files, self.on_disk = repo, files, on_disk
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
         """A file's content or a link's text. None if the path is missing or a submodule."""
@@ -92,7 +91,11 @@ def tree_at(repo: Repo, commit: str) -> Tree:
 
 
 def edits_between(repo: Repo, old: str, new: str) -> Edits:
-    return parse_edits(repo.fields("diff-tree", *RAW_DIFF, old, new, "--")) if old != new else {}
+    return parse_edits(repo.fields(*diff_query(old, new))) if old != new else {}
+
+
+def diff_query(old: str, new: str) -> tuple[str, ...]:
+    return ("diff-tree", *RAW_DIFF, old, new, "--")
 
 
 def parse_edits(fields: list[str]) -> Edits:
@@ -154,8 +157,7 @@ def _index_diff(repo: Repo, commit: str) -> list[str]:
 def _unstaged_modes(repo: Repo) -> dict[str, str]:
     """The mode on disk of each path that differs from the index."""
     modes = {}
-    # "dirty" reports a submodule that is at another commit, whatever the settings, but not stray files inside one.
-    for row in repo.fields("status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty"):
+    for row in repo.fields(*STATUS):
         if row.startswith("1 ") and row[3] != ".":
             words = row.split(" ", 8)
             modes[words[8]] = words[5]

@@ -10,7 +10,6 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache, partial
 
 from gate.languages.marks import judge
@@ -283,7 +282,7 @@ def _listed(values: ast.expr, ids: ast.expr | None, single: bool, scope: Scope) 
     times = Counter(name for name, _, _ in found)
     for name, parts, own in found:
         param = name if name is not None and times[name] == 1 else f"<{', '.join(map(ast.unparse, parts))}>"
-        yield param, [replace(mark, param=param, key=f"{mark.key} [{param}]") for mark in own]
+        yield param, [mark._replace(param=param, key=f"{mark.key} [{param}]") for mark in own]
 
 
 def _rows(node: ast.expr, scope: Scope) -> Iterator[tuple[ast.expr, bool]]:

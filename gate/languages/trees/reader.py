@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple
 
@@ -211,7 +210,7 @@ class Reader(File):
         condition = " && ".join(each for each in spelt if each not in _TRUE)
         words = re.findall(r"\w+", " ".join(self._with_values([word for head in heads for word in head])))
         mark = judge(kind, line, text, condition, in_ci=any(map(names_ci, words)), reason=reason)
-        return replace(mark, key="retry (flaky)") if kind == "retry" else mark
+        return mark._replace(key="retry (flaky)") if kind == "retry" else mark
 
     def _borrowed(self, scope: _Scope) -> Iterator[Mark]:
         """The marks that a block gets by calling functions of the same file, directly or through others."""
