@@ -23,11 +23,10 @@ from pathlib import Path
 
 from benchmarks.check import git
 from benchmarks.timing import environment
-from gate.lab.session import Settings
 from gate.languages.mutants import Mutant, mutants_of
 from gate.ledger import disk
-from gate.loans.lookup import study_session
 from gate.loans.research import Research
+from gate.loans.study import OpenLedger, Options, Study
 from gate.muting.terms import RECHECK_VARIABLE
 
 LEAST_STOPPED = 0.95
@@ -38,10 +37,11 @@ UNUSED = "\n\ndef _unused_{0}():\n    return {0}\n"
 
 def every_mutant(root: Path) -> tuple[str, list[Mutant]]:
     """The quarantined test, and the mutants of all that it executes, guarded or not."""
-    ledger_file = disk.load(root / "quarantine.toml")
-    (entry,) = ledger_file.ledger.entries
-    with study_session(ledger_file, entry.test, Settings(), root) as session:
-        research = Research(session, ledger_file, entry, ())
+    ledger = OpenLedger(disk.load(root / "quarantine.toml"), Options())
+    (entry,) = ledger.entries
+    study = Study(ledger, entry, (), ledger.settings)
+    with study.session() as session:
+        research = Research(session, study)
         definitions, lines = research.definitions(everything=True)[0], research.own.lines
         found = (
             mutants_of(path, session.source(path), names, lines.get(path, ())) for path, names in definitions.items()

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import scope_in
 from gate.cli.options import show, show_json
 from gate.errors import GateError
 from gate.evidence.failure import Failure
@@ -17,7 +16,8 @@ from gate.lab.diagnose.search import diagnose, with_command
 from gate.lab.project import Project
 from gate.lab.runners.catalog import locate
 from gate.lab.session import Session, Settings
-from gate.loans.diagnoses import keep
+from gate.loans.diagnoses import Inquiry
+from gate.loans.study import scope_in
 from gate.output.matrix import as_data, as_text
 
 
@@ -32,11 +32,11 @@ def show_diagnosis(
     project, test = locate(test, cwd)
     recorded = read_record(record, test, project) if record else None
     wanted, notes = (None, ()) if record else _failure_in_ci(project, test)
-    others = scope_in(project, scope)
+    others = scope_in(project.root, scope)
     with Session(project, settings, [test]) as session:
         found = diagnose(session, test, scope=others, runs=runs, recorded=recorded, wanted=wanted)
         found = with_command(session, replace(found, notes=(*found.notes, *notes)), cwd)
-        keep(session, found, others, runs=runs, recorded=recorded)
+        Inquiry(session, found.test, others, runs, recorded).keep(found)
     settings.progress("", 0, None)
     if form == "json":
         show_json(as_data(found, project))

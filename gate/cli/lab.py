@@ -5,25 +5,33 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from gate.cli.options import debug_option, pass_flags_on, python_option, share_option
+from gate.cli.options import (
+    debug_option,
+    dry_run_option,
+    ledger_option,
+    pass_flags_on,
+    python_option,
+    share_option,
+    today_option,
+)
 from gate.defaults import MAX_DELAY, TIMEOUT
-from gate.errors import GateError
-from gate.ledger.disk import relative
 from gate.output.terminal import debug_log, progress, warn
 
 if TYPE_CHECKING:
-    from gate.lab.project import Project
     from gate.lab.session import Settings
 
 Command = Callable[..., None]
+Words = tuple[str, ...]
+"""The values of an argument or option that may be repeated."""
 A_MINUTE = 60
 
 
@@ -114,9 +122,44 @@ def lab_options(
             with ExitStack() as stack:
                 command(settings=settings if lazily else settings(), **rest)
 
-        return functools.reduce(lambda decorated, option: option(decorated), reversed(options), run)  # type: ignore[arg-type,unused-ignore]
+        return _with(options, run)
 
     return decorate
+
+
+def loan_options(*, writes: bool = False, **defaults: Any) -> Callable[[Command], Command]:
+    """Add --scope, --ledger and `lab_options` to a command, which gets them all as one argument, `options`.
+
+    One that `writes` the ledger also takes --dry-run and --today.
+    """
+    from gate.loans.study import Options
+
+    own = [dry_run_option, ledger_option, today_option] if writes else [ledger_option]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            shared = {field.name: given.pop(field.name) for field in fields(Options) if field.name in given}
+            command(options=Options(**shared), **given)
+
+        return _with([scope_option, *own, lab_options(**defaults)], run)
+
+    return decorate
+
+
+def _with(decorators: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def runs_option(default: int | None, help: str) -> Callable[[Command], Command]:
+    counts = click.IntRange(1, 1_000_000)
+    return click.option("--runs", type=counts, default=default, show_default=True, metavar="N", help=help)
+
+
+def record_option(help: str) -> Callable[[Command], Command]:
+    return click.option("--from", "record", type=click.Path(exists=True, dir_okay=False, path_type=Path), help=help)
 
 
 all_option = click.option(
@@ -128,11 +171,3 @@ scope_option = click.option(
     type=click.Path(exists=True),
     help="The folder or file of the other tests. By default, an entry's own, or else the whole suite. May be repeated.",
 )
-
-
-def scope_in(project: Project, paths: Iterable[str]) -> tuple[str, ...]:
-    """The paths of `--scope`, relative to the project's root."""
-    scope = tuple(relative(Path(path).resolve(), project.root) for path in paths)
-    if any(f"{path}/".startswith("../") for path in scope):
-        raise GateError(f"--scope is outside {project.root}", "name a folder or a file in the test's project")
-    return scope

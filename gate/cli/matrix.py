@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from gate.cli.check import Asked, conclude
-from gate.cli.lab import A_MINUTE, lab_options, scope_in, scope_option
+from gate.cli.lab import A_MINUTE, lab_options, scope_option
 from gate.cli.options import format_option, ledgers_option
 from gate.defaults import RUNS
 from gate.findings import Finding, Judgement, Verdict
@@ -109,13 +109,13 @@ def _vet(
         tests = {test: line for test, line in context.sources.written().items() if not context.listed.covering(test)}
         findings, summary = list[Finding](), f"No test to vet is added or edited, {each.label}."
         if tests:
-            from gate.lab.project import Project
             from gate.loans.changed import screen
+            from gate.loans.study import scope_in
 
             settings = open_lab()
             settings = settings if _is_given("budget") else settings._replace(budget=A_MINUTE)
             edits = (edits_for(change, change.head) or None) if is_off_disk else None
-            findings, ran = screen(settings, context, tests, scope_in(Project(repo.root), scope), edits)
+            findings, ran = screen(settings, context, tests, scope_in(repo.root, scope), edits)
             settings.progress("", 0, None)
             summary = f"Ran {ran:,} of {count(len(tests), 'added or edited test')}, {each.label}."
         judgements.append(Judgement(each.base, each.head, summary, tuple(findings), blocks(context, findings)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import lab_options, scope_option
+from gate.cli.lab import Words, lab_options, runs_option, scope_option
 from gate.cli.options import format_option, ledgers_option, show, show_json
 from gate.evidence.stats import LEAST
 from gate.judge import reader_of
@@ -19,20 +19,11 @@ from gate.vcs.repo import Repo
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @scope_option
-@click.option(
-    "--runs",
-    type=click.IntRange(1, 1_000_000),
-    default=old_marks.RUNS,
-    show_default=True,
-    metavar="N",
-    help=f"The most runs of one test alone. It takes {LEAST} to say that one passes.",
-)
+@runs_option(old_marks.RUNS, f"The most runs of one test alone. It takes {LEAST} to say that one passes.")
 @ledgers_option
 @lab_options()
 @format_option()
-def triage(
-    paths: tuple[str, ...], scope: tuple[str, ...], runs: int, ledgers: tuple[Path, ...], settings: Settings, form: str
-) -> None:
+def triage(paths: Words, scope: Words, runs: int, ledgers: tuple[Path, ...], settings: Settings, form: str) -> None:
     """Find which old skips and retries are still needed.
 
     \b
@@ -46,8 +37,7 @@ def triage(
     """
     cwd = Path.cwd().resolve()
     repo = Repo(cwd)
-    wanted, others = ([old_marks.from_top(repo, path, cwd) for path in typed] for typed in (paths, scope))
-    results, interrupt = old_marks.triage(repo, reader_of(repo, ledgers), wanted, others, runs, settings, cwd)
+    results, interrupt = old_marks.triage(repo, reader_of(repo, ledgers), paths, scope, runs, settings)
     settings.progress("", 0, None)
     asked = Asked(repo.root, cwd, settings.budget)
     if form == "json":

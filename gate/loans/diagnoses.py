@@ -1,6 +1,6 @@
 """Keeps a test's diagnosis in git's folder, so that the next command on the same tree need not search again.
 
-`gate matrix` may take minutes to find a race. `gate add` then calls `diagnosis_of`, and has that answer at once.
+`gate matrix` may take minutes to find a race. `gate add` then asks the same `Inquiry`, and has that answer at once.
 A kept diagnosis shows how a test once failed, never that it is fixed. So replays and releases do not come here.
 """
 
@@ -15,7 +15,8 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +32,8 @@ from gate.lab.python import python_for
 from gate.lab.recorded import matrix_table, spelled_from
 from gate.lab.session import Session
 from gate.ledger.disk import top_of
-from gate.ledger.model import NAME, Entry
+from gate.ledger.model import NAME
+from gate.loans.study import Study
 from gate.secrets import mask_data, mask_id
 from gate.vcs.repo import Repo
 
@@ -45,8 +47,8 @@ _OF_THE_SHELL = (
 _NO_INPUT = {".git", "__pycache__", NAME}
 
 
-class Verdict(NamedTuple):
-    """What a loan needs of a diagnosis, as plain data."""
+class Answer(NamedTuple):
+    """What a loan needs of a diagnosis, as plain data that can be stored."""
 
     attribution: str
     summary: str
@@ -54,7 +56,7 @@ class Verdict(NamedTuple):
     message: str
     detail: str
     matrix: dict[str, Any]
-    """`[quarantine.matrix]` for a ledger at the repository's top, without its date."""
+    """`[quarantine.matrix]` for a ledger at the repository's top."""
     never_passed: bool
     effort: dict[str, float]
     """How hard the search was allowed to look."""
@@ -68,78 +70,110 @@ class Verdict(NamedTuple):
     def is_explained(self) -> bool:
         return self.attribution not in _UNEXPLAINED
 
-    def given_to(self, entry: Entry, today: datetime.date | None = None) -> Entry:
-        """The entry with this cause, and with its paths spelt from the entry's ledger."""
-        matrix = spelled_from(entry.folder, {"date": today, **self.matrix})
-        return replace(entry, attribution=self.attribution, matrix=matrix)
+    def given_to(self, study: Study) -> Study:
+        """The study with this cause in its entry, dated today, and with its paths spelt from the entry's ledger."""
+        matrix = spelled_from(study.entry.folder, self.matrix | {"date": study.ledger.today})
+        return study.with_terms(attribution=self.attribution, matrix=matrix)
 
 
-def diagnosis_of(
-    session: Session,
-    test: str,
-    scope: tuple[str, ...] = (),
-    *,
-    runs: int = RUNS,
-    recorded: Recorded | None = None,
-    seconds: float = math.inf,
-) -> Verdict:
-    """Why a test is flaky: the answer that is kept for this tree, or else that of a new search, which is then kept.
+@dataclass
+class Inquiry:
+    """The question of why a test is flaky on this tree, and how hard a search for the answer may look."""
 
-    A kept answer that names no cause is used only if this search would look no harder, and with the same seed.
-    """
-    kept = _read(_file_for(session, test, scope))
-    if kept and (not recorded or kept.record == _digest(recorded)):
-        is_harder = any(amount > kept.effort[name] for name, amount in _effort(session, runs, seconds).items())
-        if kept.is_explained or not (is_harder or kept.seed != session.settings.seed):
-            return kept
-    found = diagnose(session, test, scope=scope, runs=runs, recorded=recorded, seconds=seconds)
-    if found.explanation.cause not in (NONDETERMINISTIC, UNREPRODUCED) and not _never_passed(found):
-        found = with_command(session, found, Path.cwd())  # A cause is a fact only once a plain command shows it.
-    return keep(session, found, scope, runs=runs, recorded=recorded, seconds=seconds)
+    session: Session
+    test: str
+    scope: tuple[str, ...]
+    runs: int = RUNS
+    recorded: Recorded | None = None
+    seconds: float = math.inf
+
+    def answer(self) -> Answer:
+        """The answer that is kept, or else that of a new search, which is then kept.
+
+        A kept answer that names no cause is used only if this search would look no harder, and with the same seed.
+        """
+        session, kept = self.session, self.kept()
+        if kept and (not self.recorded or kept.record == _digest(self.recorded)):
+            is_harder = any(amount > kept.effort[name] for name, amount in self._effort().items())
+            if kept.is_explained or not (is_harder or kept.seed != session.settings.seed):
+                return kept
+        found = diagnose(
+            session, self.test, scope=self.scope, runs=self.runs, recorded=self.recorded, seconds=self.seconds
+        )
+        if found.explanation.cause not in (NONDETERMINISTIC, UNREPRODUCED) and not _never_passed(found):
+            found = with_command(session, found, Path.cwd())  # A cause is a fact only once a plain command shows it.
+        return self.keep(found)
+
+    def keep(self, found: Diagnosis) -> Answer:
+        """Stores a diagnosis, unless it names no cause and the kept one does.
+
+        Nor is one stored if the test never passed: that may be mended outside the tree, by starting a database.
+        """
+        answer = Answer(
+            attribution=found.attribution,
+            summary=found.summary,
+            first_move=found.first_move,
+            message=found.message,
+            detail=found.failure.detail if found.failure else "",
+            matrix=matrix_table(found, "", datetime.date.min, self.scope) | {"date": None},
+            never_passed=_never_passed(found),
+            effort=self._effort(),
+            seed=self.session.settings.seed,
+            record=_digest(self.recorded),
+        )
+        file, kept = self._file, self.kept()
+        if file and not answer.never_passed and (answer.is_explained or not (kept and kept.is_explained)):
+            content = mask_data(answer._asdict())
+            with suppress(OSError, GateError):  # git's folder may be read-only, which only costs a later search.
+                file.parent.mkdir(exist_ok=True)
+                write_whole(file, json.dumps({"verdict": content, "digest": _digest(content)}).encode())
+                for old in filter(_is_old, file.parent.iterdir()):
+                    old.unlink()
+        return answer
+
+    def kept(self) -> Answer | None:
+        """The answer of an earlier command. None if its file is missing, old or damaged."""
+        file = self._file
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            if file and not _is_old(file):
+                stored = json.loads(file.read_bytes())
+                if stored["digest"] == _digest(stored["verdict"]):
+                    kept = Answer(**stored["verdict"])
+                    note = f"Reused the diagnosis ({kept.attribution}) that an earlier command made on this tree."
+                    return kept._replace(note=f"{note} `gate matrix` always searches afresh.")
+        return None
+
+    def _effort(self) -> dict[str, float]:
+        settings = self.session.settings
+        seconds = min(self.seconds, settings.budget)
+        return {"runs": self.runs, "seconds": seconds, "delay": settings.max_delay, "jobs": settings.jobs}
+
+    @cached_property
+    def _file(self) -> Path | None:
+        """Where the answer is kept. Its name is a digest of all that could change it. None outside a git repository."""
+        project, settings = self.session.project, self.session.settings
+        if not (settings.lab and top_of(project.root)):
+            return None
+        try:
+            folder = Repo(project.root).git_dir / "gate-diagnoses"
+        except GateError:  # `gate matrix` needs no git.
+            return None
+        python = python_for(project.root, project.root / project.folder)
+        inputs = [
+            (mask_id(self.test), sorted(with_own_file(self.scope, self.test)), project.folder, project.table),
+            (settings.timeout, settings.fork, sorted(settings.share)),
+            mask_data(sorted(each for each in os.environ.items() if not re.fullmatch(_OF_THE_SHELL, each[0]))),
+            (version("quarantine-gate"), python.executable, python.version),
+            sorted(each.name for site in python.sites for each in Path(site).glob("*.dist-info")),
+            sorted(_contents(settings.lab.snapshot(project.root, settings.share), project.root)),
+        ]
+        return folder / f"{_digest(inputs)}.json"
 
 
-def with_kept_cause(session: Session, entry: Entry, scope: tuple[str, ...]) -> tuple[Entry, str]:
+def with_kept_cause(session: Session, study: Study) -> tuple[Study, str]:
     """An entry that records no failure takes on the kept cause, if there is one. The note then says so."""
-    kept = None if entry.matrix.get("failures") else _read(_file_for(session, entry.test, scope))
-    return (kept.given_to(entry), kept.note) if kept and kept.is_explained else (entry, "")
-
-
-def keep(
-    session: Session,
-    found: Diagnosis,
-    scope: tuple[str, ...],
-    *,
-    runs: int,
-    recorded: Recorded | None,
-    seconds: float = math.inf,
-) -> Verdict:
-    """Stores a diagnosis, unless it names no cause and the kept one does.
-
-    Nor is one stored if the test never passed: that may be mended outside the tree, by starting a database.
-    """
-    table = matrix_table(found, "", datetime.date.min, scope)
-    verdict = Verdict(
-        attribution=found.attribution,
-        summary=found.summary,
-        first_move=found.first_move,
-        message=found.message,
-        detail=found.failure.detail if found.failure else "",
-        matrix={key: value for key, value in table.items() if key != "date"},
-        never_passed=_never_passed(found),
-        effort=_effort(session, runs, seconds),
-        seed=session.settings.seed,
-        record=_digest(recorded),
-    )
-    file = _file_for(session, found.test, scope)
-    kept = _read(file)
-    if file and not verdict.never_passed and (verdict.is_explained or not (kept and kept.is_explained)):
-        content = mask_data(verdict._asdict())
-        with suppress(OSError, GateError):  # git's folder may be read-only, which only costs a later search.
-            file.parent.mkdir(exist_ok=True)
-            write_whole(file, json.dumps({"verdict": content, "digest": _digest(content)}).encode())
-            for old in filter(_is_old, file.parent.iterdir()):
-                old.unlink()
-    return verdict
+    kept = None if study.entry.matrix.get("failures") else Inquiry(session, study.entry.test, study.scope).kept()
+    return (kept.given_to(study), kept.note) if kept and kept.is_explained else (study, "")
 
 
 def _never_passed(found: Diagnosis) -> bool:
@@ -147,46 +181,8 @@ def _never_passed(found: Diagnosis) -> bool:
     return always_failed or found.explanation.cause is BROKEN
 
 
-def _effort(session: Session, runs: int, seconds: float) -> dict[str, float]:
-    settings = session.settings
-    return {"runs": runs, "seconds": min(seconds, settings.budget), "delay": settings.max_delay, "jobs": settings.jobs}
-
-
-def _read(file: Path | None) -> Verdict | None:
-    """None if the file is missing, old or damaged."""
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        if file and not _is_old(file):
-            stored = json.loads(file.read_bytes())
-            if stored["digest"] == _digest(stored["verdict"]):
-                kept = Verdict(**stored["verdict"])
-                note = f"Reused the diagnosis ({kept.attribution}) that an earlier command made on this tree."
-                return kept._replace(note=f"{note} `gate matrix` always searches afresh.")
-    return None
-
-
 def _is_old(file: Path) -> bool:
     return file.stat().st_mtime < time.time() - _KEPT_SECONDS
-
-
-def _file_for(session: Session, test: str, scope: tuple[str, ...]) -> Path | None:
-    """Its name is a digest of all that could change the answer. None outside a git repository."""
-    project, settings = session.project, session.settings
-    if not (settings.lab and top_of(project.root)):
-        return None
-    try:
-        folder = Repo(project.root).git_dir / "gate-diagnoses"
-    except GateError:  # `gate matrix` needs no git.
-        return None
-    python = python_for(project.root, project.root / project.folder)
-    inputs = [
-        (mask_id(test), sorted(with_own_file(scope, test)), project.folder, project.table),
-        (settings.timeout, settings.fork, sorted(settings.share)),
-        mask_data(sorted(each for each in os.environ.items() if not re.fullmatch(_OF_THE_SHELL, each[0]))),
-        (version("quarantine-gate"), python.executable, python.version),
-        sorted(each.name for site in python.sites for each in Path(site).glob("*.dist-info")),
-        sorted(_contents(settings.lab.snapshot(project.root, settings.share), project.root)),
-    ]
-    return folder / f"{_digest(inputs)}.json"
 
 
 def _contents(snapshot: dict[str, tuple[str, str]], root: Path) -> Iterator[tuple[str, str]]:

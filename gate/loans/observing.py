@@ -6,13 +6,12 @@ import datetime
 import itertools
 import random
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gate.errors import GateError, Refusal
+from gate.errors import GateError
 from gate.evidence.observation import Observation, Tally
 from gate.junit.cases import JUnitCase
 from gate.junit.matching import Matcher
@@ -27,17 +26,13 @@ from gate.lab.conditions.startup import HashSeed, RandomSeed, Shuffle
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.python import python_for
 from gate.lab.repeating import repeat
-from gate.lab.session import Session, Settings
+from gate.lab.session import Session
 from gate.lab.substitutes.coverage import executed_by
 from gate.lab.trial import Run, Trial
-from gate.lab.workspace.pool import Edits
 from gate.languages.catalog import PYTHON
-from gate.ledger.disk import LedgerFile
 from gate.ledger.guards import PathIndex
-from gate.ledger.model import Entry, folder_of
-from gate.ledger.policy import applies_on
-from gate.loans.guards import files_of
-from gate.loans.lookup import Roster, project_for, support_for
+from gate.ledger.model import Entry
+from gate.loans.study import OpenLedger, Study
 from gate.selection.suite import is_test_file
 from gate.testid import file_of, is_pytests, parse_id
 
@@ -47,18 +42,10 @@ _MOST_MISSES = 3
 _OF_ANY_LONG_PAUSE = r"(?i)time[d ]*out|connection|broken ?pipe"
 
 
-def why_not_here(ledger_file: LedgerFile, entry: Entry) -> Refusal | None:
-    remedy = "take the counts from CI's reports with --from"
-    if not applies_on(entry, sys.platform):
-        return Refusal(f"{entry.spelled} flakes on {', '.join(entry.platforms)}, so runs here are no evidence", remedy)
-    if obstacle := support_for(ledger_file, entry.test).obstacle:
-        return Refusal(f"{entry.spelled} cannot be run here: {obstacle}", f"{obstacle.help}, or {remedy}")
-    return None
-
-
-def require_the_trees_code(ledger_file: LedgerFile, entry: Entry, otherwise: str) -> None:
-    root = ledger_file.root
-    for path in filter(PYTHON.owns, PathIndex(files_of(ledger_file)).guarded(entry.guards)):
+def require_the_trees_code(ledger: OpenLedger, entry: Entry, otherwise: str) -> None:
+    """Raises GateError if the test may import an installed copy of guarded code, so that its runs say nothing."""
+    root = ledger.root
+    for path in filter(PYTHON.owns, PathIndex(ledger.files).guarded(entry.guards)):
         if copy := python_for(root, (root / file_of(entry.test)).parent).outdated_copy(root, path):
             raise GateError(
                 f"cannot tell: {entry.spelled} may import {copy}, which differs from {path}",
@@ -67,15 +54,14 @@ def require_the_trees_code(ledger_file: LedgerFile, entry: Entry, otherwise: str
 
 
 @contextmanager
-def session_for(
-    ledger_file: LedgerFile, entry: Entry, settings: Settings, cwd: Path, edits: Edits | None = None
-) -> Iterator[Session]:
-    """Refuses an entry for which local runs would say nothing."""
-    if refusal := why_not_here(ledger_file, entry):
+def session_for(study: Study) -> Iterator[Session]:
+    """A session that can repeat what the entry records. Refuses an entry for which local runs would say nothing."""
+    entry = study.entry
+    if refusal := study.ledger.why_not_here(entry):
         raise refusal
-    if not (ledger_file.root / file_of(entry.test)).is_file():
+    if not (study.ledger.root / file_of(entry.test)).is_file():
         raise GateError(f"the file of {entry.spelled} does not exist", "if it has moved, correct the entry")
-    with Session(project_for(ledger_file, entry.test, cwd), settings, [entry.test], edits) as session:
+    with study.session() as session:
         session = session.under(*recorded.conditions_of(entry).at_start)  # So that trials under them can fork.
         if entry.matrix.get("fork") is False:
             session.stop_forking()
@@ -165,19 +151,19 @@ def total_of(found: Diagnosis) -> Tally:
 
 
 def from_reports(
-    ledger_file: LedgerFile, entries: Sequence[Entry], paths: Sequence[Path], since: datetime.date | None = None
+    ledger: OpenLedger, entries: Sequence[Entry], paths: Sequence[Path], since: datetime.date | None = None
 ) -> dict[str, Tally]:
-    """An entry of several tests ran as often, and failed as often, as the most that any of them did.
+    """Each entry's runs in some JUnit reports, by its test.
 
     A pass counts only in a report that shows the test's culprits at work, and that is not older than `since`.
+    An entry of several tests ran as often, and failed as often, as the most that any of them did.
     """
-    roster = Roster(ledger_file, files_of(ledger_file))
     culprits = {
-        entry.test: [each for each in recorded.culprits_of(entry) if roster.locate(each).presence != "absent"]
+        entry.test: [each for each in recorded.culprits_of(entry) if ledger.suite.locate(each).presence != "absent"]
         for entry in entries
     }
     named = {*culprits, *(each for own in culprits.values() for each in own)}
-    matcher = Matcher(named, ledger_file.root, folder_of(ledger_file.ledger.path))
+    matcher = Matcher(named, ledger.root, ledger.folder)
     # By entry, and then by each test that it covers.
     observed: dict[str, dict[tuple[str, ...], list[Observation]]] = defaultdict(lambda: defaultdict(list))
     for report in distinct_reports(paths):

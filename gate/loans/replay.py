@@ -1,11 +1,10 @@
-"""Reruns quarantined tests, and writes down what happened."""
+"""Keeps a loan going: `gate replay` writes down how its test fares, and `gate extend` moves its expiry on that."""
 
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +13,12 @@ from gate.evidence.observation import Tally
 from gate.lab import recorded
 from gate.lab.budget import OutOfTime
 from gate.lab.diagnose.search import diagnose
-from gate.lab.session import Session, Settings
+from gate.lab.session import Session
 from gate.lab.trial import Trial
-from gate.ledger.disk import LedgerFile, save, top_of
-from gate.ledger.editing import add_replay
-from gate.ledger.model import Entry, Replay
-from gate.loans.ci_counts import CiCounts, ci_counts
-from gate.loans.lookup import index_of
+from gate.ledger.editing import add_replay, set_expiry
+from gate.ledger.model import EVIDENCE_DAYS, Entry, Replay
+from gate.ledger.typed import gate_command
+from gate.loans.history import CiCounts, ci_counts
 from gate.loans.observing import (
     cause_here,
     clear_of_cause,
@@ -30,13 +28,14 @@ from gate.loans.observing import (
     total_of,
     under_cause,
 )
-from gate.vcs.repo import Repo
+from gate.loans.study import OpenLedger, Study
+from gate.text import count
 
 RUNS = 40
 
 
 class Replayed(NamedTuple):
-    """`error` is set, and nothing is written, if there is no evidence."""
+    """What came of one entry's replay. If there is no evidence, `error` says why, and nothing is written."""
 
     entry: Entry
     seen: Tally
@@ -46,84 +45,63 @@ class Replayed(NamedTuple):
 
 
 def replay_entries(
-    ledger_file: LedgerFile,
-    entries: Sequence[Entry],
-    reports: Sequence[Path],
-    runs: int | None,
-    settings: Settings,
-    cwd: Path,
-    today: datetime.date,
-    *,
-    scope: tuple[str, ...],
-    dry_run: bool,
+    ledger: OpenLedger, entries: Sequence[Entry], reports: Sequence[Path], runs: int | None
 ) -> Iterator[Replayed]:
     """Each row is written as soon as it is known, so that a later failure loses none."""
-    commit = head_of(ledger_file)
-    reported = from_reports(ledger_file, entries, reports) if reports else {}
-    in_ci = {} if reports else ci_counts(ledger_file, entries)
-    runs = runs or max(RUNS, ledger_file.ledger.policy.min_replay_runs)
+    commit, runs = _head_of(ledger), runs or max(RUNS, ledger.policy.min_replay_runs)
+    reported = from_reports(ledger, entries, reports) if reports else {}
+    in_ci = {} if reports else ci_counts(ledger, entries)
+
+    def replayed(entry: Entry) -> Replayed:
+        if reports:
+            seen, from_history = reported[entry.test], False
+        else:
+            seen, from_history = _here_or_in_ci(ledger, entry, runs, in_ci.get(entry.test))
+        if not seen.runs:
+            why = f"could not have flaked: {seen.missed}" if seen.missed else "ran in none of the reports"
+            raise Refusal(f"{entry.spelled} {why}", "give the reports of a suite that runs it, and does not skip it")
+        seeds = {} if reports or from_history else {"seeds": [ledger.settings.seed]}
+        row = Replay(ledger.today, commit, seen.runs, seen.failures)._asdict() | seeds
+        diff = ledger.edit(entry, lambda text, index: add_replay(text, index, row))
+        return Replayed(entry, seen, diff, from_history=from_history)
+
     for entry in entries:
         try:
-            if reports:
-                seen, from_history = reported[entry.test], False
-            else:
-                here = partial(_here, ledger_file, entry, runs, settings, cwd, scope)
-                seen, from_history = _here_or_in_ci(here, in_ci.get(entry.test), today)
-            if not seen.runs:
-                remedy = "give the reports of a suite that runs it, and does not skip it"
-                why = f"could not have flaked: {seen.missed}" if seen.missed else "ran in none of the reports"
-                raise Refusal(f"{entry.spelled} {why}", remedy)
-            seeds = {} if reports or from_history else {"seeds": [settings.seed]}
-            diff = _append(
-                ledger_file, entry, Replay(today, commit, seen.runs, seen.failures)._asdict() | seeds, dry_run
-            )
+            yield replayed(entry)
         except GateError as error:
             yield Replayed(entry, Tally(), error=error)
-        else:
-            yield Replayed(entry, seen, diff, from_history=from_history)
 
 
-def head_of(ledger_file: LedgerFile) -> str:
+def _head_of(ledger: OpenLedger) -> str:
     """The commit that a replay's row names."""
-    repo = Repo(ledger_file.root) if top_of(ledger_file.root) else None
-    return (repo and repo.ask("rev-parse", "--short", "--verify", "--quiet", "HEAD")) or "none"
+    commit = ledger.repo.ask("rev-parse", "--short", "--verify", "--quiet", "HEAD") if ledger.repo else None
+    return commit or "none"
 
 
-def _here_or_in_ci(here: Callable[[], Tally], in_ci: CiCounts | None, today: datetime.date) -> tuple[Tally, bool]:
+def _here_or_in_ci(ledger: OpenLedger, entry: Entry, runs: int, in_ci: CiCounts | None) -> tuple[Tally, bool]:
     """The count, and whether it is CI's. Clean runs here do not outweigh CI's failures."""
-    if in_ci is None:
-        return here(), False
-    recent = in_ci.recent(today)
-    if not in_ci.runs_here:
+    recent = in_ci.recent(ledger.today) if in_ci else Tally()
+    if in_ci and ledger.why_not_here(entry):
         if not recent.runs:
-            raise in_ci.none_recent()
+            cause = f"{entry.spelled} is in no recorded run{in_ci.after_the_fix} in the last {EVIDENCE_DAYS} days"
+            raise Refusal(cause, "run `gate flakes --fetch`, or give CI's reports with --from")
         return recent, True
-    seen = here()
+    require_the_trees_code(ledger, entry, "uninstall that copy")
+    seen = _here(ledger.study(entry), runs)
     return (recent, True) if recent.failures and not seen.failures else (seen, False)
 
 
-def _append(ledger_file: LedgerFile, entry: Entry, row: dict[str, object], dry_run: bool) -> list[str]:
-    return save(ledger_file, lambda text, ledger: add_replay(text, index_of(ledger, entry.test), row), dry_run=dry_run)
-
-
-def _here(
-    ledger_file: LedgerFile, entry: Entry, runs: int, settings: Settings, cwd: Path, scope: tuple[str, ...]
-) -> Tally:
-    require_the_trees_code(ledger_file, entry, "uninstall that copy")
-    scope = scope or recorded.scope_of(entry, ledger_file.root)
+def _here(study: Study, runs: int) -> Tally:
     try:
-        recorded.conditions_of(entry)
+        recorded.conditions_of(study.entry)
     except recorded.UnknownCondition:  # A replay only gathers evidence, so it looks for the cause anew.
-        entry = replace(entry, matrix={})
-    with session_for(ledger_file, entry, settings, cwd) as session:
-        if cause := cause_here(session, entry):
-            return _half_and_half(session, entry, cause, runs)
+        study = study.with_terms(matrix={})
+    with session_for(study) as session:
+        if cause := cause_here(session, study.entry):
+            return _half_and_half(session, study.entry, cause, runs)
         # Runs alone would call every victim of pollution fixed.
-        found = diagnose(session, entry.test, scope=scope, runs=min(runs, RUNS))
-        table = recorded.matrix_table(found, entry.folder, datetime.date.min, scope)
-        entry = replace(entry, attribution=found.attribution, matrix=table)
-        session = session.renewed()
-        seen = _half_and_half(session, entry, found.explanation.trial, runs)
+        found = diagnose(session, study.entry.test, scope=study.scope, runs=min(runs, RUNS))
+        seen = _half_and_half(session.renewed(), study.diagnosed(found).entry, found.explanation.trial, runs)
     # A rare flake may have shown only in the matrix, and a test that was seen to fail does not look fixed.
     if not seen.failures and (searched := total_of(found)).failures:
         return searched._replace(runs=seen.runs + searched.runs)
@@ -137,3 +115,44 @@ def _half_and_half(session: Session, entry: Entry, cause: Trial | None, runs: in
     if not (forced.runs if cause else clear.runs):
         raise OutOfTime
     return Tally(forced.runs + clear.runs, forced.failures + clear.failures, forced.message or clear.message)
+
+
+def ending(ledger: OpenLedger, days: int) -> datetime.date:
+    """The last day of a loan that runs so many days from today. Refuses more than the policy allows."""
+    if days > (limit := ledger.policy.max_days):
+        raise Refusal(f"a loan may run for {count(limit, 'day')} at most (`max_days`)", f"give --days {limit} or fewer")
+    return datetime.date.fromordinal(min(ledger.today.toordinal() + days, datetime.date.max.toordinal()))
+
+
+def extend_entry(ledger: OpenLedger, entry: Entry, expires: datetime.date) -> tuple[Replay, list[str]]:
+    """Moves an expiry. Returns the replay that backs this, and the diff."""
+    policy, today = ledger.policy, ledger.today
+    new_row = None if entry.fresh_replay(policy, today) else _row_from_ci(ledger, entry)
+    if new_row:
+        entry = replace(entry, replay=(*entry.replay, new_row))
+    evidence = entry.fresh_replay(policy, today)
+    if evidence is None and entry.looks_broken(today):
+        raise Refusal(
+            f"{entry.spelled} failed every run of its last replay, so it is broken and not flaky",
+            f"fix the test or the code, and run {gate_command('release', entry.test)}",
+        )
+    if evidence is None:
+        runs = count(policy.min_replay_runs, "run")
+        reports = ", with --from and CI's reports," if ledger.why_not_here(entry) else ""
+        raise Refusal(
+            f"{entry.spelled} has no replay of {runs} or more in the last {EVIDENCE_DAYS} days",
+            f"run {gate_command('replay', entry.test)}{reports} first",
+        )
+
+    def edit(text: str, index: int) -> str:
+        return set_expiry(add_replay(text, index, new_row._asdict()) if new_row else text, index, expires)
+
+    return evidence, ledger.edit(entry, edit)
+
+
+def _row_from_ci(ledger: OpenLedger, entry: Entry) -> Replay | None:
+    """A replay's row from the recorded runs. `gate check` reads no store, so the ledger must hold the evidence."""
+    in_ci = ci_counts(ledger, [entry]).get(entry.test)
+    if in_ci and (seen := in_ci.recent(ledger.today)).runs >= ledger.policy.min_replay_runs:
+        return Replay(ledger.today, _head_of(ledger), seen.runs, seen.failures)
+    return None

@@ -6,23 +6,19 @@ person had named it, and a refusal is noted before the next is tried.
 
 from __future__ import annotations
 
-import datetime
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError, Refusal
-from gate.lab.session import Settings
-from gate.ledger.disk import LedgerFile, load
+from gate.ledger.disk import load
 from gate.ledger.model import MAX_BYTES
 from gate.ledger.reading import read_ledger
 from gate.loans.add import Loan, Request, take_loan
-from gate.loans.guards import files_of
-from gate.loans.lookup import Roster, ledger_file_for, support_for
 from gate.loans.release import Release, release_entry
+from gate.loans.study import OpenLedger, Options, ledger_file_for
 from gate.report.flakes import Checkout, Flake, FromHistory, from_history
 from gate.secrets import mask
 from gate.testid import covers, parse_id
@@ -43,73 +39,54 @@ class Attempt(NamedTuple):
     flake: Flake | None = None
 
 
-def take_flakiest(
-    most: int,
-    request_for: Callable[[LedgerFile, str, str], Request],
-    settings: Settings,
-    cwd: Path,
-    today: datetime.date,
-    *,
-    dry_run: bool,
-) -> Iterator[Attempt]:
-    """Tries the unlisted flakes, worst first, until `most` have a loan.
-
-    `request_for` gives the user's terms for a test, with its obligation.
-    """
-    repo = Repo(cwd)
-    flakes = _history(repo, Checkout.around(cwd, repo), settings, today).unlisted
+def take_flakiest(most: int, request: Request, options: Options) -> Iterator[Attempt]:
+    """Tries the unlisted flakes, worst first, until `most` have a loan."""
+    repo = Repo(Path.cwd())
+    flakes = _history(repo, Checkout.around(Path.cwd(), repo), options).unlisted
     unfit = {flake.test: f"Not {flake.test}: it flakes in the recorded runs." for flake in flakes}
     taken = Counter[str]()
     for flake in flakes:
-        ledger_file = ledger_file_for(flake.test, repo.root, None, may_be_new=True)
-        path = ledger_file.ledger.path
+        ledger = OpenLedger(ledger_file_for(flake.test, repo.root, None, may_be_new=True), options)
         try:
-            _require_eligible(repo, ledger_file, flake, unwritten=taken[path] if dry_run else 0)
-            request = request_for(ledger_file, flake.test, draft_obligation(ledger_file, flake.test))
-            extras = {**request.extras, "owner": request.extras.get("owner") or flake.owner or None}
-            request = replace(request, extras=extras, unfit=unfit)
-            loan = take_loan(ledger_file, request, settings, cwd, today, None, dry_run=dry_run)
+            _require_eligible(repo, ledger, flake, unwritten=taken[ledger.path] if options.dry_run else 0)
+            obligation, owner = draft_obligation(ledger, flake.test), request.owner or flake.owner or None
+            loan = take_loan(ledger, flake.test, request._replace(obligation=obligation, owner=owner), unfit=unfit)
         except GateError as error:
-            yield Attempt(flake.test, path, error, flake)
+            yield Attempt(flake.test, ledger.path, error, flake)
             continue
-        yield Attempt(flake.test, path, loan, flake)
-        taken[path] += 1
+        yield Attempt(flake.test, ledger.path, loan, flake)
+        taken[ledger.path] += 1
         if taken.total() == most:
             return
 
 
-def release_healed(settings: Settings, cwd: Path, today: datetime.date, *, dry_run: bool) -> Iterator[Attempt]:
+def release_healed(options: Options) -> Iterator[Attempt]:
     """Tries to release each entry whose last replay had no failure, or that looks healed in the recorded runs."""
-    repo = Repo(cwd)
-    checkout = Checkout.around(cwd, repo)
-    healed = [each.entry for each in _history(repo, checkout, settings, today).healed]
+    repo = Repo(Path.cwd())
+    checkout = Checkout.around(Path.cwd(), repo)
+    healed = [each.entry for each in _history(repo, checkout, options).healed]
     for entry in (entry for ledger in checkout.ledgers for entry in ledger.entries if entry.test):
         if entry in healed or (entry.replay and not entry.replay[-1].failures):
-            ledger_file = load(repo.root / entry.ledger)
-            outcome: Release | GateError
+            ledger = OpenLedger(load(repo.root / entry.ledger), options)
             try:
-                outcome = release_entry(
-                    ledger_file, entry, (), settings, cwd, scope=(), deleted=False, unproven=False, dry_run=dry_run
-                )
+                yield Attempt(entry.test, entry.ledger, release_entry(ledger, entry))
             except GateError as error:
-                outcome = error
-            yield Attempt(entry.test, entry.ledger, outcome)
+                yield Attempt(entry.test, entry.ledger, error)
 
 
-def _history(repo: Repo, checkout: Checkout, settings: Settings, today: datetime.date) -> FromHistory:
-    found = from_history(repo, checkout.ledgers, checkout.paths, today)
+def _history(repo: Repo, checkout: Checkout, options: Options) -> FromHistory:
+    found = from_history(repo, checkout.ledgers, checkout.paths, options.today)
     found = found or FromHistory(warnings=["no runs are recorded here; `gate flakes --fetch` gets CI's"])
     for warning in found.warnings:
-        settings.warn(warning)
+        options.settings.warn(warning)
     return found
 
 
-def _require_eligible(repo: Repo, ledger_file: LedgerFile, flake: Flake, unwritten: int) -> None:
+def _require_eligible(repo: Repo, ledger: OpenLedger, flake: Flake, unwritten: int) -> None:
     """`unwritten` counts the loans of a dry run, which the ledger does not show."""
-    ledger = ledger_file.ledger
-    if len(ledger.entries) + unwritten >= ledger.policy.max_entries:
+    if len(ledger.file.ledger.entries) + unwritten >= ledger.policy.max_entries:
         raise Refusal(f"{ledger.path} is full: `max_entries` is {ledger.policy.max_entries}", "release an entry first")
-    if why := support_for(ledger_file, flake.test).untraced:
+    if why := ledger.support_for(flake.test).untraced:
         raise Refusal(f"no substitute can be proven: {why}", "name the test to `gate add`, with its terms")
     # A test that was fixed and released still ranks as flaky, until it has passed for long enough.
     failed = int((flake.seen.last_failed or flake.seen.last_ran).timestamp())
@@ -121,9 +98,9 @@ def _require_eligible(repo: Repo, ledger_file: LedgerFile, flake: Flake, unwritt
             raise Refusal("it was released after its last recorded failure", "it is tried again if it fails again")
 
 
-def draft_obligation(ledger_file: LedgerFile, test: str) -> str:
+def draft_obligation(ledger: OpenLedger, test: str) -> str:
     """The first paragraph of the test's docstring or comment, or else its title: `test_late_fee` gives "Late fee"."""
-    found, parts = Roster(ledger_file, files_of(ledger_file)).locate(test).tests, parse_id(test)
+    found, parts = ledger.suite.locate(test).tests, parse_id(test)
     paragraph = re.split(r"\n\s*\n", found[0].doc().strip())[0] if found else ""
     words = " ".join((paragraph or " ".join(map(_in_words, parts.names)) or test).split())
     words = words[:1].upper() + words[1:] + (f" ({parts.params})" if parts.params else "")

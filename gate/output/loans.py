@@ -16,8 +16,8 @@ from gate.ledger.model import PARTIAL, PROVEN
 from gate.ledger.typed import as_typed
 from gate.ledger.values import relative_id
 from gate.loans.add import Loan
-from gate.loans.guards import Price
 from gate.loans.release import Release
+from gate.loans.research import Price
 from gate.loans.unattended import Attempt
 from gate.output.audit import share
 from gate.output.document import Item, Link, in_markdown

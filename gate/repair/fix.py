@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
-import datetime
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+import difflib
+import io
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from gate.errors import GateError, Refusal
+from gate.evidence.failure import Source
 from gate.evidence.stats import runs_needed
+from gate.files import write_whole
 from gate.lab import recorded
 from gate.lab.causes import BROKEN, cause_named
 from gate.lab.diagnose.diagnosis import Diagnosis, Explanation
 from gate.lab.diagnose.search import diagnose
 from gate.lab.repeating import repeat
-from gate.lab.session import Session, Settings
+from gate.lab.session import Session
 from gate.lab.substitutes.suggest import ask_model
-from gate.lab.workspace.pool import Edits
-from gate.ledger.disk import LedgerFile
-from gate.ledger.model import Entry
+from gate.lab.workspace.pool import Edits, needs_a_build
+from gate.languages.catalog import language_of
+from gate.ledger.model import NAME, Entry
 from gate.ledger.revisions import LedgerReader
 from gate.loans.diagnoses import with_kept_cause
 from gate.loans.observing import is_of_any_long_pause, session_for
-from gate.repair import files, model
-from gate.repair.patches import patches
+from gate.loans.study import Study
+from gate.loans.wake import named_by_settings
+from gate.repair import model
+from gate.repair.patches import Patch, patches
 from gate.repair.verify import Verifier
 from gate.secrets import mask
+from gate.selection.settings import holds_commands, may_hold_settings
 from gate.testid import file_of, folders_of, parse_id
 from gate.vcs.change import WORKTREE, Change, Range, read_change
 from gate.vcs.ranges import local_range
@@ -42,29 +48,27 @@ class Fix(NamedTuple):
 
     attribution: str
     observed: list[str]
-    warnings: list[str]
+    warnings: Sequence[str]
     diff: bytes = b""
 
 
-def find_fix(
-    ledger_file: LedgerFile, entry: Entry, settings: Settings, scope: tuple[str, ...], command: str | None, write: bool
-) -> Fix:
+def find_fix(study: Study, command: str | None, write: bool) -> Fix:
     """The gate's own patches are tried first, and then the answers of the model `command`."""
-    change = _uncommitted(repo := Repo(ledger_file.root))
-    tracked = set(repo.fields("ls-files", "-z"))
+    entry, repo = study.entry, Repo(study.ledger.root)
+    change, tracked = _uncommitted(repo), set(repo.fields("ls-files", "-z"))
     tree = Tree(repo, {path: it for path, it in change.head.files.items() if path in tracked}, change.head.on_disk)
-    with _failing(ledger_file, entry, settings, scope, {}) as (session, found, verifier):
+    with _failing(study) as (session, found, verifier):
 
-        def verified(patch: files.Patch) -> Fix:
+        def verified(patch: Patch) -> Fix:
             if not (patch := {path: new for path, new in patch.items() if new != session.source(path)}):
                 raise Refusal("it changes nothing")
             for path in patch:
-                files.require_source(tree, path, entry)
+                _require_source(tree, path, entry)
             old, new = _edits(tree, {path: session.source(path) for path in patch}), _edits(tree, patch)
-            observed = verifier.verify(_between(change, old, new), new)
+            observed, warnings = verifier.verify(_between(change, old, new), new)
             if write:
-                files.write(repo.root, patch, session.source)
-            return Fix(found.attribution, observed, verifier.warnings, b"".join(files.diff_of(patch, session.source)))
+                _write(repo.root, patch, session.source)
+            return Fix(found.attribution, observed, warnings, b"".join(diff_of(patch, session.source)))
 
         refusals = []
         for patch in patches(session.renewed(), found):
@@ -75,7 +79,7 @@ def find_fix(
         if command:
             question = model.question(found, _code_for(found, verifier, tree), session.source)
             for number in range(1, _ANSWERS + 1):
-                settings.progress("asking the model", number - 1, _ANSWERS)
+                study.settings.progress("asking the model", number - 1, _ANSWERS)
                 answer = ask_model(command, question)
                 try:
                     return verified(model.patch_in(answer, tracked, session.source))
@@ -88,17 +92,17 @@ def find_fix(
     raise Refusal(cause, f"{found.first_move} {ways}.")
 
 
-def verify_working_tree(ledger_file: LedgerFile, entry: Entry, settings: Settings, scope: tuple[str, ...]) -> Fix:
+def verify_working_tree(study: Study) -> Fix:
     """The patch is what is uncommitted, or else the branch. It may add files, and bring notes such as a changelog."""
 
     def paths_of(change: Change) -> list[str]:
         def is_beside_the_point(path: str) -> bool:
             is_stray = path not in change.base.files or path.endswith((".md", ".rst"))
-            return is_stray and not files.is_source(path, entry.test) and not files.is_off_limits(path)
+            return is_stray and not _is_source(path, study.entry.test) and not _is_off_limits(path)
 
         return [path for path in change.paths if not is_beside_the_point(path)]
 
-    change = _uncommitted(repo := Repo(ledger_file.root))
+    change = _uncommitted(repo := Repo(study.ledger.root))
     if not paths_of(change):
         change = read_change(repo, local_range(repo, LedgerReader(), base=None, head=None, staged=False))
     if not (paths := paths_of(change)):
@@ -107,27 +111,24 @@ def verify_working_tree(ledger_file: LedgerFile, entry: Entry, settings: Setting
         trees = [tree for tree in (change.base, change.head) if path in tree.files]
         if len({tree.files[path][:6] for tree in trees}) > 1:
             raise Refusal(f"it changes the mode of {path}", "commit that apart from the fix")
-        files.require_source(trees[0], path, entry)
+        _require_source(trees[0], path, study.entry)
     old, new = (_edits(tree, {path: tree.read(path) for path in paths}) for tree in (change.base, change.head))
-    with _failing(ledger_file, entry, settings, scope, old) as (_, found, verifier):
-        return Fix(found.attribution, verifier.verify(_between(change, old, new), new), verifier.warnings)
+    with _failing(study._replace(edits=old)) as (_, found, verifier):
+        return Fix(found.attribution, *verifier.verify(_between(change, old, new), new))
 
 
 @contextmanager
-def _failing(
-    ledger_file: LedgerFile, entry: Entry, settings: Settings, scope: tuple[str, ...], edits: Edits
-) -> Iterator[tuple[Session, Diagnosis, Verifier]]:
+def _failing(study: Study) -> Iterator[tuple[Session, Diagnosis, Verifier]]:
     """A session without the patch, in which the test has just been seen to fail."""
-    with session_for(ledger_file, entry, settings, Path.cwd(), edits) as session:
-        entry, _ = with_kept_cause(session, entry, scope)
-        if not (found := _recorded_failure(session, entry)):
-            found = diagnose(session, entry.test, scope=scope, wanted=recorded.failure_of(entry))
-            table = recorded.matrix_table(found, entry.folder, datetime.date.min, scope)
-            entry = replace(entry, attribution=found.attribution, matrix=table)
-            if not table["failures"] or found.cause is BROKEN:
+    with session_for(study) as session:
+        study, _ = with_kept_cause(session, study)
+        if not (found := _recorded_failure(session, entry := study.entry)):
+            found = diagnose(session, entry.test, scope=study.scope, wanted=recorded.failure_of(entry))
+            study = study.diagnosed(found)
+            if not study.entry.matrix["failures"] or found.cause is BROKEN:
                 cause = f"{entry.spelled} was not seen to flake without a patch, so nothing can show that one fixes it"
                 raise Refusal(f"{cause}\n{found.summary}", found.first_move)
-        yield session, found, Verifier(session, ledger_file, entry, scope)
+        yield session, found, Verifier(session, study)
 
 
 def _recorded_failure(session: Session, entry: Entry) -> Diagnosis | None:
@@ -168,3 +169,45 @@ def _between(change: Change, old: Edits, new: Edits) -> Change:
     """The patch alone, as the rules read a change. They see the very bytes that the trials run."""
     before, after = change.head.holding(old), change.head.holding(new)
     return Change(change.range._replace(target=change.range.base), before, before, after, after, sorted(new))
+
+
+def _is_source(path: str, test: str) -> bool:
+    return bool(language_of(path)) or PurePosixPath(path).suffix == PurePosixPath(file_of(test)).suffix
+
+
+def _is_off_limits(path: str) -> bool:
+    """Whether it is a ledger, or decides how tests are built and run. A conftest also holds fixtures, so it is not."""
+    *folders, name = path.split("/")
+    is_settings = name != "conftest.py" and (may_hold_settings(path) or holds_commands(path) or needs_a_build(path))
+    return name == NAME or is_settings or any(each.startswith(".") for each in folders)
+
+
+def _require_source(tree: Tree, path: str, entry: Entry) -> None:
+    file = tree.repo.root / path
+    if not tree.files.get(path, "").startswith("100") or file.resolve() != file:
+        raise Refusal(f"it touches {path}, which is no tracked, regular file in the tree")
+    if _is_off_limits(path) or not _is_source(path, entry.test) or path in named_by_settings(tree, entry):
+        raise Refusal(f"it touches {path}: a fix may edit only source code, and no ledger, CI or settings")
+
+
+def diff_of(patch: Patch, source: Source) -> Iterator[bytes]:
+    """The lines of a diff that `git apply` takes."""
+    for path, new in sorted(patch.items()):
+        names = b"a/" + os.fsencode(path), b"b/" + os.fsencode(path)
+        yield b"diff --git %s %s\n" % names
+        sides = io.BytesIO(source(path)).readlines(), io.BytesIO(new).readlines()
+        for line in difflib.diff_bytes(difflib.unified_diff, *sides, *names):
+            yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _write(root: Path, patch: Patch, source: Source) -> None:
+    """Writes every file or none. `source` gives each as it was when the patch was tried."""
+    for path in patch:
+        file = root / path
+        if file.resolve() != file or not file.is_file() or file.read_bytes() != source(path):
+            raise GateError(f"{path} was changed while the patch was tried", "nothing was written; run this again")
+    with ExitStack() as undo:
+        for path, content in patch.items():
+            write_whole(root / path, content)
+            undo.callback(write_whole, root / path, source(path))
+        undo.pop_all()

@@ -11,7 +11,7 @@ from gate.errors import Refusal
 from gate.evidence.failure import Source
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.languages.mutants import source_of
-from gate.repair.files import Patch
+from gate.repair.patches import Patch
 from gate.secrets import mask
 
 _WHOLE_FILE, _ALL_CODE = 20_000, 80_000

@@ -6,22 +6,26 @@ the set-up that it borrowed. These are only candidates: the caller verifies each
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
 from gate.lab.causes import BRITTLE, EXTERNAL_STATE, ORDER, SELF_POLLUTING, cause_named
 from gate.lab.diagnose.diagnosis import Diagnosis
+from gate.lab.diagnose.shrink import minimise
 from gate.lab.diagnose.state import state_that_matters
 from gate.lab.session import Session
-from gate.lab.trial import FAILURES, Change, Trial
-from gate.repair.borrowing import run_with, with_set_up
+from gate.lab.trial import FAILURES, Change, Result, Trial
 from gate.repair.restoring import unshare, with_cleanup, with_monkeypatch
-from gate.repair.source import Source, Unwritable
+from gate.repair.source import Import, Source, Unwritable, body_of, parameters_of
 from gate.testid import covers, file_of, function_of, is_pytests
 
 _MOST_MENDED = 4
 _MOST_LENDERS = 3
+
+Patch = Mapping[str, bytes]
+"""The new content of some files, by their path from the root."""
 
 
 def can_patch(test: str, attribution: str) -> bool:
@@ -29,11 +33,11 @@ def can_patch(test: str, attribution: str) -> bool:
     return is_pytests(test) and cause_named(attribution) in (ORDER, EXTERNAL_STATE, SELF_POLLUTING, BRITTLE)
 
 
-def patches(session: Session, found: Diagnosis) -> Iterator[dict[str, bytes]]:
-    """Candidates, the best first. Each is the new content of some files, by their path from the root."""
+def patches(session: Session, found: Diagnosis) -> Iterator[Patch]:
+    """Candidates, the best first."""
     if not can_patch(found.test, found.attribution):
         return
-    offered: list[dict[str, bytes]] = []
+    offered: list[Patch] = []
     for edit in _edits(session, found):
         draft = _Draft(session)
         with suppress(Unwritable, SyntaxError, UnicodeError):
@@ -83,7 +87,7 @@ class _Draft:
         self._sources: dict[str, Source] = {}
 
     @property
-    def patch(self) -> dict[str, bytes]:
+    def patch(self) -> Patch:
         contents = {path: source.content for path, source in self._sources.items()}
         return {path: content for path, content in contents.items() if content != self._session.source(path)}
 
@@ -110,7 +114,7 @@ class _Draft:
         """The `fixtures` stop being shared, or the lender's steps would be taken twice in a run of both tests."""
         for fixture in fixtures:
             unshare(self._source(fixture.file), test, fixture)
-        self._sources[file_of(test)] = with_set_up(self._session, self._source(file_of(test)), test, lenders)
+        self._sources[file_of(test)] = _with_set_up(self._session, self._source(file_of(test)), test, lenders)
 
     def mend_others(self) -> None:
         """A test may have relied on the very leak that is now stopped. It gets the set-up that it borrowed."""
@@ -119,11 +123,86 @@ class _Draft:
             return
         (file,) = self.patch
         whole = Trial(tests, (file,), conditions=session.usual)
-        runs = run_with(session, self._sources[file], whole).runs
+        runs = _run_with(session, self._sources[file], whole).runs
         broken = [run.test for run in runs if run.outcome in FAILURES and run.test in tests]
         passed = {run.test for run in session.run(whole).runs if run.outcome == "passed"} if broken else set()
         for test in [each for each in broken if each in passed][:_MOST_MENDED]:
             for lender in tests[: tests.index(test)][::-1][:_MOST_LENDERS]:
                 with suppress(Unwritable):
-                    self._sources[file] = with_set_up(session, self._sources[file], test, [lender])
+                    self._sources[file] = _with_set_up(session, self._sources[file], test, [lender])
                     break
+
+
+def _run_with(session: Session, source: Source, trial: Trial) -> Result:
+    """Run a trial with one file as it would be after the patch."""
+    text = source.content.decode("utf-8", "replace").replace("\r\n", "\n")
+    return session.run(trial._replace(fresh=True, mutant=(source.path, text)))
+
+
+def _with_set_up(session: Session, source: Source, test: str, lenders: Sequence[str]) -> Source:
+    """The test's file, in which the test begins with the fewest statements of the `lenders` that make it pass alone."""
+    files = {file: Source(file, session.source(file)) for file in map(file_of, lenders)}
+    steps = [(lender, step) for lender in lenders for step in _steps(files[file_of(lender)], lender)]
+
+    def patched(chosen: tuple[int, ...]) -> Source:
+        new, code = Source(source.path, source.content), [steps[at][1] for at in chosen]
+        used = _names_read("\n".join(code))
+        for lender in dict.fromkeys(steps[at][0] for at in chosen):
+            theirs = files[file_of(lender)]
+            for name in parameters_of(theirs.find(lender)[1]):
+                if name in used and name != "self":
+                    new.ask_for(test, name)
+            _copy_imports(theirs, new, used)
+        new.begin(new.find(test)[1], [_without_unused_name(each, used) for each in code])
+        return new
+
+    def is_enough(chosen: tuple[int, ...]) -> bool:
+        return _run_with(session, patched(chosen), session.alone(test)).failed is False
+
+    # The lender may end by undoing its own set-up, or with a step that only works where it is.
+    for length in range(len(steps), max(len(steps) - 3, 0), -1):
+        if is_enough(first := tuple(range(length))):
+            return patched(minimise(first, is_enough))
+    raise Unwritable
+
+
+def _steps(source: Source, test: str) -> Iterator[str]:
+    """What a test does. Of an assertion, only the calls whose results it checks are left."""
+    for node in body_of(source.find(test)[1]):
+        match node:
+            case ast.Assert(checked):
+                yield from map(source.text, _calls(checked))
+            case ast.Expr(ast.Call(ast.Attribute(_, name), arguments)) if name.startswith("assert"):
+                yield from (source.text(call) for each in arguments for call in _calls(each))
+            case ast.Return():
+                return
+            case _:
+                yield source.text(node)
+
+
+def _calls(node: ast.AST) -> list[ast.Call]:
+    return [node] if isinstance(node, ast.Call) else [*(c for each in ast.iter_child_nodes(node) for c in _calls(each))]
+
+
+def _names_read(code: str) -> set[str]:
+    return {each.id for each in ast.walk(ast.parse(code)) if isinstance(each, ast.Name) and type(each.ctx) is ast.Load}
+
+
+def _without_unused_name(step: str, used: set[str]) -> str:
+    """`code = coder.next()` is `coder.next()` if no other step reads `code`."""
+    match ast.parse(step).body:
+        case [ast.Assign([ast.Name(name)], ast.Call())] if name not in used:
+            return step.partition("=")[2].lstrip()
+    return step
+
+
+def _copy_imports(lender: Source, borrower: Source, used: set[str]) -> None:
+    known = dict(borrower.imported())
+    for node in (node for node in lender.tree.body if isinstance(node, Import)):
+        for alias in node.names:
+            if (name := alias.asname or alias.name).partition(".")[0] in used and name not in known:
+                if isinstance(node, ast.Import):
+                    borrower.add_import(ast.unparse(ast.Import([alias])), alias.name)
+                else:
+                    statement = ast.unparse(ast.ImportFrom(node.module, [alias], node.level))
+                    borrower.add_import(statement, node.module or "")

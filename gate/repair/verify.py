@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 
 from gate.errors import GateError, Refusal
 from gate.judge import findings_of
@@ -22,61 +20,70 @@ from gate.lab.trial import Trial
 from gate.lab.workspace.pool import Edits
 from gate.languages.checks import Body
 from gate.languages.mutants import Mutant, mutants_of
-from gate.ledger.disk import LedgerFile
 from gate.ledger.merging import MergedLedger
-from gate.ledger.model import NAME, Entry, Ledger, utc_today
+from gate.ledger.model import NAME, Ledger, utc_today
 from gate.ledger.revisions import LedgerReader, Sides
-from gate.loans.lookup import entry_or_blank
 from gate.loans.observing import session_for
-from gate.loans.release_trials import Trials
+from gate.loans.release import Trials
 from gate.loans.research import Research
-from gate.repair.rigging import require_unrigged
+from gate.loans.study import Study
 from gate.rules.rule import RuleContext
-from gate.testid import TestId, covers, function_of, overlaps
+from gate.testid import TestId, covers, function_of, overlaps, parse_id
 from gate.text import count, some
 from gate.vcs.change import Change
 
 _SECOND_LOOKS = 3
 _LOOPS_UNTIL = re.compile(r"\b(?:while|break)\b")
 _LITERAL = re.compile(r"""'[^']*'|"[^"]*"|\b(?:\d[\w.]*|[Tt]rue|[Ff]alse|None|null|nil)\b""")
+_TRICKS = {
+    "asks whether a test is running, or which": (
+        r"PYTEST_(?:CURRENT_TEST|VERSION)|JEST_WORKER_ID|env\.VITEST\w*|NODE_TEST_CONTEXT|testing\.Testing\(\)"
+        r"""|["'](?:_?pytest|unittest|gate)[\w.]*["'] (?:not )?in sys\.modules"""
+        r"|\b_getframe\(|inspect\.(?:stack|currentframe)\(|traceback\.\w+_stack\(|runtime\.Callers?\("
+    ),
+    "decides how tests are run, or in what order": (
+        r"pytest_(?:collection_modifyitems|pyfunc_call|runtestloop|runtest_(?:protocol|call|makereport))\b"
+        r"|mark\.(?:order|run|first|last|dependency|forked|xdist_group)\b|sortTestMethodsUsing|session\.items\b"
+    ),
+    "replaces the code of a function": r"\.__code__ *=[^=]",
+}
+"""Code that can make a test pass with its flake still there, in ways that no run of the test would show."""
 
 
 class Verifier:
     """Compares patched copies with `before`, a session without the patch in which the entry's cause failed the test."""
 
-    def __init__(self, before: Session, ledger_file: LedgerFile, entry: Entry, scope: tuple[str, ...]) -> None:
-        self._before, self._ledger_file, self._scope = before, ledger_file, scope
-        self._entry = replace(entry, guards=())  # All that the test executes is mutated.
+    def __init__(self, before: Session, study: Study) -> None:
+        self._before, self._entry = before, study.entry
+        self._study = study.with_terms(guards=())  # All that the test executes is mutated.
         self._others: dict[str, Verifier] = {}
-        self.warnings: list[str] = []
 
-    def verify(self, change: Change, edits: Edits) -> list[str]:
-        """What was observed, in sentences. Raises Refusal if the patch is no fix. The cheapest checks come first."""
+    def verify(self, change: Change, edits: Edits) -> tuple[list[str], Sequence[str]]:
+        """What was observed, and warnings. Raises Refusal if the patch is no fix. The cheapest checks come first."""
         edited = self._edited_by(change)
-        require_unrigged(change, self._entry.test)
-        entry, settings, cwd = self._entry, self._before.settings, Path.cwd()
+        _require_unrigged(change, self._entry.test)
         passed, checked = self._passed, self._checked  # An error in these is no fault of the patch.
         others = [self._of(test) for test in edited if any(covers(test, each) for each in passed)]
-        trials = Trials(self._ledger_file, entry, settings._replace(patience=math.inf), cwd, self._scope, edits)
+        patched = self._study._replace(edits=edits)
+        trials = Trials(patched._replace(settings=patched.settings._replace(patience=math.inf)))
         try:
-            _, released = trials.run(None, unproven=False, in_ci=None)
-            with session_for(self._ledger_file, entry, settings, cwd, edits) as after:
-                said = [released, self._others_pass(after, passed), self._still_catches(after.renewed(), checked)]
+            release = trials.run()
+            with session_for(patched) as after:
+                said = [release.summary, self._others_pass(after, passed), self._still_catches(after, checked)]
                 for other in others:  # A culprit also stops polluting if it stops testing.
-                    catches = other._still_catches(after.renewed(), other._checked)
+                    catches = other._still_catches(after, other._checked)
                     said.append(f"The patch edits {other._entry.spelled}. {catches}")
         except OutOfTime:
             raise
         except GateError as error:
             raise Refusal(str(error), error.help) from None
-        self.warnings = trials.warnings
-        return [*said, "The gate's rules find no test weakened, skipped, removed or retried."]
+        return [*said, "The gate's rules find no test weakened, skipped, removed or retried."], release.warnings
 
     def _of(self, test: str) -> Verifier:
         """The verifier of another test. Each is kept, so that its mutants serve for every patch."""
         if test not in self._others:
-            entry = entry_or_blank(self._ledger_file, test)
-            self._others[test] = Verifier(self._before, self._ledger_file, entry, self._scope)
+            entry = self._study.ledger.entry_or_blank(test)
+            self._others[test] = Verifier(self._before, self._study._replace(entry=entry))
         return self._others[test]
 
     def _edited_by(self, change: Change) -> list[str]:
@@ -111,7 +118,7 @@ class Verifier:
     def _suite(self, session: Session) -> dict[str, str]:
         """Runs the tests in scope, in their own order. For each, why it did not pass, or "" if it did."""
         session.settings.progress("the other tests", 0, None)
-        scope = with_own_file(self._scope, self._entry.test)
+        scope = with_own_file(self._study.scope, self._entry.test)
         left, outcomes = session.collection(scope).tests or (self._entry.test,), dict[str, str]()
         while left:  # A test that hangs or crashes ends its trial.
             for run in session.run(Trial(left, scope, conditions=session.usual)).runs:
@@ -133,7 +140,7 @@ class Verifier:
 
     @cached_property
     def _research(self) -> Research:
-        return Research(self._before.renewed(), self._ledger_file, self._entry, self._scope)
+        return Research(self._before.renewed(), self._study)
 
     @cached_property
     def code(self) -> Mapping[str, list[str]]:
@@ -152,7 +159,7 @@ class Verifier:
     def _still_catches(self, after: Session, checked: Checked) -> str:
         if not checked.mutants or not (passing := self._research.passing):
             return f"No mutants were compared, since {checked.obstacle or 'it caught none before'}."
-        fates, compared = Fates(), 0
+        after, fates, compared = after.renewed(), Fates(), 0
         for done, mutant in enumerate(checked.mutants):
             after.settings.progress("mutants", done, len(checked.mutants))
             twins = _twins(mutant, after.source(mutant.path))
@@ -164,13 +171,26 @@ class Verifier:
         said = f"It still catches the {count(compared, 'mutant')} that it caught"
         if compared == len(checked.mutants):
             return f"{said}."
-        research = Research(after, self._ledger_file, self._entry, self._scope)
+        research = Research(after, self._study)
         research.propose_guards(everything=True)
         rewritten = {each.path for each in checked.mutants if not _twins(each, after.source(each.path))}
         if rewritten.isdisjoint(each.path for each in research.checked.mutants):
             where = some(sorted(rewritten))
             raise Refusal(f"{self._entry.spelled} caught bugs in {where}, and catches none in the patched code")
         return f"{said} in lines that stay, and catches others in the patched code."
+
+
+def _require_unrigged(change: Change, test: str) -> None:
+    """Raises Refusal if a file has more of any of `_TRICKS` than it had."""
+    tricks = dict(_TRICKS)
+    if names := parse_id(test).names:
+        quoted = rf"""["'](?:[^"'\s]*::)?{re.escape(names[-1])}["']"""
+        tricks["singles out the test"] = rf"(?:[=!]=|[wW]ith\(|includes\() *{quoted}|{quoted} *(?:[=!]=|(?:not )?in\b)"
+    for path in change.paths:
+        old, new = ((tree.read(path) or b"").decode(errors="replace") for tree in (change.base, change.head))
+        for what, pattern in tricks.items():
+            if len(found := re.findall(pattern, new)) > len(re.findall(pattern, old)):
+                raise Refusal(f"{path}: the patch adds `{found[-1].strip()}`, which {what}", "remove the cause instead")
 
 
 def _values(test: Body) -> set[str]:

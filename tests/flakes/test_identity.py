@@ -9,7 +9,7 @@ from gate.flakes import store
 from gate.flakes.run import Origin, Roster, SuiteRun
 from gate.lab.project import Project, typed_file
 from gate.ledger.typed import gate_command
-from gate.loans.lookup import entries_for, ledger_file_for
+from gate.loans.study import Options, open_ledger
 from gate.vcs.repo import Repo
 from tests.flakes.support import report
 from tests.project import entry
@@ -134,4 +134,4 @@ def test_a_printed_id_names_its_test_wherever_the_user_is(packages, monkeypatch,
     assert typed_file("tests/test_only.py::test_a", cwd) == packages / "web/tests/test_only.py"
     for test in (LATE_FEE, "web/tests/test_fees.py::test_web", "web/tests/test_gone.py::test_a", "shop.A::b"):
         typed = shlex.split(gate_command("release", test).strip("`"))[-1]
-        assert [each.test for each in entries_for(ledger_file_for(typed, cwd, None), typed, cwd)] == [test]
+        assert [each.test for each in open_ledger(typed, Options()).entries_for(typed)] == [test]

@@ -13,7 +13,8 @@ from click.testing import CliRunner
 from gate.cli import cli
 from gate.lab.causes import TIMING
 from gate.ledger import disk
-from gate.loans.fixes import Beginning, may_hold_a_fix
+from gate.loans.history import Beginning, may_hold_a_fix
+from gate.loans.study import OpenLedger, Options
 from tests.loans import TERMS, lend
 from tests.loans.flakes import CULPRIT, FILE, entries, recorded, replay, source
 from tests.loans.test_release import refusal, reports
@@ -49,7 +50,7 @@ def release(project, monkeypatch):
     """`gate release` in this process, where its searches can be made short. Gives the JSON, or the refusal."""
 
     def run(*args, code=0):
-        monkeypatch.setattr("gate.loans.release_trials.RUNS", 5)
+        monkeypatch.setattr("gate.loans.release.RUNS", 5)
         monkeypatch.setitem(vars(TIMING), "runs_to_release", 5)
         monkeypatch.chdir(project.root)
         env = dict.fromkeys(os.environ) | project.env
@@ -199,6 +200,6 @@ def test_with_no_failure_and_no_change_the_counts_of_ci_release_it(project):
 def test_what_may_hold_a_fix(project, files, changed):
     lend(project, ledger=entry()).commit(files)
     project.commit({"quarantine.toml": entry(owner="@fees")})
-    ledger_file = disk.load(project.root / "quarantine.toml")
-    (loan,) = ledger_file.ledger.entries
-    assert may_hold_a_fix(Beginning.of(ledger_file, loan).change, loan) is changed
+    ledger = OpenLedger(disk.load(project.root / "quarantine.toml"), Options())
+    (loan,) = ledger.entries
+    assert may_hold_a_fix(Beginning.of(ledger, loan).change, loan) is changed

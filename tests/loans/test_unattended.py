@@ -9,6 +9,7 @@ import tomli
 from gate.flakes.run import Origin, Roster, SuiteRun, decode_run, encode_run
 from gate.forges.catalog import current_forge
 from gate.ledger.disk import find
+from gate.loans.study import OpenLedger, Options
 from gate.loans.unattended import draft_obligation
 from tests.flakes.support import CI, report
 from tests.loans import asked, checking, flaking
@@ -115,8 +116,8 @@ def test_drafts(project):
         "FeeTest.java::adds": "Fees add up.",
         "a.rs::adds": "Fees add up.",
     }
-    ledger_file = find(project.start(files=sources).root)
-    assert {test: draft_obligation(ledger_file, test).removeprefix("Draft: ") for test in drafts} == drafts
+    ledger = OpenLedger(find(project.start(files=sources).root), Options())
+    assert {test: draft_obligation(ledger, test).removeprefix("Draft: ") for test in drafts} == drafts
 
 
 def test_flakes_shows_the_link(project):

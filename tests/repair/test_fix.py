@@ -44,7 +44,7 @@ print(answers[min(number, len(answers) - 1)].read_text())
 @pytest.fixture
 def leaky(project, monkeypatch):
     """Its commands run in this process, and make do with few runs."""
-    monkeypatch.setattr("gate.loans.release_trials.runs_needed", lambda *_: 1)
+    monkeypatch.setattr("gate.loans.release.runs_needed", lambda *_: 1)
     monkeypatch.chdir(project.root)
     return project.start(entry(test=VICTIM) + MATRIX, {CLOCK: LEAKY})
 
@@ -90,7 +90,7 @@ def test_write_applies_the_patch_of_a_test_with_no_ledger(leaky, model):
 
 
 def test_a_file_that_is_saved_meanwhile_stays_and_no_other_is_written(leaky, model, monkeypatch):
-    monkeypatch.setattr("gate.repair.verify.Verifier.verify", lambda *_: [])
+    monkeypatch.setattr("gate.repair.verify.Verifier.verify", lambda *_: ([], []))
     edit = {"library/fees.py": FEES + "# Fees.\n", CLOCK: FIXED}
     done = model([edit], "--write", code=2, first=f"open({CLOCK!r}, 'a').write('# mine')\n")
     assert "was changed while" in done.stderr

@@ -3,7 +3,7 @@
 import pytest
 
 from gate.errors import Refusal
-from gate.repair.files import diff_of
+from gate.repair.fix import diff_of
 from gate.repair.model import patch_in
 
 OLD, NEW = b"a = 1\n\nb = 2\nc = 3\n", b"a = 1\n\nb = 5\nc = 3\n"

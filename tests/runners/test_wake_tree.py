@@ -6,7 +6,7 @@ from gate.errors import GateError
 from gate.lab.runners.catalog import family_of
 from gate.languages.catalog import LANGUAGES
 from gate.ledger.reading import read_ledger
-from gate.loans.wake_tree import judged_tree
+from gate.loans.wake import judged_tree
 from gate.testid import has_preset
 from gate.vcs.change import Range, read_change
 from gate.vcs.repo import Repo

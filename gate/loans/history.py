@@ -1,20 +1,23 @@
-"""What the history says of a loan: where it began, and whether a change since then may have fixed its test."""
+"""What the history says of a loan: where it began, which change since may have fixed its test, and how CI fared."""
 
 from __future__ import annotations
 
 import datetime
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
+from gate.evidence.observation import Tally
+from gate.flakes.history import history_in
+from gate.flakes.questions import Sighting, around_last_failure, tally_of
 from gate.lab.recorded import culprits_of
 from gate.lab.workspace.pool import Edits
 from gate.languages.catalog import language_of
 from gate.languages.checks import Checks
-from gate.ledger.disk import LedgerFile, top_of
 from gate.ledger.guards import PathIndex
-from gate.ledger.model import Entry
+from gate.ledger.model import EVIDENCE_DAYS, Entry
 from gate.ledger.revisions import LedgerReader
 from gate.ledger.touches import Touches
+from gate.loans.study import OpenLedger
 from gate.muting.control import began_on, first_listing
 from gate.selection.suite import Suite
 from gate.testdiff import compare
@@ -22,37 +25,33 @@ from gate.testid import folders_of, parse_id
 from gate.vcs.change import WORKTREE, Change, Range, edits_for, read_change
 from gate.vcs.repo import Repo
 
-if TYPE_CHECKING:
-    from gate.flakes.questions import Sighting
-
 UNCOMMITTED = "the uncommitted edits"
 
 
-class Beginning:
+class Beginning(NamedTuple):
     """The commit that added an entry, and the change from there to the working tree.
 
     For an entry that is not committed it is HEAD, and in a shallow clone the oldest commit.
     """
 
-    def __init__(self, change: Change, entry: Entry, date: datetime.date | None) -> None:
-        self.change, self._entry = change, entry
-        self.commit = (change.range.base or "")[:7]
-        self.date = date
+    entry: Entry
+    commit: str
+    date: datetime.date | None
+    change: Change
 
     @classmethod
-    def of(cls, ledger_file: LedgerFile, entry: Entry) -> Beginning | None:
+    def of(cls, ledger: OpenLedger, entry: Entry) -> Beginning | None:
         """None where there is no history."""
-        repo = Repo(ledger_file.root) if top_of(ledger_file.root) else None
-        if not repo or not (head := repo.ask("rev-parse", "--verify", "--quiet", "HEAD")):
+        if not ((repo := ledger.repo) and (head := repo.ask("rev-parse", "--verify", "--quiet", "HEAD"))):
             return None
         commit = first_listing(repo, entry)
         began = commit.id if commit else head
-        return cls(read_change(repo, Range(began, began, WORKTREE, "")), entry, began_on(repo, entry))
+        return cls(entry, began[:7], began_on(repo, entry), read_change(repo, Range(began, began, WORKTREE, "")))
 
     @property
     def edits(self) -> Edits:
         """What turns the working tree into that commit's. Empty if only ledgers differ."""
-        edits, is_ledger = edits_for(self.change, self.change.base, ()), LedgerReader([self._entry.ledger]).is_ledger
+        edits, is_ledger = edits_for(self.change, self.change.base, ()), LedgerReader([self.entry.ledger]).is_ledger
         return {path: version for path, version in edits.items() if not is_ledger(path)}
 
     def why_emptied(self) -> str | None:
@@ -73,28 +72,47 @@ class Beginning:
     def _checks(self) -> Iterator[tuple[Checks, Checks]]:
         """For each test that the entry covers, its checks then and now."""
         then, now = Suite(self.change.base), Suite(self.change.head)
-        found = now.locate(self._entry.test, self._entry.folder)
+        found = now.locate(self.entry.test, self.entry.folder)
         if found.path and (bodies := now.bodies(found.path)).exact:
             for names in (test.names for test in found.tests if test.names in bodies.tests):
                 old = then.bodies(found.path).tests.get(names)
                 yield old.checks if old else Checks(), bodies.tests[names].checks
 
 
-def may_hold_a_fix(change: Change, entry: Entry) -> bool:
-    """Whether it edits the test's file, a culprit's, their conftests or what the entry guards. A comment is no edit."""
-    touches = Touches(change, LedgerReader([entry.ledger]).is_ledger, {}).of(entry, entry)
-    paths = {touch.path for touch in touches} | _own_files(entry).intersection(change.paths)
-    return any(_code_differs(change, path) for path in paths)
+class CiCounts(NamedTuple):
+    """How a test fared in the runs that CI recorded, for where runs here cannot tell."""
+
+    before: Tally
+    """Its runs up to its last failure."""
+    fix: str
+    """The last change that may have fixed it, if the clone shows one."""
+    since: Sequence[Sighting]
+    """Its runs that have that change."""
+
+    @property
+    def after_the_fix(self) -> str:
+        """Words for a message, to follow "12 recorded runs"."""
+        return f" after {self.fix}" if self.fix else ""
+
+    def recent(self, today: datetime.date) -> Tally:
+        """The runs after the fix that are fresh enough to back an extension."""
+        return tally_of([each for each in self.since if 0 <= (today - each.origin.at.date()).days <= EVIDENCE_DAYS])
 
 
-def since_fix(repo: Repo, entry: Entry, sightings: Sequence[Sighting]) -> tuple[str, list[Sighting]]:
-    """The last change that may hold a fix, if the clone shows one, and the recorded runs that have it.
+def ci_counts(ledger: OpenLedger, entries: Sequence[Entry]) -> dict[str, CiCounts]:
+    """For the entries that have recorded runs, and that cannot be run here or were never made to fail here."""
+    wanted = [entry for entry in entries if ledger.why_not_here(entry) or not entry.matrix.get("failures")]
+    if not (wanted and (history := history_in(ledger.root))):
+        return {}
+    found = history.sightings(wanted)
+    return {each.test: _counted(history.repo, each, found[each.test]) for each in wanted if found[each.test]}
 
-    Other people's branches may break the test, or mend it. There, only a flake counts: a failure beside a pass.
-    """
-    head = repo.text("rev-parse", "HEAD")
+
+def _counted(repo: Repo, entry: Entry, sightings: Sequence[Sighting]) -> CiCounts:
+    """Other people's branches may break the test, or mend it. There, only a flake counts: a failure beside a pass."""
+    head, before = repo.text("rev-parse", "HEAD"), around_last_failure(sightings)[0]
     if may_hold_a_fix(read_change(repo, Range(head, head, WORKTREE, "")), entry):
-        return UNCOMMITTED, []
+        return CiCounts(before, UNCOMMITTED, [])
     ours = set(repo.run("rev-list", "HEAD", "--").split())
     passed = {(each.origin.job, each.tree) for each in sightings if each.retried or not each.failed}
     relevant = [
@@ -105,7 +123,14 @@ def since_fix(repo: Repo, entry: Entry, sightings: Sequence[Sighting]) -> tuple[
         or (each.failed and (each.origin.job, each.tree) in passed)
     ]
     fix = _last_fix(repo, entry)
-    return fix[:7], _having(repo, fix, relevant) if fix else relevant
+    return CiCounts(before, fix[:7], _having(repo, fix, relevant) if fix else relevant)
+
+
+def may_hold_a_fix(change: Change, entry: Entry) -> bool:
+    """Whether it edits the test's file, a culprit's, their conftests or what the entry guards. A comment is no edit."""
+    touches = Touches(change, LedgerReader([entry.ledger]).is_ledger, {}).of(entry, entry)
+    paths = {touch.path for touch in touches} | _own_files(entry).intersection(change.paths)
+    return any(_code_differs(change, path) for path in paths)
 
 
 def _own_files(entry: Entry) -> set[str]:
