@@ -156,7 +156,7 @@ def _surely_not(machine: Machine, condition: str, is_negated: bool) -> str:
     if found := re.fullmatch(_VERSION_TEST, condition):
         version = (*machine.python, 0)[: int(found["length"] or 4)]
         if found["number"]:
-            version = (version[found["field"] == "minor" or found["index"] == "1"],)
+            version = version[1:2] if found["field"] == "minor" or found["index"] == "1" else version[:1]
         wanted = tuple(map(int, re.findall(r"\d+", found["parts"] or found["number"])))
         return "on another Python" if _OPERATORS[found["op"]](version, wanted) == is_negated else ""
     known = "|".join(pattern for pattern, _ in _PLATFORMS.values())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -62,11 +61,6 @@ class Declared:
     def silencing_marks(self) -> tuple[Mark, ...]:
         return tuple(mark for mark in self.marks if mark.silences)
 
-    @property
-    def body(self) -> str:
-        """A fingerprint of `tokens`."""
-        return _fingerprint(self.tokens())
-
     def unmasked(self, param: str | None) -> str | None:
         """A parameter's id as the source spells it. The ledger may have masked a password in it."""
         if param is None or param in self.params:
@@ -101,14 +95,9 @@ class Located(NamedTuple):
         return tuple(mark for mark in self.marks if mark.silences)
 
     @property
-    def body(self) -> str:
-        """A fingerprint of the tests, whatever their order. Empty if none was found."""
-        bodies = sorted(test.body for test in self.tests)
-        return _fingerprint(bodies) if len(bodies) > 1 else "".join(bodies)
-
-
-def _fingerprint(tokens: Iterable[str]) -> str:
-    return hashlib.sha256(ascii(tuple(tokens)).encode()).hexdigest()[:16]
+    def body(self) -> list[tuple[str, ...]]:
+        """The code of the tests, whatever their order, to tell whether it was edited."""
+        return sorted(test.tokens() for test in self.tests)
 
 
 class Outline:

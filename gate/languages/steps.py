@@ -165,7 +165,7 @@ class Arguments(NamedTuple):
             term,
             parts=[self.term(part) for part in term.parts],
             spell=lambda: self.text(term.text),
-            receiver=term.receiver and self.term(term.receiver),
+            receiver=self.term(term.receiver) if term.receiver else None,
             options={name: self.term(option) for name, option in term.options.items()},
             origin=self.text(term.origin),
             alias=term.text,
@@ -258,9 +258,8 @@ class _Walker:
         swallowed = "" if step.escapes and not route.catch.everything else route.catch.why
         for text, claim in made:
             dead = route.unreachable or swallowed or claim.void
-            (self.found.dead if dead else self.found.live).append(
-                Check(step.line, text, claim, dead, route.conditional)
-            )
+            into = self.found.dead if dead else self.found.live
+            into.append(Check(step.line, text, claim, dead, route.conditional))
 
     def _if(self, step: If, route: _Route) -> _Route:
         taken = claims.truth(step.test)

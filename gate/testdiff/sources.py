@@ -113,7 +113,7 @@ class Sources:
 
 
 def _substance(test: Declared) -> object:
-    return test.body, test.params, {mark.key for mark in test.marks}
+    return test.tokens(), test.params, {mark.key for mark in test.marks}
 
 
 def _state(found: Located) -> object:

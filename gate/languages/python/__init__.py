@@ -22,9 +22,9 @@ class PythonParser:
         return tests.outline(content)
 
     def bodies(self, path: str, content: bytes, settings: Naming) -> Bodies:
-        from gate.languages.python.functions import read
+        from gate.languages.python.functions import CodeReader
 
-        return read(path, content, settings)
+        return CodeReader(path, content, settings).bodies()
 
     def module(self, path: str, content: bytes) -> Module:
         from gate.languages.python.definitions import PythonModule

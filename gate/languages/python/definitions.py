@@ -15,10 +15,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gate.languages.model import Inputs, Module, Names, Stream
-from gate.languages.python.syntax import Function, parse
+from gate.languages.python.syntax import Definition, Function, executed, parse
 
-Definition = Function | ast.ClassDef
 ANY = "*"  # It may bind any name, as `import *` and `globals()` do.
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _DYNAMIC = {"globals", "locals", "vars", "exec", "eval"}
 _Owner = ast.Module | Definition
 
@@ -55,12 +55,13 @@ class PythonModule(Module):
         for label, parts in found.items():  # Each comes after what reads it.
             if label.rpartition(".")[2] in words:
                 nodes += [part.node for part in parts]
-                words.update(name.lstrip(".") for part in parts for name in reads(part.node, annotations=False))
+                words.update(name.lstrip(".") for part in parts for name in _reads(part.node, annotations=False))
         inner = [each for node in nodes for each in ast.walk(node)]
         imports = [each for each in inner if isinstance(each, ast.Import | ast.ImportFrom)]
-        imported = {name for each in imports for name in bound(each)}
+        imported = {name for each in imports for name in _bound(each)}
         foreign = {alias.name.rpartition(".")[2] for each in imports for alias in each.names}
-        modules = foreign | {_source(each) for each in imports if isinstance(each, ast.ImportFrom)}
+        sources = (each.module for each in imports if isinstance(each, ast.ImportFrom))
+        modules = foreign | {name.rpartition(".")[2] if name else "." for name in sources}
         foreign |= {each.attr for each in inner if isinstance(each, ast.Attribute) and _root(each) in imported}
         if ANY in imported:
             foreign |= words.difference(self.constants())
@@ -75,11 +76,7 @@ def _constants(owner: ast.Module | ast.ClassDef, prefix: str) -> Iterator[str]:
             yield from _constants(node, f"{prefix}{node.name}.")
         elif _computes(node):
             stored = {each.id for each in executed(node) if isinstance(each, ast.Name)}
-            yield from (prefix + name for name in bound(node) if name in stored)
-
-
-def _source(statement: ast.ImportFrom) -> str:
-    return statement.module.rpartition(".")[2] if statement.module else "."
+            yield from (prefix + name for name in _bound(node) if name in stored)
 
 
 def _computes(statement: ast.stmt) -> bool:
@@ -141,7 +138,7 @@ class _Statement(NamedTuple):
         node = self.node
         if isinstance(node, ast.Import | ast.ImportFrom):
             node = copy.copy(node)
-            node.names = [alias for alias in node.names if name in bound(alias)]
+            node.names = [alias for alias in node.names if name in _bound(alias)]
         return [*self.heads, Part("statement", node)]
 
 
@@ -152,10 +149,13 @@ class _Dependencies:
         self._tree = tree
         self._bodies: dict[_Owner, dict[str, list[_Statement]]] = {}
         self._heads = dict(_flattened(tree.body, ()))
-        self._makers = Makers(self._heads)
+        self._callable = _by_call(self._heads)
         self._globals: dict[str, list[Part]] = defaultdict(list)
-        for name, node in global_stores(tree):
-            self._globals[name].append(Part("global", node))
+        for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
+            if shared := _declared_global(function):
+                for statement in function.body:
+                    for name in shared.intersection(_bound(statement)):
+                        self._globals[name].append(Part("global", statement))
 
     def of(self, names: Sequence[str]) -> dict[str, list[Part]] | None:
         """The definition under "", then each name that it reads. None if the file does not bind it."""
@@ -164,7 +164,7 @@ class _Dependencies:
         classes: list[ast.ClassDef] = []
         for name, member in zip(names, (*names[1:], None), strict=True):
             statements = [each for owner in owners for each in self._body(owner).get(name, ())]
-            if not any(name in bound(node) for node, _ in statements):
+            if not any(name in _bound(node) for node, _ in statements):
                 return None
             owners = [node for node, _ in statements if isinstance(node, Definition) and node.name == name]
             classes += [owner for owner in owners if isinstance(owner, ast.ClassDef)]
@@ -172,8 +172,8 @@ class _Dependencies:
             for each in statements:
                 if member and isinstance(each.node, ast.ClassDef) and each.defines(name):
                     own += [*each.heads, _head(each.node)]
-                elif name in bound(each.node) or (
-                    sets(each.node, member) if member else not (is_function and only_hands_on(each.node, name))
+                elif name in _bound(each.node) or (
+                    _sets(each.node, member) if member else not (is_function and _only_hands_on(each.node, name))
                 ):
                     own += each.parts(name)
             if is_function:
@@ -186,15 +186,13 @@ class _Dependencies:
             body = self._bodies[owner] = {}
             statements = list(_flattened(owner.body, ()))
             assigned = {
-                name for node, _ in statements if isinstance(node, ast.Assign | ast.AnnAssign) for name in bound(node)
+                name for node, _ in statements if isinstance(node, ast.Assign | ast.AnnAssign) for name in _bound(node)
             }
             for statement in statements:
                 node = statement.node
-                by_calls = (
-                    self._makers.altered_by(node) if owner is self._tree and not isinstance(node, Definition) else ()
-                )
+                by_calls = self._altered_by_makers(node) if owner is self._tree else ()
                 filled = (name for name in by_calls if name in assigned or name in self._globals)
-                for name in dict.fromkeys((*bound(node), *altered(node), *filled)):
+                for name in dict.fromkeys((*_bound(node), *_altered(node), *filled)):
                     body.setdefault(name, []).append(statement)
         return self._bodies[owner]
 
@@ -215,7 +213,7 @@ class _Dependencies:
         seen: set[tuple[_Owner, str]] = set()
         mentioned: set[str] = set()
         while parts:
-            names = [name for part in parts for name in reads(part.node)]
+            names = [name for part in parts for name in _reads(part.node)]
             mentioned.update(name.lstrip(".") for name in names)
             wanted: list[tuple[_Owner, str]] = [(self._tree, name) for name in names if not name.startswith(".")]
             wanted += [(owner, name) for owner in classes for name in sorted(mentioned)]
@@ -226,18 +224,16 @@ class _Dependencies:
                     if more := list(self._constant(owner, name)):
                         found[f"{owner.name}.{name}" if isinstance(owner, ast.ClassDef) else name] += more
                         parts += more
-                        classes = [*classes, *self._classes(owner, name)]
+                        defined = (node for node, _ in self._body(owner).get(name, ()))
+                        classes = [*classes, *(node for node in defined if isinstance(node, ast.ClassDef))]
         return found
-
-    def _classes(self, owner: _Owner, name: str) -> list[ast.ClassDef]:
-        return [node for node, _ in self._body(owner).get(name, ()) if isinstance(node, ast.ClassDef)]
 
     def _constant(self, owner: _Owner, name: str) -> Iterator[Part]:
         """What decides the value of a name of the module, or of a class."""
         statements = self._body(owner).get(name, [])
         if isinstance(owner, ast.ClassDef):
             outside = self._body(self._tree).get(owner.name, ())
-            statements = [*statements, *(each for each in outside if sets(each.node, name))]
+            statements = [*statements, *(each for each in outside if _sets(each.node, name))]
         else:
             yield from self._unnamed(name)
         is_definition = any(each.defines(name) for each in statements)
@@ -247,24 +243,59 @@ class _Dependencies:
                 yield from (*each.heads, _head(node), *_fields(node))
             elif each.defines(name):
                 yield Part(name, ast.Pass())  # Another function needs a guard of its own, but it must exist.
-            elif name in bound(node) or (not isinstance(node, Definition) and (not is_definition or sets(node))):
-                yield from (*each.parts(name), *self._made_by(node))
+            elif name in _bound(node) or (not isinstance(node, Definition) and (not is_definition or _sets(node))):
+                yield from each.parts(name)
+                for function in self._makers(node):
+                    yield from (*self._heads.get(function, ()), Part("maker", function))
 
-    def _made_by(self, statement: ast.stmt) -> list[Part]:
-        makers = self._makers.of(statement)
-        return [part for function in makers for part in (*self._heads.get(function, ()), Part("maker", function))]
+    def _makers(self, statement: ast.stmt) -> list[Function]:
+        """The functions that a statement runs. In `RATES = load_rates()`, `load_rates` is a part of the value."""
+        found: dict[Function, None] = {}
+        pending = [statement]
+        for inner in pending:
+            for function in (each for name in _called(inner) for each in self._callable.get(name, ())):
+                if function not in found:
+                    found[function] = None
+                    pending += function.body
+        return list(found)
+
+    def _altered_by_makers(self, statement: ast.stmt) -> Iterator[str]:
+        """The module's names that those functions may rebind or alter."""
+        for function in () if isinstance(statement, Definition) else self._makers(statement):
+            own = _bound_in(function)
+            yield from sorted(_declared_global(function) & own)
+            yield from (name for inner in function.body for name in _altered(inner) if name not in own)
 
     def overrides(self, names: Sequence[str], own: Sequence[Part]) -> dict[str, list[Part]]:
         """The constants with which this file's subclasses override those that a method, `own`, reads."""
         family = {names[0]}
-        read = {name[1:] for part in own for name in reads(part.node) if name[0] == "."}
+        read = {name[1:] for part in own for name in _reads(part.node) if name[0] == "."}
         found = {}
         for node in self._heads if names[1:] else ():
-            if isinstance(node, ast.ClassDef) and any(family.intersection(reads(base)) for base in node.bases):
+            if isinstance(node, ast.ClassDef) and any(family.intersection(_reads(base)) for base in node.bases):
                 family.add(node.name)
                 for name in sorted(read.intersection(self._body(node))):
                     found[f"{node.name}.{name}"] = list(self._constant(node, name))
         return found
+
+
+def _called(statement: ast.stmt) -> Iterator[str]:
+    for node in executed(statement):
+        match node:
+            case ast.Call(ast.Name() | ast.Attribute(ast.Name()) as callee):
+                yield ast.unparse(callee)
+
+
+def _by_call(statements: Iterable[ast.stmt]) -> dict[str, list[Function]]:
+    """A file's functions, by what a call would name: `load`, `Config` or `Config.load`."""
+    found = defaultdict(list)
+    for node in statements:
+        if isinstance(node, Function):
+            found[node.name].append(node)
+        elif isinstance(node, ast.ClassDef):
+            for method in (each for each in node.body if isinstance(each, Function)):
+                found[node.name if method.name in _CONSTRUCTORS else f"{node.name}.{method.name}"].append(method)
+    return found
 
 
 def _flattened(body: Sequence[ast.stmt], heads: tuple[Part, ...]) -> Iterator[_Statement]:
@@ -293,18 +324,7 @@ def _fields(node: ast.ClassDef) -> list[Part]:
     return [Part("member", member) for member in node.body if not isinstance(member, Function | ast.Expr | ast.Pass)]
 
 
-def executed(node: ast.AST) -> Iterator[ast.AST]:
-    """The nodes that run when a statement does, in its own scope."""
-    pending = [node]
-    while pending:
-        yield (node := pending.pop())
-        if isinstance(node, Definition):
-            pending += node.decorator_list
-        elif not isinstance(node, ast.Lambda):
-            pending += ast.iter_child_nodes(node)
-
-
-def bound(statement: ast.AST) -> Iterator[str]:
+def _bound(statement: ast.AST) -> Iterator[str]:
     comprehended: set[ast.AST] = set()  # A comprehension keeps its variables to itself.
     for node in executed(statement):
         match node:
@@ -318,7 +338,7 @@ def bound(statement: ast.AST) -> Iterator[str]:
                 yield asname or name.partition(".")[0]
 
 
-def altered(statement: ast.AST) -> Iterator[str]:
+def _altered(statement: ast.AST) -> Iterator[str]:
     """The names whose values a statement may change in place."""
     for node in executed(statement):
         match node:
@@ -343,7 +363,7 @@ def _root(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def sets(statement: ast.AST, attribute: str | None = None) -> bool:
+def _sets(statement: ast.AST, attribute: str | None = None) -> bool:
     """Whether a statement assigns to an attribute of this name, or of any name."""
     for node in executed(statement):
         match node:
@@ -355,23 +375,15 @@ def sets(statement: ast.AST, attribute: str | None = None) -> bool:
     return False
 
 
-def only_hands_on(statement: ast.stmt, name: str) -> bool:
+def _only_hands_on(statement: ast.stmt, name: str) -> bool:
     """Whether a statement does no more with a name than pass it, as `atexit.register(close)` does."""
     match statement:
         case ast.Expr(ast.Call(callee)):
-            return _root(callee) != name and not sets(statement)
+            return _root(callee) != name and not _sets(statement)
     return False
 
 
-def global_stores(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
-    """Each name that a function declares global, with each of the function's statements that binds it."""
-    for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
-        if shared := declared_global(function):
-            for statement in function.body:
-                yield from ((name, statement) for name in shared.intersection(bound(statement)))
-
-
-def reads(top: ast.AST, *, annotations: bool = True) -> Iterator[str]:
+def _reads(top: ast.AST, *, annotations: bool = True) -> Iterator[str]:
     """The names that code takes from outside itself, and as `.name` the attributes that it reads of anything."""
     pending: list[tuple[ast.AST, frozenset[str]]] = [(top, frozenset())]
     while pending:
@@ -385,61 +397,17 @@ def reads(top: ast.AST, *, annotations: bool = True) -> Iterator[str]:
         children = [each for each in ast.iter_child_nodes(node) if each not in types]
         if isinstance(node, Function):
             # Its own names hide the module's in its body, but not in its defaults and decorators.
-            inside = hidden.union(bound_in(node)) - declared_global(node)
+            inside = hidden.union(_bound_in(node)) - _declared_global(node)
             pending += ((each, inside if isinstance(each, ast.stmt) else hidden) for each in children)
         else:
             pending += ((each, hidden) for each in children)
 
 
-def bound_in(function: Function) -> set[str]:
+def _bound_in(function: Function) -> set[str]:
     arguments = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
-    return arguments.union(*map(bound, function.body))
+    return arguments.union(*map(_bound, function.body))
 
 
-def declared_global(function: Function) -> set[str]:
+def _declared_global(function: Function) -> set[str]:
     nodes = (node for statement in function.body for node in executed(statement))
     return {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-
-
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
-
-
-class Makers:
-    """The functions that run on import. In `RATES = load_rates()`, `load_rates` is a part of the constant's value."""
-
-    def __init__(self, statements: Iterable[ast.stmt]) -> None:
-        # By what a call would name: `load`, `Config` or `Config.load`.
-        self._named: dict[tuple[str, ...], list[Function]] = defaultdict(list)
-        for node in statements:
-            if isinstance(node, Function):
-                self._named[node.name,].append(node)
-            elif isinstance(node, ast.ClassDef):
-                for method in (each for each in node.body if isinstance(each, Function)):
-                    self._named[(node.name,) if method.name in _CONSTRUCTORS else (node.name, method.name)].append(
-                        method
-                    )
-
-    def of(self, statement: ast.stmt) -> list[Function]:
-        found = dict.fromkeys(self._called(statement))
-        pending = list(found)
-        for function in pending:
-            for callee in (each for inner in function.body for each in self._called(inner)):
-                if callee not in found:
-                    found[callee] = None
-                    pending.append(callee)
-        return pending
-
-    def altered_by(self, statement: ast.stmt) -> Iterator[str]:
-        """The module's names that those functions may rebind or alter."""
-        for function in self.of(statement):
-            own = bound_in(function)
-            yield from sorted(declared_global(function) & own)
-            yield from (name for inner in function.body for name in altered(inner) if name not in own)
-
-    def _called(self, statement: ast.stmt) -> Iterator[Function]:
-        for node in executed(statement):
-            match node:
-                case ast.Call(ast.Name(name)):
-                    yield from self._named.get((name,), ())
-                case ast.Call(ast.Attribute(ast.Name(owner), name)):
-                    yield from self._named.get((owner, name), ())

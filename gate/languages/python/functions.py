@@ -9,103 +9,101 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from gate.languages.checks import Bodies, Body, Idle
-from gate.languages.model import Names, Naming
-from gate.languages.python import lowering
-from gate.languages.python.lowering import Values
-from gate.languages.python.scope import Scope
-from gate.languages.python.syntax import Function, lines_of
+from gate.languages.model import Declared, Names, Naming
+from gate.languages.python.lowering import Values, checks_of, table_of
+from gate.languages.python.syntax import Function, Scope, lines_of
 from gate.languages.python.tests import TestReader
 
 _COLLECTED = r"test.*\.py|.*_test\.py"  # unittest takes any name that starts with `test`.
 
 
-def read(path: str, content: bytes, settings: Naming) -> Bodies:
-    reader = TestReader(content)
-    outline, tree = reader.outline, reader.tree
-    lines = [line.decode(errors="replace") for line in content.splitlines()]
-    values = Values(tree)
+class CodeReader:
+    """Reads one file."""
 
-    uncollected = {names for node, names in reader.mixins.items() if not settings.names_class(path, names[-1])}
-    tests = {}
-    for test in (*outline.tests.values(), *settings.chosen(path, outline.helpers.values())):
-        function, scope = reader.functions[test.names]
-        idle = _file_idle(path, test.names, settings)
-        if owner := next((test.names[n] for n in range(len(test.names)) if test.names[: n + 1] in uncollected), None):
-            idle = Idle(f"pytest does not collect a class named {owner}", unless_used=(owner,))
-        tables = filter(None, (lowering.parameters(each, scope) for each in function.decorator_list))
-        if not test.params and any(values.rows(table) == 0 for table in tables):
-            idle = Idle("its list of parameters is empty")
-        text = _text(function, lines)
-        checks = partial(lowering.checks_of, function, scope, values)
-        tests[test.names] = Body(test.names, test.line, text, idle, test.marks, checks)
-    collected = {reader.functions[names][0] for names in tests}
+    def __init__(self, path: str, content: bytes, settings: Naming) -> None:
+        self._path, self._content, self._settings = path, content, settings
+        self._reader = TestReader(content)
+        self._tree = self._reader.tree
+        self._lines = [line.decode(errors="replace") for line in content.splitlines()]
+        self._values = Values(self._tree)
+        outline = self._reader.outline
+        self._tests = [*outline.tests.values(), *settings.chosen(path, outline.helpers.values())]
+        self._collected = {self._reader.functions[test.names][0] for test in self._tests}
 
-    def helpers(scope: Scope, outer: Names) -> Iterator[Body]:
+    def bodies(self) -> Bodies:
+        tests = {}
+        for test in self._tests:
+            function, scope = self._reader.functions[test.names]
+            checks = partial(checks_of, function, scope, self._values)
+            tests[test.names] = Body(test.names, test.line, self._text(function), self._idle(test), test.marks, checks)
+        return Bodies(
+            tests,
+            cache(lambda: [*self._non_tests(self._tree, (), None), *_comments(self._tree, self._lines)]),
+            cache(partial(_used, self._tree)),
+            self._shared(),
+            self._reader.outline.exact,
+            lambda: list(self._helpers(Scope(self._tree), ())),
+        )
+
+    def _text(self, function: Function) -> str:
+        return "\n".join(self._lines[number - 1] for number in lines_of(function))
+
+    def _idle(self, test: Declared) -> Idle | None:
+        function, scope = self._reader.functions[test.names]
+        tables = filter(None, (table_of(each, scope) for each in function.decorator_list))
+        if not test.params and any(self._values.rows(table) == 0 for table in tables):
+            return Idle("its list of parameters is empty")
+        for length, owner in enumerate(test.names, 1):
+            is_mixin = test.names[:length] in self._reader.mixins.values()
+            if is_mixin and not self._settings.names_class(self._path, owner):
+                return Idle(f"pytest does not collect a class named {owner}", unless_used=(owner,))
+        name = self._path.rpartition("/")[2]
+        if re.fullmatch(_COLLECTED, name) or self._settings.names_file(self._path):
+            return None
+        whole = name.removesuffix("py") + "*"
+        return Idle(f"pytest does not collect a file named {name}", unless_used=(whole, test.names[0]))
+
+    def _helpers(self, scope: Scope, outer: Names) -> Iterator[Body]:
         for node, _ in scope.statements:
             if isinstance(node, ast.ClassDef):
-                yield from helpers(scope.inner(node), (*outer, node.name))
-            elif isinstance(node, Function) and node not in collected:
-                checks = partial(lowering.checks_of, node, scope, values)
-                yield Body((*outer, node.name), node.lineno, _text(node, lines), read=checks)
+                yield from self._helpers(scope.inner(node), (*outer, node.name))
+            elif isinstance(node, Function) and node not in self._collected:
+                checks = partial(checks_of, node, scope, self._values)
+                yield Body((*outer, node.name), node.lineno, self._text(node), read=checks)
 
-    return Bodies(
-        tests,
-        cache(lambda: [*_functions(tree, (), None, collected, lines, content), *_comments(tree, lines)]),
-        cache(partial(_used, tree)),
-        _shared(tree, collected, lines),
-        outline.exact,
-        lambda: list(helpers(Scope(tree), ())),
-    )
+    def _shared(self) -> dict[str, str]:
+        found: dict[str, str] = defaultdict(str)
+        pending = list(self._tree.body)
+        while pending:
+            match node := pending.pop():
+                case ast.ClassDef():
+                    pending += node.body
+                    special = (each for each in node.body if isinstance(each, Function) and each.name.startswith("__"))
+                    found[node.name] += "".join(map(self._text, special))  # No caller names them.
+                case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) if node not in self._collected:
+                    found[name] += self._text(node)
+                case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+                    found[name] += "\n".join(self._lines[node.lineno - 1 : node.end_lineno])
+        return dict(found)
 
-
-def _shared(tree: ast.Module, collected: set[Function], lines: list[str]) -> dict[str, str]:
-    found: dict[str, str] = defaultdict(str)
-    pending = list(tree.body)
-    while pending:
-        match node := pending.pop():
-            case ast.ClassDef():
-                pending += node.body
-                special = (each for each in node.body if isinstance(each, Function) and each.name.startswith("__"))
-                found[node.name] += "".join(_text(each, lines) for each in special)  # No caller names them.
-            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) if node not in collected:
-                found[name] += _text(node, lines)
-            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
-                found[name] += "\n".join(lines[node.lineno - 1 : node.end_lineno])
-    return dict(found)
-
-
-def _text(function: Function, lines: list[str]) -> str:
-    return "\n".join(lines[number - 1] for number in lines_of(function))
-
-
-def _file_idle(path: str, names: Names, settings: Naming) -> Idle | None:
-    name = path.rpartition("/")[2]
-    if not re.fullmatch(_COLLECTED, name) and not settings.names_file(path):
-        return Idle(
-            f"pytest does not collect a file named {name}", unless_used=(name.removesuffix("py") + "*", names[0])
-        )
-    return None
-
-
-def _functions(
-    node: ast.AST, outer: Names, idle: Idle | None, collected: set[Function], lines: list[str], content: bytes
-) -> Iterator[Body]:
-    """The functions that are not tests. `idle` is the reason that whatever is around them gives."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, Function):
-            names = (*outer, child.name)
-            if child not in collected:
-                why = idle or _function_idle(child, node, content)
-                yield Body(names, child.lineno, _text(child, lines), why)
-            factory = () if child in collected else (child.name,)  # Whoever calls it may collect what it defines.
-            inside = Idle(f"it is nested in the function {child.name}", unless_used=factory)
-            yield from _functions(child, names, inside, collected, lines, content)
-        elif isinstance(child, ast.ClassDef):
-            has_init = any(isinstance(each, Function) and each.name in ("__init__", "__new__") for each in child.body)
-            own = Idle(f"its class {child.name} has a constructor, so pytest does not collect it") if has_init else None
-            yield from _functions(child, (*outer, child.name), idle or own, collected, lines, content)
-        elif isinstance(child, ast.stmt | ast.excepthandler):
-            yield from _functions(child, outer, idle, collected, lines, content)
+    def _non_tests(self, node: ast.AST, outer: Names, idle: Idle | None) -> Iterator[Body]:
+        """The functions that are not tests. `idle` is the reason that whatever is around them gives."""
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, Function):
+                names, is_test = (*outer, child.name), child in self._collected
+                if not is_test:
+                    why = idle or _function_idle(child, node, self._content)
+                    yield Body(names, child.lineno, self._text(child), why)
+                factory = () if is_test else (child.name,)  # Whoever calls it may collect what it defines.
+                inside = Idle(f"it is nested in the function {child.name}", unless_used=factory)
+                yield from self._non_tests(child, names, inside)
+            elif isinstance(child, ast.ClassDef):
+                methods = {each.name for each in child.body if isinstance(each, Function)}
+                own = Idle(f"its class {child.name} has a constructor, so pytest does not collect it")
+                has_init = "__init__" in methods or "__new__" in methods
+                yield from self._non_tests(child, (*outer, child.name), idle or (own if has_init else None))
+            elif isinstance(child, ast.stmt | ast.excepthandler):
+                yield from self._non_tests(child, outer, idle)
 
 
 def _function_idle(function: Function, parent: ast.AST, content: bytes) -> Idle:

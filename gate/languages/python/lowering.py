@@ -13,10 +13,9 @@ from gate.languages import claims
 from gate.languages import steps as code
 from gate.languages.checks import NOT_AWAITED, Checks, Claim, Strictness
 from gate.languages.claims import Term
-from gate.languages.python.definitions import executed
-from gate.languages.python.scope import Scope, lineage_of
-from gate.languages.python.syntax import Function, arguments_of
-from gate.languages.steps import Act, Arguments, Catch, Step, Steps, walk
+from gate.languages.python.syntax import Function, Scope, arguments_of, executed, keywords_of
+from gate.languages.python.tests import lineage_of
+from gate.languages.steps import Act, Catch, Step, Steps, walk
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.And: "and",
@@ -81,21 +80,17 @@ class Values:
     def is_bound_once(self, name: str) -> bool:
         return self._stores[name] == 1
 
-    def special(self, made: ast.expr, method: str) -> Function | None:
-        """A method, such as `__eq__`, of what `Box(...)` makes, where `Box` is a class of this file."""
+    def is_rigged(self, made: ast.expr, method: str) -> bool:
+        """Whether `Box(...)` makes a class of this file whose method, such as `__eq__`, only answers `True`."""
         match self._origin(made):
             case ast.Call(ast.Name(name)) if name in self._classes:
-                found = (each for each in self._classes[name].body if isinstance(each, Function))
-                return {each.name: each for each in found}.get(method)
+                methods = {each.name: each for each in self._classes[name].body if isinstance(each, Function)}
+                match methods[method].body if method in methods else []:
+                    case [ast.Return(answer), *_] | [ast.Expr(ast.Constant()), ast.Return(answer), *_]:
+                        return isinstance(answer, ast.Constant) and answer.value is True
             case ast.Call(ast.Name(name)) as call if self._outer and not self._stores[name]:
-                return self._outer.special(call, method)
-        return None
-
-    def is_rigged(self, made: ast.expr, method: str) -> bool:
-        """Whether such a method does nothing but answer `True`."""
-        function = self.special(made, method)
-        body = function.body[bool(ast.get_docstring(function)) :] if function else []
-        return bool(body) and isinstance(body[0], ast.Return) and getattr(body[0].value, "value", None) is True
+                return self._outer.is_rigged(call, method)
+        return False
 
     @cached_property
     def _stores(self) -> Counter[str]:
@@ -245,7 +240,7 @@ def checks_of(function: Function, scope: Scope, module: Values) -> Checks:
             inputs.add(ast.unparse(decorator))
         if isinstance(decorator, ast.Call):
             steps += _patched(name, decorator)
-        if (table := parameters(decorator, scope)) is not None:
+        if (table := table_of(decorator, scope)) is not None:
             steps.append(code.Loop(module.rows(table)))
     found = walk(function, [*steps, *body])
     found.inputs = inputs
@@ -254,10 +249,8 @@ def checks_of(function: Function, scope: Scope, module: Values) -> Checks:
 
 def _is_plain_generator(function: Function, scope: Scope) -> bool:
     """Whether a test yields, with no decorator to drive it as Twisted's `inlineCallbacks` does."""
-    decorators = map(scope.called, function.decorator_list)
-    if not function.name.startswith("test") or not all(re.match(_PLAIN_MARK, name) for name in decorators):
-        return False
-    return _yields(function)
+    plain = (re.match(_PLAIN_MARK, scope.called(each)) for each in function.decorator_list)
+    return function.name.startswith("test") and all(plain) and _yields(function)
 
 
 def _yields(function: Function) -> bool:
@@ -275,11 +268,10 @@ def _is_deferred(value: ast.expr) -> bool:
     return isinstance(value, ast.Lambda | ast.GeneratorExp)
 
 
-def parameters(decorator: ast.expr, scope: Scope) -> ast.expr | None:
+def table_of(decorator: ast.expr, scope: Scope) -> ast.expr | None:
     """The list of a `parametrize` mark."""
     if isinstance(decorator, ast.Call) and scope.dotted(decorator.func).endswith("parametrize"):
-        named = (keyword.value for keyword in decorator.keywords if keyword.arg == "argvalues")
-        return next(iter(decorator.args[1:]), None) or next(named, None)
+        return decorator.args[1] if decorator.args[1:] else keywords_of(decorator).get("argvalues")
     return None
 
 
@@ -327,7 +319,10 @@ class _Lowering:
                 yield from self._expression(test)
                 yield code.If(self._values.term(test), self._block(body), self._block(orelse))
             case ast.For(_, head, body, orelse) | ast.AsyncFor(_, head, body, orelse) | ast.While(head, body, orelse):
-                rounds = self._rounds(head) if isinstance(node, ast.While) else self._values.rows(head)
+                if isinstance(node, ast.While):
+                    rounds = 0 if claims.truth(self._values.term(head)) is False else None
+                else:
+                    rounds = self._values.rows(head)
                 yield code.Loop(rounds, [Act(), *self._expression(head), *self._block(body)])
                 yield code.Nested(self._block(orelse))
             case ast.With() | ast.AsyncWith():
@@ -366,9 +361,6 @@ class _Lowering:
             case _:
                 yield from self._expression(node)
 
-    def _rounds(self, test: ast.expr) -> int | None:
-        return 0 if claims.truth(self._values.term(test)) is False else None
-
     def _is_coroutine(self, callee: ast.expr) -> bool:
         values = [each.value for each in self._scope.module.own(callee.id)] if isinstance(callee, ast.Name) else []
         return bool(values) and all(isinstance(f, ast.AsyncFunctionDef) and not f.decorator_list for f in values)
@@ -394,7 +386,7 @@ class _Lowering:
                 if sum(isinstance(node, ast.Return) for node in ast.walk(helper)) == 1:
                     inner = _Lowering(helper, self._scope.module, self._module)
                     given = self._given(inner, cast(ast.Call, test))
-                    return Arguments().passed_on(given).term(inner._values.term(answer))
+                    return code.Arguments().passed_on(given).term(inner._values.term(answer))
         return None
 
     def _given(self, helper: _Lowering, call: ast.Call) -> dict[str, Term]:
@@ -417,8 +409,8 @@ class _Lowering:
             name = self._scope.dotted(manager.func).rpartition(".")[2] if isinstance(manager, ast.Call) else ""
             if name in ("suppress", *_EXPECTING):  # It may be there to catch a `SystemExit`.
                 body = [step for step in body if not (isinstance(step, code.Exit) and step.word == "sys.exit")]
-            if name in ("suppress", *_EXPECTING) and (catch := _catch(name, cast(ast.Call, manager).args)):
-                body = [code.Swallow(catch if name == "suppress" else catch._replace(errors=False), body)]
+                if catch := _catch(name, cast(ast.Call, manager).args):
+                    body = [code.Swallow(catch if name == "suppress" else catch._replace(errors=False), body)]
             if self._values.is_rigged(manager, "__exit__") or self._shields(manager):
                 body = [code.Swallow(Catch(f"is swallowed by `{ast.unparse(manager)}`"), body)]
             if name != "suppress":
@@ -482,17 +474,14 @@ class _Lowering:
 
     def _follow(self, callee: ast.expr, otherwise: Steps, call: ast.Call | None = None) -> Iterator[Step]:
         """The body of the function that a name stands for, if that is in the same file. With no call, a callback."""
-        bindings = []
+        bindings, outer = [], self._scope.outer
         match callee:
             case ast.Name(name):
                 bindings = [] if name in self._scope.bindings else self._scope.module.own(name)
-            case ast.Attribute(ast.Name("self" | "cls"), name) if self._scope.outer:
-                if isinstance(self._scope.outer.node, ast.ClassDef):
-                    lineage = lineage_of(self._scope.outer)[0]
-                    bindings = next((own for scope in lineage if (own := scope.own(name))), [])
-                    # A subclass may override it, so an empty one proves nothing.
-                    if bindings and self._is_overridden(name):
-                        yield Act()
+            case ast.Attribute(ast.Name("self" | "cls"), name) if outer and isinstance(outer.node, ast.ClassDef):
+                bindings = next((own for scope in lineage_of(outer)[0] if (own := scope.own(name))), [])
+                if bindings and self._is_overridden(name):  # An empty one then proves nothing.
+                    yield Act()
         if bindings and _is_stub(bindings[0].value):
             yield code.Mock(ast.unparse(callee))
         if len(bindings) == 1 and isinstance(helper := bindings[0].value, Function):
@@ -513,7 +502,7 @@ class _Lowering:
         defaults = [*zip(reversed(names), reversed(signature.defaults), strict=False)]
         found: dict[str, ast.expr] = {name: value for name, value in defaults if isinstance(value, ast.Constant)}
         has_self = isinstance(call.func, ast.Attribute) and "staticmethod" not in decorators
-        found |= zip(names[has_self:], call.args, strict=False)
+        found |= zip(names[1:] if has_self else names, call.args, strict=False)
         found |= {each.arg: each.value for each in call.keywords if each.arg in arguments_of(self._function)}
         return {name: value for name, value in found.items() if self._values.is_bound_once(name)}
 

@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from gate.languages.marks import given_reason, judge, names_ci, names_retry, reason_in, words
 from gate.languages.model import Mark
-from gate.languages.python.scope import Binding, Premise, Scope
-from gate.languages.python.syntax import Function
+from gate.languages.python.syntax import Binding, Function, Premise, Scope, keywords_of
 
 Conditions = tuple[Premise, ...]
 
@@ -146,14 +145,15 @@ def _applied(
     elif re.search(r"\b(?:skip|skipif|xfail|expected failure)\b", spelt := words(last)):
         # Defined elsewhere, like `skip_on_windows`: its name and arguments are all there is to go by.
         if not re.search(r"\b(?:no|not|never|dont) (?:skip|xfail)", spelt):
-            tests = [Premise(test, True, scope) for test in (call.args if call else []) if not _is_text(test)]
-            when = (*when, Premise(last, True, scope), *(test for test in tests if scope.truth(test.test) is None))  # type: ignore[arg-type]
+            given = call.args if call else []
+            tests = [test for test in given if not isinstance(test, ast.JoinedStr) and scope.truth(test) is None]
+            when = (*when, Premise(last, True, scope), *(Premise(test, True, scope) for test in tests))
             kind = "skip" if "skip" in spelt else "xfail"
             reason = f"{reason_in(last)} {_strings(call, scope) if call else ''}"
             yield from _mark(kind, callee.lineno, text, when, reason)
     # A bare `@pytest.mark.retry` only labels the tests of some retrying code.
     elif names_retry(last) and (call or "flak" in last or not name.startswith("pytest.mark.")):
-        options = {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
+        options = keywords_of(call) if call else {}
         if all(scope.truth(options[option]) is not False for option in ("reruns", "condition") if option in options):
             yield from _mark("retry", callee.lineno, text, when, "")
 
@@ -249,10 +249,6 @@ def _reads_ci(test: ast.expr, start: Scope) -> bool:
                 if names_ci(name) or names_ci(scope.dotted(node).rpartition(".")[2]):
                     return True
     return False
-
-
-def _is_text(node: ast.AST) -> bool:
-    return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
 
 
 def _strings(node: ast.expr, scope: Scope) -> str:

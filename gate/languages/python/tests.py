@@ -15,21 +15,12 @@ from functools import cache, partial
 from gate.languages.marks import judge
 from gate.languages.model import Declared, Mark, Names, Outline
 from gate.languages.python import marks
-from gate.languages.python.scope import (
-    Binding,
-    Scope,
-    attribute_of,
-    generates_tests,
-    is_empty_base,
-    is_handed_on,
-    is_hidden,
-    is_shown,
-    lineage_of,
-    members,
-    unwrapped,
-)
-from gate.languages.python.syntax import Function, arguments_of, parse
+from gate.languages.python.syntax import Binding, Function, Scope, arguments_of, keywords_of, parse
 
+Levels = list[list[Scope]]  # a module, then each class on the way to a test, with its bases
+Params = list[tuple[str, list[Mark]]]  # the id of each parameter, and its marks
+
+_WITHOUT_TESTS = r"object|abc\.ABC|typing\.Generic|(?:unittest|django\.test)\..*"  # bases from elsewhere
 # Decorators from these leave a test under its own name, and add no others.
 _PLAIN = ("pytest.", "unittest.", "mock.", "hypothesis.", "freezegun.", "flaky.", "staticmethod", "classmethod")
 
@@ -59,7 +50,6 @@ class TestReader:
 
     def __init__(self, content: bytes, tokens_of: Callable[[Names], tuple[str, ...]] = lambda _: ()) -> None:
         self.outline = Outline()
-        self.tree = ast.Module([], [])
         self.functions: dict[Names, tuple[Function, Scope]] = {}
         self.tokens_of = tokens_of
         self.mixins: dict[ast.AST, Names] = {}
@@ -70,9 +60,9 @@ class TestReader:
             self.tree, self.outline.unparsed = parse(content)
             self.outline.exact = not self.outline.unparsed
             module = Scope(self.tree)
-            self.generates = generates_tests(module, content)
-            if not is_hidden([module], ()):
-                self._group((), [[module]], list(marks.in_body(module)) if self.may_skip else [], bool(self.generates))
+            self.generates = _generates_tests(module, content)
+            if _test_flag([module]) is not False:
+                self._group((), [[module]], list(marks.in_body(module)) if self.may_skip else [], self.generates)
         except ValueError as error:  # Python will not spell a number of over 4,300 digits.
             raise OverflowError(f"is past a limit of Python's ({error})") from error
         # A mixin's tests are listed under the classes that inherit them.
@@ -81,25 +71,23 @@ class TestReader:
             for test in [each for each in self.outline.tests.values() if each.names[: len(mixin)] == mixin]:
                 del self.outline.tests[test.names]
 
-    def _group(self, names: Names, levels: list[list[Scope]], inherited: list[Mark], is_open: bool) -> None:
-        """Read a module or a class. `levels` has the module, then each enclosing class with its bases."""
+    def _group(self, names: Names, levels: Levels, inherited: list[Mark], is_open: bool) -> None:
+        """Read a module or a class."""
         group = levels[-1]
         shared = list(inherited)
-        for value, home, _, conditions in (each for scope in group for each in attribute_of(scope, "pytestmark")):
+        for value, home, _, conditions in (each for scope in group for each in _attribute_of(scope, "pytestmark")):
             shared += marks.in_value(value, home, conditions) if isinstance(value, ast.AST) else ()
-        shared += (m for scope in group for m in marks.in_flags(attribute_of(scope, "__unittest_skip__")))
+        shared += (m for scope in group for m in marks.in_flags(_attribute_of(scope, "__unittest_skip__")))
         if is_open or "*" in group[0].bindings:
             self.outline.open[names] = tuple(shared)
         uses = _Fixtures(levels, self.may_skip)
-        for name, bindings in members(group).items():
-            if not is_hidden(group, (name,)):
+        for name, bindings in _members(group).items():
+            if _test_flag(group, name) is not False:
                 for binding in reversed(bindings):
                     self._member((*names, name), binding, levels, shared, uses)
 
-    def _member(
-        self, names: Names, binding: Binding, levels: list[list[Scope]], shared: list[Mark], uses: _Fixtures
-    ) -> None:
-        node, scope, wrappers = unwrapped(binding)
+    def _member(self, names: Names, binding: Binding, levels: Levels, shared: list[Mark], uses: _Fixtures) -> None:
+        node, scope, wrappers = _unwrapped(binding)
         if isinstance(node, ast.Delete | ast.Constant):
             return
         looks_like_test = names[-1].lower().startswith("test")
@@ -113,58 +101,46 @@ class TestReader:
         if any(name.endswith(("fixture", "nottest")) or name == "property" for name in called):
             return
         found = [*shared, *marks.conditional_definition(node.lineno, binding.conditions)]
-        found += [mark for decorator in decorators for mark in marks.in_value(decorator, scope)]
-        generates = any(
-            not name.startswith(_PLAIN) and not any(marks.in_value(decorator, scope))
-            for name, decorator in zip(called, decorators, strict=True)
-        )
-        if generates:
-            self.outline.stems.add(names)
+        for name, decorator in zip(called, decorators, strict=True):
+            own = list(marks.in_value(decorator, scope))
+            found += own
+            if not own and not name.startswith(_PLAIN):
+                self.outline.stems.add(names)
         if isinstance(node, ast.ClassDef):
-            self._class(names, node, scope, levels, found, generates)
-        else:
-            self._function(names, node, scope, decorators, found, uses)
+            self._class(names, node, scope, levels, found)
+            return
+        listed = [param for decorator in decorators for param in _params(decorator, scope)]
+        from_fixtures, fixture_params = uses.of(node, scope)
+        listed += fixture_params
+        found += [*from_fixtures, *(mark for _, own in listed for mark in own)]
+        found += (mark for decorator in decorators for mark in _emptied(decorator, scope))
+        self._function(names, node, scope, found, listed)
 
-    def _class(
-        self, names: Names, node: ast.ClassDef, scope: Scope, levels: list[list[Scope]], found: list[Mark], more: bool
-    ) -> None:
+    def _class(self, names: Names, node: ast.ClassDef, scope: Scope, levels: Levels, found: list[Mark]) -> None:
         lineage, foreign = lineage_of(scope.inner(node))
-        if any(lineage[0] is level[0] for level in levels) or is_hidden(lineage, ()):
+        if any(lineage[0] is level[0] for level in levels) or _test_flag(lineage) is False:
             return
         is_case = any(base.endswith("TestCase") for base in foreign)
-        unknown = [base for base in foreign if not is_empty_base(base)]
+        unknown = [base for base in foreign if not re.fullmatch(_WITHOUT_TESTS, base)]
         if not is_case and not unknown and any(body.own("__init__") for body in lineage):
             return
         for base in lineage[1:]:
             assert isinstance(base.node, ast.ClassDef)
             found += [m for each in base.node.decorator_list for m in marks.in_value(each, base.outer or scope)]
         self.outline.groups[names] = node.lineno
-        if not (is_case or names[-1].startswith("Test") or is_shown(lineage, ())):
+        if not (is_case or names[-1].startswith("Test") or _test_flag(lineage)):
             self.outline.doubtful.add(names)
             if not unknown:
                 self.mixins[node] = names
         else:
             self.inherited.update(base.node for base in lineage[1:])
-        is_open = more or bool(unknown) or self.generates or is_handed_on(node, scope)
+        is_open = names in self.outline.stems or bool(unknown) or self.generates or _is_handed_on(node, scope)
         self._group(names, [*levels, lineage], found, is_open)
 
-    def _function(
-        self,
-        names: Names,
-        node: Function,
-        scope: Scope,
-        decorators: list[ast.expr],
-        found: list[Mark],
-        uses: _Fixtures,
-    ) -> None:
-        listed = [param for decorator in decorators for param in _params(decorator, scope)]
-        from_fixtures, fixture_params = uses.of(node, scope)
-        listed += fixture_params
-        found += [*from_fixtures, *(mark for _, own in listed for mark in own)]
-        found += (mark for decorator in decorators for mark in _emptied(decorator, scope))
+    def _function(self, names: Names, node: Function, scope: Scope, found: list[Mark], listed: Params) -> None:
         if self.may_skip:
             found += marks.in_body(scope.inner(node))
-        is_test = names[-1].startswith("test") or names[-1] == "runTest" or is_shown([scope], names[-1:])
+        is_test = names[-1].startswith("test") or names[-1] == "runTest" or _test_flag([scope], names[-1])
         into = self.outline.tests if is_test else self.outline.helpers
         if names in into:  # Defined in two branches: either may be the one that runs.
             found += into[names].marks
@@ -174,6 +150,114 @@ class TestReader:
             names, node.lineno, tuple(dict.fromkeys(found)), known, code, doc=lambda: ast.get_docstring(node) or ""
         )
         self.functions[names] = node, scope
+
+
+_GENERATORS = ("setattr", "globals", "locals", "vars", "exec")
+
+
+def lineage_of(body: Scope) -> tuple[list[Scope], list[str]]:
+    """A class and its bases from the same file, nearest first; and the names of its other bases and metaclasses."""
+    assert isinstance(body.node, ast.ClassDef) and body.outer
+    known, foreign = [body], ["a metaclass" for keyword in body.node.keywords if keyword.arg == "metaclass"]
+    for base in body.node.bases:
+        base = base.value if isinstance(base, ast.Subscript) else base
+        found = body.outer.lookup(base) if isinstance(base, ast.Name) else []
+        if len(found) == 1 and isinstance(found[0].value, ast.ClassDef):
+            more, others = lineage_of(found[0].scope.inner(found[0].value))
+            # A base that two others share comes after both.
+            known = [scope for scope in known if scope not in more] + more
+            foreign += others
+            if found[0].value.decorator_list or _is_handed_on(found[0].value, found[0].scope):
+                foreign.append("a decorated base")
+        else:
+            foreign.append(body.outer.dotted(base))
+    return known, list(dict.fromkeys(foreign))
+
+
+def _attribute_of(scope: Scope, name: str) -> list[Binding]:
+    """The bindings of a module's or a class's attribute, counting `TestOrders.name = ...` after the class."""
+    later = []
+    if scope.outer and isinstance(scope.node, ast.ClassDef):
+        later = scope.outer.own(f"{scope.node.name}.{name}")
+    return later if later and not later[-1].conditions else later + scope.own(name)
+
+
+def _members(group: list[Scope]) -> dict[str, list[Binding]]:
+    found: dict[str, list[Binding]] = {}
+    for scope in reversed(group):
+        names = [name for name in scope.bindings if name.isidentifier()]
+        if scope.outer and isinstance(scope.node, ast.ClassDef):
+            prefix = f"{scope.node.name}."
+            names += [name.removeprefix(prefix) for name in scope.outer.bindings if name.startswith(prefix)]
+        for name in names:
+            bindings = _attribute_of(scope, name)
+            uncovers_base = bindings[-1].conditions or isinstance(bindings[-1].value, ast.Delete)
+            found[name] = bindings + found.get(name, []) if uncovers_base else bindings
+    return found
+
+
+def _unwrapped(binding: Binding) -> tuple[ast.AST | str | None, Scope, list[ast.expr]]:
+    """The definition behind `test_b = test_a` or `test_a = skip(test_a)`, and the decorators applied by hand."""
+    node, scope = binding.value, binding.scope
+    wrappers: list[ast.expr] = []
+    while True:
+        match node:
+            case ast.Call(decorator, [ast.Name() | ast.Attribute() | ast.Call() as node], []):
+                wrappers.append(decorator)
+            case ast.Name() if found := scope.lookup(node):
+                node, scope = found[0].value, found[0].scope
+            case ast.Attribute(ast.Name() as owner, name) if (found := scope.lookup(owner)) and isinstance(
+                found[0].value, ast.ClassDef
+            ):
+                found = found[0].scope.inner(found[0].value).own(name)
+                node, scope = (found[0].value, found[0].scope) if found else (None, scope)
+            case _:
+                # Only a decorator is known to give back what it was given.
+                return node if not wrappers or isinstance(node, Function | ast.ClassDef) else None, scope, wrappers
+
+
+def _test_flag(group: list[Scope], *member: str) -> bool | None:
+    """What `__test__` is set to, on the group or on one of its members. It hides or shows a test, whatever its name."""
+    for scope in group:
+        for value, home, _, conditions in _attribute_of(scope, ".".join((*member, "__test__"))):
+            return home.truth(value) if isinstance(value, ast.expr) and not conditions else None
+    return None
+
+
+def _generates_tests(module: Scope, content: bytes) -> bool:
+    """Whether importing the module may bind names that do not show in it."""
+    for statement, _ in module.statements:
+        match statement:
+            case ast.Expr(ast.Call(callee, arguments)):
+                name = module.dotted(callee)
+                if not name.startswith(("pytest.", "unittest.", "logging.")) and (
+                    re.search("test|scenario|generate", name.rpartition(".")[2].lower())
+                    or any(isinstance(node, ast.Name) and node.id == "__name__" for node in arguments)
+                ):
+                    return True
+    if not re.search(rb"setattr|globals|locals|vars|exec|modules|__dict__", content):
+        return False
+    # The body of a test or a fixture runs after collection, so it adds none.
+    pending: list[ast.AST] = [module.node]
+    while pending:
+        match node := pending.pop():
+            case ast.Call(ast.Name(name)) if name in _GENERATORS:
+                return True
+            case ast.Subscript(ast.Attribute(attr="modules"), ast.Name("__name__")):
+                return True
+        if not (isinstance(node, Function) and node.name.startswith(("test", "setUp", "setup", "tearDown"))):
+            pending += ast.iter_child_nodes(node)
+    return False
+
+
+def _is_handed_on(node: ast.ClassDef, scope: Scope) -> bool:
+    """Whether the class is passed to a function, or has a method called, which may add tests to it."""
+    for statement, _ in scope.statements:
+        if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
+            parts = [*call.args, call.func.value] if isinstance(call.func, ast.Attribute) else call.args
+            if any(isinstance(part, ast.Name) and part.id == node.name for part in parts):
+                return True
+    return False
 
 
 def _test_tokens(function: Function, scope: Scope) -> tuple[str, ...]:
@@ -234,7 +318,7 @@ def _calls(node: ast.AST | str | None, scope: Scope) -> Iterator[ast.Call]:
 def _params(node: ast.AST | str | None, scope: Scope) -> Iterator[tuple[str, list[Mark]]]:
     """Each parameter that a `parametrize` mark or a fixture's decorator lists, with its marks."""
     for call in _calls(node, scope):
-        name, options = scope.called(call), {keyword.arg: keyword.value for keyword in call.keywords}
+        name, options = scope.called(call), keywords_of(call)
         if name.endswith("mark.parametrize"):
             options = dict(zip(("argnames", "argvalues", "indirect", "ids"), call.args, strict=False)) | options
             if "argnames" in options and "argvalues" in options:
@@ -270,7 +354,7 @@ def _listed(values: ast.expr, ids: ast.expr | None, single: bool, scope: Scope) 
     for index, (row, literal) in enumerate(rows):
         options: dict[str | None, ast.expr] = {}
         if isinstance(row, ast.Call) and _is_param(row, scope):
-            parts, options = row.args, {keyword.arg: keyword.value for keyword in row.keywords}
+            parts, options = row.args, keywords_of(row)
         else:
             parts = row.elts if isinstance(row, ast.Tuple | ast.List) and not single else [row]
         label = options.get("id") or (labels[index] if labels else None)
@@ -317,13 +401,11 @@ def _id(node: ast.expr, scope: Scope) -> str | None:
 _MODULE_SET_UP = ("setUpModule", "setup_module")
 _CLASS_SET_UP = ("setUp", "asyncSetUp", "setUpClass", "setup_class", "setup_method")
 
-Params = list[tuple[str, list[Mark]]]
-
 
 class _Fixtures:
-    """The fixtures that the tests of a module or class can see. `levels` has the module, then the classes in it."""
+    """The fixtures that the tests of a module or class can see."""
 
-    def __init__(self, levels: list[list[Scope]], may_skip: bool) -> None:
+    def __init__(self, levels: Levels, may_skip: bool) -> None:
         self._may_skip = may_skip
         self._named: dict[str, list[tuple[Function, Scope, ast.expr]]] = {}
         self._always: list[str] = []
@@ -361,7 +443,7 @@ class _Fixtures:
         return found, listed
 
     def _declare(self, scope: Scope) -> None:
-        applied = [(binding.value, binding.scope) for binding in attribute_of(scope, "pytestmark")]
+        applied = [(binding.value, binding.scope) for binding in _attribute_of(scope, "pytestmark")]
         if isinstance(scope.node, ast.ClassDef) and scope.outer:
             applied += [(decorator, scope.outer) for decorator in scope.node.decorator_list]
         for value, home in applied:
@@ -372,7 +454,7 @@ class _Fixtures:
                 for decorator in node.decorator_list:
                     call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
                     if scope.dotted(call.func).endswith("fixture"):
-                        options = {keyword.arg: keyword.value for keyword in call.keywords}
+                        options = keywords_of(call)
                         called = str(given.value) if isinstance(given := options.get("name"), ast.Constant) else name
                         self._named.setdefault(called, []).append((node, scope, decorator))
                         if "autouse" in options and scope.truth(options["autouse"]):
