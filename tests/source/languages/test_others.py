@@ -235,7 +235,7 @@ def test_marks_and_layout_are_no_part_of_a_tests_code(language, plain, marked):
     one, other, edited = (
         suite({path: template % text}).tests(path)[0] for text in (plain, marked, plain.replace("go", "do"))
     )
-    assert one.body == other.body != edited.body
+    assert one.tokens() == other.tokens() != edited.tokens()
 
 
 def test_a_test_keeps_its_node_and_its_line():
