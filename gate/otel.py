@@ -17,6 +17,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 from urllib.parse import quote
 
+from gate.languages.catalog import PYTHON
+
 FOLDER_VARIABLE = "GATE_TRACES"
 ROLL = "services"
 TRUNCATED = "truncated"
@@ -93,7 +95,7 @@ class Recorder:
 
     def _path_of(self, filename: str) -> str | None:
         real = os.path.realpath(filename)
-        ours = filename.endswith(".py") and real.startswith(self._root) and "-packages" not in real
+        ours = PYTHON.owns(filename) and real.startswith(self._root) and "-packages" not in real
         if len(self.paths) >= _MAX_FILES:
             self.paths.clear()
         self.paths[filename] = path = real[len(self._root) :].replace(os.sep, "/") if ours else None
@@ -121,7 +123,7 @@ def _is_importing() -> bool:
     """Whether a module is being imported, but not the one whose import runs the whole service."""
     frame: FrameType | None = sys._getframe()
     for _ in range(16):
-        frame = frame and frame.f_back
+        frame = frame.f_back if frame else None
         if frame and frame.f_code.co_name == "_call_with_frames_removed":
             return True
     return False

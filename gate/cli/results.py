@@ -15,10 +15,9 @@ from gate.errors import GateError
 from gate.flakes.history import history_in
 from gate.junit.reader import cases_in
 from gate.ledger import disk
-from gate.muting.ending import Ending
 from gate.muting.terms import is_shard, recheck_seconds
 from gate.muting.timeline import TimelineBuilder
-from gate.muting.verdict import RunVerdict, judge_run
+from gate.muting.verdict import Invocation, RunVerdict, judge_run
 from gate.output.results import as_data, as_html, as_text, timeline_data, timeline_text
 from gate.text import some
 
@@ -70,10 +69,10 @@ def results(
     """
     recorder, cases = TimelineBuilder(), cases_in(reports)
     watched = recorder.watching(cases) if timeline or form == "html" else cases
-    ending = Ending(exit_code, tests_failed, is_vouched_for=True)
-    judged = _with_history(judge_run(_ledgers(ledger), watched, today, platform, ending))
+    ran = Invocation(exit_code, tests_failed, is_vouched_for=True)
+    judged = _with_history(judge_run(_ledgers(ledger), watched, today, platform, ran))
     why = "`gate results` runs no tests, so it cannot tell a regression from the flake as `gate run` does"
-    judged = replace(judged, rechecks=[failure.unchecked(why) for failure in judged.muted])
+    judged = replace(judged, rechecks=[failure.rechecked("unchecked", why) for failure in judged.muted])
     if form == "json":
         show_json(as_data(judged) | ({"timeline": timeline_data(recorder.timeline())} if timeline else {}))
     elif form == "html":
@@ -131,21 +130,22 @@ def run(
         raise click.UsageError(str(error)) from None
     ledgers = _ledgers(ledger)
     finished = run_tests(command, places, ledgers, today, is_named=bool(ledger), keep_stdout_clear=form == "json")
-    is_explained = finished.code == 1 and any(each.status == "regression" for each in finished.hooked.rechecks)
-    ending = Ending(0 if is_explained else finished.code, tests_failed, command=command)
-    partial = finished.hooked.partial
-    judged = judge_run(ledgers, finished.cases(), today, sys.platform, ending, partial, is_shard=is_shard(os.environ))
-    rechecks = [] if ending.signal else rechecked(judged.muted, seconds)
-    judged = _with_history(replace(judged, rechecks=[*finished.hooked.rechecks, *rechecks]))
+    hooked = finished.hooked
+    is_explained = finished.code == 1 and any(each.status == "regression" for each in hooked.rechecks)
+    ran = Invocation(0 if is_explained else finished.code, tests_failed, command=command, is_shard=is_shard(os.environ))
+    ran = ran._replace(partial=hooked.partial, by_folder=hooked.by_folder)
+    judged = judge_run(ledgers, finished.cases(), today, sys.platform, ran)
+    rechecks = [] if ran.signal else rechecked(judged.muted, seconds)
+    judged = _with_history(replace(judged, rechecks=[*hooked.rechecks, *rechecks]))
     said = [*judged.errors, *judged.warnings]
-    judged.warnings.extend(remark for remark in finished.hooked.remarks if remark not in said)
+    judged.warnings.extend(remark for remark in hooked.remarks if remark not in said)
     if stale := some(list(map(str, finished.stale))):
         judged.warnings.append(f"left out as stale, since this run did not write them: {stale}")
     unshared = None
     if record:
         from gate.flakes.record import Given, NotShared, record_run
 
-        seen = [finished.hooked.as_report()] if finished.hooked.lines else []
+        seen = [hooked.as_report()] if hooked.lines else []
         try:
             done = record_run(Path.cwd(), finished.reports, Given(job=job), today, push=push, seen=seen)
             judged.warnings.extend(done.warnings)

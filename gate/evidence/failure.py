@@ -24,7 +24,7 @@ class Place(NamedTuple):
     text: str = ""
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line}" + f": {self.text}" * bool(self.text)
+        return f"{self.path}:{self.line}: {self.text}" if self.text else f"{self.path}:{self.line}"
 
     @classmethod
     def parse(cls, spelled: str) -> Place:
@@ -63,13 +63,13 @@ class Failure(NamedTuple):
         return (self.type or "a failure") + (f" at {self.place.path}:{self.place.line}" if self.place else "")
 
     def quoted(self, source: Source) -> Failure:
-        return self._replace(place=self.place and self.place.quoted(source))
+        return self._replace(place=self.place.quoted(source)) if self.place else self
 
     def may_be(self, other: Failure, source: Source) -> bool:
         """False only if they are known to differ. A line that was rewritten since may be any line now."""
         if self.type and other.type and self.type != other.type:
             return False
-        here = self.place and self.place.now(source)
+        here = self.place.now(source) if self.place else None
         return not (here and other.place) or here[:2] == other.place[:2]
 
 

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from gate.languages.catalog import PYTHON
-from gate.testid import is_script
+from gate.testid import is_script, is_source_path
 
 Outcome = Literal["passed", "skipped", "failed"]
+JVM_CLASS = re.compile(r"([\w$]+\.)*[A-Z][\w$]*")
+_METHOD = re.compile(r"[a-z_]\w*($|[({\[])")
 _IN_GROUP = re.compile(r"(\w+(?:\[.*\])?)@[^\]]+", re.DOTALL)
 _SUBTEST = re.compile(r"(\w+) [(\[]")
 
@@ -123,6 +125,16 @@ class JUnitCase:
     def has_only_a_title(self) -> bool:
         """The report names no class and no file. Such runners write no reruns, so a title met again is another test."""
         return self.has_no_class and not self.file
+
+    @property
+    def is_prose(self) -> bool:
+        """Its name is free text, as in JavaScript, and not a function's."""
+        return self.has_no_class or is_source_path(self.classname)
+
+    @property
+    def may_be_displayed(self) -> bool:
+        """It may have one of JUnit 5's display names, such as `Settles an order` or `[1] eur`."""
+        return not (self.file or _METHOD.match(self.name)) and bool(JVM_CLASS.fullmatch(self.classname))
 
     @property
     def title(self) -> str:

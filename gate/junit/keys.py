@@ -21,7 +21,6 @@ from gate.ledger.disk import files_below, relative
 from gate.testid import folders_of, is_source_path
 
 PARTS = 4
-_ANY_REPORT = Path()
 
 
 def key_of(case: JUnitCase, root: Path) -> str:
@@ -58,7 +57,7 @@ def _sources(root: Path) -> list[str]:
     return list(filter(is_source_path, files_below(root)))
 
 
-def _case_of(key: str, report: Path) -> JUnitCase:
+def _case_of(key: str, report: Path = Path()) -> JUnitCase:
     runner, classname, file, title = key.split("\t", PARTS - 1)
     runner = runner.partition(" ")[0]
     return JUnitCase(JUnitSuite(report, runner=runner), classname, title, file, by_go=runner == "go")
@@ -66,7 +65,7 @@ def _case_of(key: str, report: Path) -> JUnitCase:
 
 def reported_id(key: str) -> str:
     """The id that `gate results` shows."""
-    return _case_of(key, _ANY_REPORT).id
+    return _case_of(key).id
 
 
 def covered(keys: Iterable[str], tests: Iterable[str], root: Path, folder: str) -> dict[str, list[str]]:
@@ -89,13 +88,12 @@ class Speller:
                 self._by_stem[posixpath.splitext(posixpath.basename(path))[0]].append(path)
 
     def id_of(self, key: str) -> str:
-        case = _case_of(key, _ANY_REPORT)
+        case = _case_of(key)
         steps = case.classname.split(".")
         for length in range(len(steps), 0, -1):
             if path := self._only(PYTHON.file("/".join(steps[:length]))):
                 return "::".join((path, *steps[length:], case.name))
-        is_titled = case.has_no_class or is_source_path(case.classname)
-        if is_titled and (path := self._only(case.file or case.classname)):
+        if case.is_prose and (path := self._only(case.file or case.classname)):
             return f"{path}::{case.name}"
         return case.id
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from urllib.parse import unquote
@@ -19,7 +18,6 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 from gate.errors import GateError
 from gate.junit import go, reruns
 from gate.junit.cases import RERUNS, UNFINISHED, JUnitCase, JUnitSuite, Outcome
-from gate.junit.names import may_be_displayed, method_in_stack
 from gate.testid import is_script, is_source_path
 from gate.text import count
 
@@ -65,13 +63,12 @@ _LONGEST_REFERENCE = 12
 
 def reports_in(paths: Iterable[Path]) -> list[Path]:
     """The reports at some paths. A folder stands for every XML file below it, since any could hold a failure."""
-    found = []
+    found: dict[Path, Path] = {}
     for path in paths:
-        inside = reports_below(path)
-        if not inside:
+        if not (inside := reports_below(path)):
             raise GateError(f"there is no report in {path}", _REMEDY)
-        found += inside
-    return list({path.resolve(): path for path in found}.values())
+        found |= {report.resolve(): report for report in inside}
+    return list(found.values())
 
 
 def reports_below(path: Path) -> list[Path]:
@@ -288,9 +285,7 @@ class _ReportReader:
         message = given.get("message", "")[:_MAX_MESSAGE]
         self._failures += tag in ("failure", "error")
         if tag in ("failure", "error") and not self._todo:
-            if self._text is None and (
-                self._with_text or case.by_go or case.has_only_a_title or may_be_displayed(case)
-            ):
+            if self._text is None and (self._with_text or case.by_go or case.has_only_a_title or case.may_be_displayed):
                 self._text = []
             case.outcome, case.message, case.xfailed = "failed", message, False
             case.own &= not _WIDER_MESSAGE.match(message)
@@ -363,8 +358,8 @@ class _ReportReader:
             case.message = case.message[:_MAX_MESSAGE]
         elif output and case.has_only_a_title:
             case.frames = tuple({unquote(file).replace("\\", "/") for file in _FRAME.findall(output)})
-        elif may_be_displayed(case):
-            case.method = method_in_stack(case, output)
+        elif case.may_be_displayed:
+            case.method = _method_in_stack(case, output)
 
     def close(self) -> None:
         go.mark_parents([case for case in self._held if case.by_go])
@@ -382,6 +377,13 @@ def _is_a_container(case: JUnitCase) -> bool:
     if case.by_node:
         return not case.suite.names and is_source_path(case.name) and case.message == "test failed"
     return case.name == case.classname and "." in case.name and (" " not in case.name or case.name in case.suite.names)
+
+
+def _method_in_stack(case: JUnitCase, stack: str) -> str:
+    """The outermost method of the case's class in its failure's stack, which is the one that JUnit called."""
+    frame = rf"^\s*at (?:\S*/)?{re.escape(case.classname)}\.(?:lambda\$)?([^.($\n]+)"
+    methods: list[str] = re.findall(frame, re.split(r"\n\s*(?:Caused by|Suppressed):", stack)[0], re.MULTILINE)
+    return methods[-1] if methods else ""
 
 
 def _name(given: Mapping[str, str]) -> str:
@@ -409,17 +411,11 @@ def _cleaned(file: BinaryIO) -> Iterator[bytes]:
     chunk = file.read(CHUNK_BYTES)
     is_utf16 = b"\0" in chunk[:4]  # There, such bytes are halves of ordinary characters.
     while chunk:
-        if _OPEN_REFERENCE.search(chunk[-_LONGEST_REFERENCE:]):
-            chunk += b"".join(islice(_through_semicolon(file), _LONGEST_REFERENCE))
+        following = file.read(CHUNK_BYTES)
+        if following and (cut := _OPEN_REFERENCE.search(chunk, len(chunk) - _LONGEST_REFERENCE)):
+            chunk, following = chunk[: cut.start()], cut[0] + following
         if not is_utf16:
             chunk = _COLOUR.sub(b"", _ESCAPE_REFERENCE.sub(b"\x1b", chunk))
             chunk = _FORBIDDEN_REFERENCE.sub(b"?", chunk).translate(_MASK)
         yield chunk
-        chunk = file.read(CHUNK_BYTES)
-
-
-def _through_semicolon(file: BinaryIO) -> Iterator[bytes]:
-    while byte := file.read(1):
-        yield byte
-        if byte == b";":
-            return
+        chunk = following

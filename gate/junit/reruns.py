@@ -12,9 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from gate.junit.cases import JUnitCase, JUnitSuite
-from gate.junit.names import JVM_CLASS
-from gate.testid import is_source_path
+from gate.junit.cases import JVM_CLASS, JUnitCase, JUnitSuite
 
 _METHOD = re.compile(r"\w+(\(\))?")
 _NO_FUNCTION = re.compile(r"\[|[^(\[]* ")
@@ -55,8 +53,7 @@ def _may_be_namesakes(cases: Sequence[JUnitCase]) -> bool:
         return False
     if any(each.variant != case.variant for each in cases):
         return True
-    is_titled = case.has_no_class or is_source_path(case.classname) or case.file.endswith("_spec.rb")
-    return is_titled or bool(_NO_FUNCTION.match(case.name))
+    return case.is_prose or case.file.endswith("_spec.rb") or bool(_NO_FUNCTION.match(case.name))
 
 
 def is_gradles(case: JUnitCase) -> bool:

@@ -83,6 +83,10 @@ class Cause:
         """If `clear` passes only by luck: trials of which `--wake` takes the first that passes without the change."""
         yield from self.varied(self._anew(alone))
 
+    def redrawn(self, trial: Trial, step: int) -> Trial:
+        """The trial with this cause's seed, if it has one, so many steps on. tox may have fixed the one that fails."""
+        return _stepped(trial, step, self.conditions)
+
     def _anew(self, trial: Trial) -> Trial:
         return trial._replace(fresh=True) if self.at_import else trial
 
@@ -126,7 +130,7 @@ class _Seeded(Cause):
         """A module may draw numbers as it is imported, so another seed takes a new process."""
         yield alone
         for step in range(1, _SEEDS_TO_WAKE):
-            yield _stepped(alone, step, self.conditions)._replace(fresh=True)
+            yield self.redrawn(alone, step)._replace(fresh=True)
 
 
 class _Loaded(Cause):

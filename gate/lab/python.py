@@ -85,11 +85,18 @@ class Python(NamedTuple):
         while top != root and (top / "__init__.py").is_file():
             top = top.parent
         homes = [home for home in file.parents if home.name in _SOURCES or home == top != file.parent]
-        for home in (home for home in homes if root in home.parents and str(home) not in self.path):
-            for copy in (Path(site, file.relative_to(home)) for site in self.sites):
-                if copy.is_file() and file.is_file() and not filecmp.cmp(file, copy, False):
-                    return copy
-        return None
+        homes = [home for home in homes if root in home.parents and str(home) not in self.path]
+        return next((copy for copy in self._copies(file, homes) if not filecmp.cmp(file, copy, False)), None)
+
+    def has_copy(self, root: Path, path: str) -> bool:
+        """Whether this very module is installed, as it is under tox: `shop/tax.py` for `src/shop/tax.py`."""
+        file, homes = root / path, [root / home for home in Path(path).parents]
+        return any(file.stat().st_size and filecmp.cmp(file, copy, False) for copy in self._copies(file, homes))
+
+    def _copies(self, file: Path, homes: list[Path]) -> Iterator[Path]:
+        """The installed files that are imported by the name which this one has from any of these folders."""
+        copies = (Path(site, file.relative_to(home)) for home in homes for site in self.sites)
+        return (copy for copy in copies if copy.is_file() and file.is_file())
 
 
 def python_for(root: Path, start: Path) -> Python:

@@ -82,6 +82,7 @@ class RunnerTable:
     junit: str
     folder: str
     line: int = field(compare=False)
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

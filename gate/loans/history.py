@@ -18,7 +18,7 @@ from gate.ledger.model import EVIDENCE_DAYS, Entry
 from gate.ledger.revisions import LedgerReader
 from gate.ledger.touches import Touches
 from gate.loans.study import OpenLedger
-from gate.muting.control import began_on, first_listing
+from gate.muting.control import loan_start
 from gate.selection.suite import Suite
 from gate.testdiff import compare
 from gate.testid import folders_of, parse_id
@@ -42,11 +42,10 @@ class Beginning(NamedTuple):
     @classmethod
     def of(cls, ledger: OpenLedger, entry: Entry) -> Beginning | None:
         """None where there is no history."""
-        if not ((repo := ledger.repo) and (head := repo.ask("rev-parse", "--verify", "--quiet", "HEAD"))):
+        if not (repo := ledger.repo):
             return None
-        commit = first_listing(repo, entry)
-        began = commit.id if commit else head
-        return cls(entry, began[:7], began_on(repo, entry), read_change(repo, Range(began, began, WORKTREE, "")))
+        began, date = loan_start(repo, entry)
+        return cls(entry, began[:7], date, read_change(repo, Range(began, began, WORKTREE, ""))) if began else None
 
     @property
     def edits(self) -> Edits:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import datetime
 import os
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from gate.ledger.reading import read_ledger
 from gate.ledger.revisions import LedgerReader
 from gate.vcs.ancestry import Fetcher
 from gate.vcs.change import WORKTREE, Range, edits_for, read_change
-from gate.vcs.log import Commit, first_parents
+from gate.vcs.log import first_parents
 from gate.vcs.ranges import Targets, local_range
 from gate.vcs.refs import Refs, Tip
 from gate.vcs.repo import Repo
@@ -52,7 +51,7 @@ class Control(NamedTuple):
         for path in self.edits:
             if needs_a_build(path):
                 return f"{path} differs there, and has to be built or installed"
-            if PYTHON.owns(path) and _is_installed(root, path):
+            if PYTHON.owns(path) and python_for(root, root).has_copy(root, path):
                 return f"the tests may import an installed copy of {path}"
         return None
 
@@ -61,16 +60,13 @@ def controls(ledger_file: LedgerFile, entry: Entry) -> Iterator[Control]:
     """The merge base, unless this is a trunk; and then the commit where the loan began. It fetches what is missing."""
     if not top_of(ledger_file.root):
         return
-    finders: dict[str, Callable[[Repo], str | None]] = {
-        "the merge base": lambda repo: _merge_base(repo, ledger_file),
-        "where the loan began": lambda repo: _beginning(repo, entry),
-    }
     is_new = False  # Whether the entry is missing from the control before this one, the merge base.
-    for name, find in finders.items():
+    forge = current_forge(os.environ)
+    for name, find in (("the merge base", _merge_base), ("where the loan began", _fetched_start)):
         try:
             repo = Repo(ledger_file.root)
-            repo.set_environment(_NEVER_WAIT)
-            if not (commit := find(repo)):
+            repo.set_environment({**_NEVER_WAIT, **(forge.credentials() if forge else {})})
+            if not (commit := find(repo, ledger_file, entry)):
                 continue
             change = read_change(repo, Range(commit, commit, WORKTREE, ""))
             edits = edits_for(change, change.base)
@@ -80,31 +76,14 @@ def controls(ledger_file: LedgerFile, entry: Entry) -> Iterator[Control]:
         is_new = not _lists(repo, commit, entry)
 
 
-def first_listing(repo: Repo, entry: Entry) -> Commit | None:
-    """The commit that added an entry, as far back as the clone goes. None if it is not committed."""
-    first = None
-    for commit in reversed(first_parents(repo, None, None, [f":(literal){entry.ledger}"])):
-        if not _lists(repo, commit.id, entry):
-            break
-        first = commit
-    return first
-
-
-def began_on(repo: Repo, entry: Entry) -> datetime.date | None:
-    """The day on which a loan began, if its entry or the history tells. Earlier runs cannot show that it is fixed."""
-    if entry.opened or not repo.ask("rev-parse", "--verify", "--quiet", "HEAD"):
-        return entry.opened
-    commit = first_listing(repo, entry)
-    return commit.date if commit and commit.parent else None  # A shallow clone's oldest commit may be far too new.
-
-
-def _merge_base(repo: Repo, ledger_file: LedgerFile) -> str | None:
+def _merge_base(repo: Repo, ledger_file: LedgerFile, entry: Entry) -> str | None:
     """None on a trunk. There the commit before is no control, or a regression would be red for one push only."""
     if forge := current_forge(os.environ):
-        # It comes first, since it also gives git the job's credentials.
-        ranges, facts = forge.ranges(repo, LedgerReader(), None), forge.facts()
+        facts = forge.facts()
         trunks = (facts.trunk or "", *ledger_file.ledger.policy.trunks)
-        return None if any(fnmatchcase(facts.branch or "", each) for each in trunks) else ranges[0].base
+        if any(fnmatchcase(facts.branch or "", each) for each in trunks):
+            return None
+        return next((each.base for each in forge.ranges(repo, LedgerReader(), None)), None)
     refs, branch = Refs(repo), repo.ask("symbolic-ref", "--quiet", "--short", "HEAD")
     fetcher, head = Fetcher(refs, ""), refs.revision("HEAD")
     targets = Targets(fetcher, fetcher.branches("") if repo.shallow else refs.branches(refs.remote), LedgerReader())
@@ -117,16 +96,35 @@ def _merge_base(repo: Repo, ledger_file: LedgerFile) -> str | None:
     return None if base == head.commit and not branch else base
 
 
-def _beginning(repo: Repo, entry: Entry) -> str | None:
-    head = repo.run("rev-parse", "--verify", "HEAD").strip()
-    fetcher = Fetcher(Refs(repo), "")
-    if forge := current_forge(os.environ):
-        with suppress(GateError):  # This is for the job's credentials.
-            forge.ranges(repo, LedgerReader(), None)
+def _fetched_start(repo: Repo, ledger_file: LedgerFile, entry: Entry) -> str | None:
+    head, fetcher = repo.text("rev-parse", "--verify", "HEAD"), Fetcher(Refs(repo), "")
     while any(_lists(repo, oldest, entry) for oldest in fetcher.cut_off([head])):
         fetcher.deepen(Tip("HEAD", head), [])
-    first = first_listing(repo, entry)
-    return first.id if first else head
+    return loan_start(repo, entry).commit
+
+
+class Start(NamedTuple):
+    """Where and when a loan began. Each is None if it cannot be told."""
+
+    commit: str | None
+    date: datetime.date | None
+
+
+def loan_start(repo: Repo, entry: Entry) -> Start:
+    """The commit that added an entry, as far back as the clone goes. For one that is not committed, HEAD."""
+    head = repo.ask("rev-parse", "--verify", "--quiet", "HEAD")
+    start = Start(head, entry.opened)
+    for commit in reversed(first_parents(repo, None, None, [f":(literal){entry.ledger}"]) if head else []):
+        if not _lists(repo, commit.id, entry):
+            break
+        # A shallow clone's oldest commit, which shows no parent, may be far too new.
+        start = Start(commit.id, entry.opened or (commit.date if commit.parent else None))
+    return start
+
+
+def began_on(repo: Repo, entry: Entry) -> datetime.date | None:
+    """Earlier runs cannot show that a test is fixed. The history is read only if the entry does not tell."""
+    return entry.opened or loan_start(repo, entry).date
 
 
 def _lists(repo: Repo, commit: str, entry: Entry) -> bool:
@@ -135,11 +133,3 @@ def _lists(repo: Repo, commit: str, entry: Entry) -> bool:
     except GateError:
         return False
     return any(each.test == entry.test for each in ledger.entries)
-
-
-def _is_installed(root: Path, path: str) -> bool:
-    """Whether site-packages holds this very module, as it does under tox: `shop/tax.py` for `src/shop/tax.py`."""
-    parts = path.split("/")
-    copies = (Path(folder, *parts[start:]) for folder in python_for(root, root).sites for start in range(len(parts)))
-    source = (root / path).read_bytes() if (root / path).is_file() else b""
-    return bool(source) and any(copy.is_file() and copy.read_bytes() == source for copy in copies)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import datetime
 import glob
+import json
 import os
 import shutil
 import signal
@@ -21,11 +22,12 @@ from gate.errors import GateError
 from gate.forges.catalog import TOKEN_VARIABLES
 from gate.junit.cases import JUnitCase
 from gate.junit.reader import cases_in, reports_below
+from gate.lab.runners.catalog import FAMILIES
+from gate.lab.shell import Step
 from gate.ledger.disk import LedgerFile, top_of
-from gate.muting.inside import HOOKS, ask
-from gate.muting.inside.lines import Hooked, read_lines
-from gate.muting.terms import LEDGER_VARIABLE, RECHECK_VARIABLE, RUN_VARIABLE, MutedFailure, Recheck
-from gate.muting.verdict import SOME_GO_PACKAGES
+from gate.muting.hooks import Hooked
+from gate.muting.terms import LEDGER_VARIABLE, RECHECK_VARIABLE, RUN_VARIABLE, Recheck
+from gate.muting.verdict import MutedFailure, asking
 
 _REMEDY = "make the command write its JUnit XML there; if it stopped early, its output says why"
 _UNSEEN_REMEDY = (
@@ -67,17 +69,16 @@ def run_tests(
     """
     before = {report: _stamp(report) for place in places for report in _reports_at(place)}
     with tempfile.TemporaryDirectory(prefix="gate-run-") as name:
-        ask.prepare(folder := Path(name), ledgers, today)
-        env = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES} | {RUN_VARIABLE: name}
+        Path(name, "ask.json").write_text(json.dumps(asking(ledgers, today)), "utf-8")
+        env = {key: value for key, value in os.environ.items() if key not in TOKEN_VARIABLES} | {RUN_VARIABLE: name}
         env[LEDGER_VARIABLE] = str(ledgers[0].file) if is_named else ""
-        for variables in HOOKS:
-            env |= variables(folder, env)
+        for family in FAMILIES:
+            env |= family.hook(Path(name), Step(env, command))
         code = _wait_for(command, env, keep_stdout_clear)
-        hooked = read_lines(folder)
+        hooked = Hooked(Path(name))
     ended = f"was ended by signal {-code}" if code < 0 else f"exited {code}"
-    if not hooked and not places:
+    if not hooked.reached_a_runner and not places:
         raise GateError(f"the command {ended}, and the gate saw none of its tests", _UNSEEN_REMEDY)
-    hooked = hooked or Hooked([], set(), [])
     had_nothing_to_do = hooked.partial and not hooked.lines
     fresh, stale = [], []
     for place in places:
@@ -89,15 +90,13 @@ def run_tests(
         fresh += [report for report in written if not (hooked.partial and _is_empty(report))]
         stale += sorted(set(found) - set(written))
     root = top_of(Path.cwd()) or Path.cwd()
-    if tuple(command[:2]) == ("go", "test") and ("./..." not in command or not os.path.isfile("go.mod")):
-        hooked.partial.add(SOME_GO_PACKAGES)
     return Finished(code, hooked, *hooked.split(fresh, root.resolve()), stale)
 
 
 def rechecked(failures: Sequence[MutedFailure], seconds: float) -> list[Recheck]:
     if not failures or not seconds:
-        return [failure.unchecked(f"{RECHECK_VARIABLE} is 0") for failure in failures]
-    from gate.muting.recheck import recheck  # It loads the lab.
+        return [failure.rechecked("unchecked", f"{RECHECK_VARIABLE} is 0") for failure in failures]
+    from gate.muting.recheck import recheck  # It loads the rest of the lab.
 
     return recheck(failures, Path.cwd(), seconds)
 

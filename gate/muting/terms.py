@@ -5,13 +5,11 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from gate.ledger.disk import LedgerFile, why_shadowed
 from gate.ledger.model import Entry
 from gate.ledger.policy import applies_on, why_void
-from gate.ledger.typed import as_typed
 from gate.text import count
 
 RUN_VARIABLE = "GATE_RUN"
@@ -21,29 +19,6 @@ LEDGER_VARIABLE = "GATE_RUN_LEDGER"
 SHARD_VARIABLE = "GATE_SHARD"
 RECHECK_VARIABLE = "GATE_RECHECK_SECONDS"
 _RECHECK_SECONDS = "600"
-
-
-class MutedFailure(NamedTuple):
-    """`test` is the one that failed, by its path from the root. The entry may be wider, such as its whole file."""
-
-    ledger: LedgerFile
-    entry: Entry
-    test: str
-    seconds: float = 0
-    """How long it took."""
-    folder: Path | None = None
-    """Where its runner was started, if that is known."""
-    env: Mapping[str, str] = {}
-    """Variables that a rerun needs, such as GOFLAGS with the build tags."""
-    words: tuple[str, ...] = ()
-    """Its runner's command line, if that is known."""
-
-    @property
-    def shown(self) -> str:
-        return as_typed(self.test, self.ledger.root, self.entry.folder)
-
-    def unchecked(self, why: str) -> Recheck:
-        return Recheck(self.shown, "unchecked", why)
 
 
 class Recheck(NamedTuple):
@@ -82,15 +57,13 @@ def is_shard(environ: Mapping[str, str]) -> bool:
     return environ.get(SHARD_VARIABLE, "") not in ("", "0")
 
 
-class InForce(NamedTuple):
-    """The entries that apply to a run, and a warning for each fault of the ledger and each entry that is void."""
+def in_force(
+    ledger_file: LedgerFile, today: datetime.date, platform: str, *, alone: bool = False
+) -> tuple[list[Entry], list[str]]:
+    """The entries that apply to a run, and a warning for each fault of the ledger and each entry that is void.
 
-    entries: list[Entry]
-    warnings: list[str]
-
-
-def in_force(ledger_file: LedgerFile, today: datetime.date, platform: str, *, alone: bool = False) -> InForce:
-    """An entry gives way to a ledger that is nearer to its test, unless this one is used `alone`."""
+    An entry gives way to a ledger that is nearer to its test, unless this one is used `alone`.
+    """
     ledger, entries = ledger_file.ledger, []
     warnings = [f"{ledger.path}:{fault.line}: {fault.message}; {fault.help}" for fault in ledger.faults]
     for entry in ledger.entries:
@@ -98,7 +71,7 @@ def in_force(ledger_file: LedgerFile, today: datetime.date, platform: str, *, al
             warnings.append(mutes_nothing(entry, why))
         elif applies_on(entry, platform):
             entries.append(entry)
-    return InForce(entries, warnings)
+    return entries, warnings
 
 
 def mutes_nothing(entry: Entry, why: str) -> str:

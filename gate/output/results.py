@@ -30,10 +30,10 @@ pre { margin: 0; padding: .75rem; background: var(--panel); white-space: pre-wra
 def as_data(run: RunVerdict) -> dict[str, object]:
     return {
         "ok": run.ok,
-        "tests": run.tests,
+        "tests": run.counts.total(),
         "verifying": run.verifying,
-        "skipped": run.skipped,
-        "failed": run.failed,
+        "skipped": run.counts["skipped"],
+        "failed": run.counts["failed"],
         "failures": [
             {"test": each.test, "message": each.message} | ({"history": run.history[each.test]} if run.history else {})
             for each in run.failures
@@ -47,7 +47,7 @@ def as_data(run: RunVerdict) -> dict[str, object]:
 
 def as_text(run: RunVerdict) -> str:
     error = click.style("error:", fg="red", bold=True)
-    lines = [headcount(run.tests, run.in_quarantine, run.skipped, "skipped")]
+    lines = [headcount(run.counts.total(), run.counts["quarantined"], run.counts["skipped"], "skipped")]
     lines += [printable(f"  {each.outcome}: {each.test} ({time_left(each.days_left)})") for each in run.quarantined]
     lines += [printable(line) for each in run.rechecks for line in each.lines]
     lines += warning_lines(run.warnings)
@@ -56,8 +56,8 @@ def as_text(run: RunVerdict) -> str:
         lines.append(f"{error} {printable(shown)} failed" + (f": {printable(first)}" if first else ""))
         if run.history:
             lines.append(f" note: {printable(run.history[test])}")
-    if run.failed > _SHOWN:
-        lines.append(f"{error} and {count(run.failed - _SHOWN, 'more test')} failed")
+    if (more := run.counts["failed"] - _SHOWN) > 0:
+        lines.append(f"{error} and {count(more, 'more test')} failed")
     lines += [f"{error} {printable(text)}" for text in run.errors]
     return "\n".join([*lines, "Passed." if run.ok else "Failed."])
 

@@ -34,7 +34,7 @@ def libraries() -> dict[str, str]:
     return {} if found == {_BESIDE_THE_GATE} else {_LIBRARIES: os.pathsep.join(sorted(found))}
 
 
-def variables(folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
+def variables(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables that bring the plugin into each pytest of a command."""
     paths = filter(None, (environ.get("PYTHONPATH"), str(SCRIPT.parent)))
     return {"PYTHONPATH": os.pathsep.join(paths), _PYTHON: sys.executable, **libraries()}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gate.junit.keys import Speller, covered, key_of
-from gate.junit.names import named_like
+from gate.junit.matching import named_like
 from gate.junit.reader import cases_of
 from gate.junit.reruns import attempts, flaked
 from tests.results.support import case, element, failed, failing, listing, report, results, suite, write

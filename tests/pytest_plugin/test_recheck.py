@@ -121,6 +121,14 @@ def test_a_push_to_the_trunk_in_ci_is_held_to_the_start_of_the_loan(project, mon
     assert found(project) == [f"{began}, where the loan began"]
 
 
+def test_a_tags_pipeline_has_no_merge_base(project, monkeypatch):
+    began = project.start("").land({"quarantine.toml": LOAN})[:7]
+    project.git("switch", "--detach", "main")
+    for name, value in {"GITLAB_CI": "true", "CI_COMMIT_TAG": "v1", "CI_DEFAULT_BRANCH": "main"}.items():
+        monkeypatch.setenv(name, value)
+    assert found(project) == [f"{began}, where the loan began"]
+
+
 def test_a_control_that_may_run_the_changes_code_is_none(project, monkeypatch):
     project.write({"src/library/fees.py": FEES, "site/library/fees.py": FEES, "src/library/new.py": "x = 1\n"})
     python = python_for(project.root, project.root)._replace(sites=(str(project.root / "site"),))

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from gate.evidence.observation import Tally
+from gate.lab.runners import javascript
+from gate.lab.shell import Step
 from gate.ledger import disk
 from gate.muting import recheck
 from gate.muting.control import controls
-from gate.muting.inside import node
-from gate.muting.inside.lines import read_lines
-from gate.muting.terms import MutedFailure
+from gate.muting.hooks import Hooked
+from gate.muting.verdict import MutedFailure
 from tests.project import NEVER, entry
 from tests.runners import node_tools
 
@@ -124,9 +125,10 @@ def test_what_fails_beside_a_muted_failure_fails_the_run(project, runner, beside
 @pytest.mark.parametrize("runner", COMMANDS)
 def test_a_retry_is_seen_and_paths_may_hold_spaces(project, runner, tmp_path, monkeypatch):
     shop(project, runner).write({"cart.test.js": None, "a b.test.js": HEADERS[runner] + RETRIED})
-    folder = shutil.copytree(Path(node.__file__).parent, tmp_path / "the hook")
-    monkeypatch.setattr(node, "__file__", str(folder / "__init__.py"))
-    done = project.run(*COMMANDS[runner].split(), env=node.variables(folder, {}) | {"GATE_RUN": str(folder)})
+    folder = shutil.copytree(Path(javascript.__file__).parent, tmp_path / "the hook")
+    monkeypatch.setattr(javascript, "__file__", str(folder / "__init__.py"))
+    hook = javascript.JAVASCRIPT.hook(folder, Step({}, ()))
+    done = project.run(*COMMANDS[runner].split(), env=hook | {"GATE_RUN": str(folder)})
     assert done.returncode == 0, done.stdout + done.stderr
-    (line,) = read_lines(folder).lines
+    (line,) = Hooked(folder).lines
     assert (Path(line.file).name, line.name, line.attempts) == ("a b.test.js", "pays", ["failed", "passed"])

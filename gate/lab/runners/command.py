@@ -60,7 +60,7 @@ class Command(Preset):
             cause = f"the name of {test} would be taken for an option"
             raise CannotRun(cause, "join the placeholder to its option with `=` in the [[runner]] table")
         self._tests.setdefault(argv, set()).add(test)
-        return Step({}, argv)
+        return Step(self._table.variables, argv)
 
     def watched(self, site: Site, step: Step, *, cover: bool) -> Step:
         self._running[site.tree] = self._tests[tuple(step.argv)], self._reports(site)

@@ -271,5 +271,7 @@ class Family(NamedTuple):
     """Given a test file and the topmost folder, where the runner starts, if not at the language's manifest."""
     preset: Callable[[Project, str], Preset | None] = lambda project, file: None
     """The preset for a test file. None if it has another runner."""
+    hook: Callable[[Path, Step], dict[str, str]] = lambda folder, command: {}
+    """Given the folder and the command of `gate run`, the variables that bring a muting hook into these runners."""
     tripwire: Callable[[bytes], bytes] = lambda content: b"throw new Error(%s);\n" % TRIPPED
     """Given a source file, one that fails whatever loads or compiles it."""

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gate.muting.terms import RECHECK_VARIABLE, MutedFailure, Recheck, recheck_seconds
+from gate.muting.terms import RECHECK_VARIABLE, Recheck, recheck_seconds
 from gate.visitor import IS_VISITING, OWN_PYTHON, PYTHON_VARIABLE
 
 Muted = tuple[str, str, str]
@@ -85,7 +85,9 @@ def _leads_out(word: str) -> bool:
 
 def _main() -> None:
     from gate.ledger import disk
+    from gate.muting.hooks import Line
     from gate.muting.recheck import recheck
+    from gate.muting.verdict import MutedFailure
 
     os.chdir(sys.argv[1])
     os.environ.update({PYTHON_VARIABLE: sys.argv[2], "PYTHONPATH": os.environ.pop(_PATHS)})
@@ -93,7 +95,7 @@ def _main() -> None:
     for file, listed, test, seconds in json.load(sys.stdin):
         ledger = disk.load(Path(file))
         entry = next(each for each in ledger.ledger.entries if each.spelled == listed)
-        failures.append(MutedFailure(ledger, entry, test, seconds, cwd))
+        failures.append(MutedFailure(ledger, entry, test, Line(seconds=seconds, folder=str(cwd))))
     print(json.dumps(recheck(failures, cwd, recheck_seconds(os.environ))))
 
 

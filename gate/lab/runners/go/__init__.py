@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from gate.lab.project import Project
 from gate.lab.runners.runner import Family, Harness, Preset
+from gate.lab.shell import Step
 from gate.languages import catalog
 
 
@@ -13,6 +15,12 @@ def _go_test(project: Project, file: str) -> Preset:
     from gate.lab.runners.go.preset import Go  # Only a project that needs it waits for the import.
 
     return Go(project)
+
+
+def _hook(folder: Path, command: Step) -> dict[str, str]:
+    from gate.lab.runners.go.hook import variables
+
+    return variables(folder, command)
 
 
 def _tripwire(content: bytes) -> bytes:
@@ -25,5 +33,6 @@ GO = Family(
     language=catalog.GO,
     harness=Harness(r"go\.(mod|sum|work)", ("testdata",), rb'(?m)^(import)?\s*"testing"\s*$'),
     preset=_go_test,
+    hook=_hook,
     tripwire=_tripwire,
 )

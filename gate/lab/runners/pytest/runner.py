@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
+from gate import visitor
 from gate.errors import GateError
 from gate.lab.budget import Limits
 from gate.lab.conditions.condition import Conditions
@@ -34,6 +35,7 @@ PYTEST = Family(
     names=("pytest",),
     language=PYTHON,
     harness=Harness("|".join(map(re.escape, _READ_UNASKED)), helper=rb"(?m)^((import|from) _?pytest\b|def pytest_)"),
+    hook=lambda folder, command: visitor.variables(command.variables),
     tripwire=lambda content: b"raise RuntimeError(%s)\n" % TRIPPED,
 )
 

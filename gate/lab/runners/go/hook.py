@@ -20,10 +20,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gate.junit import go
 from gate.junit.cases import Outcome
+
+if TYPE_CHECKING:  # Go starts this file once a package, so it loads nothing of the lab.
+    from gate.lab.shell import Step
 
 _MARK = "\x16"
 """Under -test.v=test2json, it starts each line that is Go's own and not a test's."""
@@ -33,22 +36,26 @@ _SUMMARIES = (f"{_MARK}FAIL", "coverage: ", "testing: warning: no tests to run")
 _FIRST_WITH_SKIP = 20
 """Go 1.20 brought -skip and the marks."""
 _POLL_SECONDS = 0.05
+_SOME_PACKAGES = "GATE_SOME_PACKAGES"
+"""Is set if the user gave `go test` only some of the packages."""
 
 
-def variables(folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """Where it can, it puts the flag in a copy of the file that `go env -w` writes.
+def variables(folder: Path, command: Step) -> dict[str, str]:
+    """What brings the hook into Go. Where it can, it puts the flag in a copy of the file that `go env -w` writes.
 
     A Makefile would take the variable GOFLAGS for its own: it would drop its `GOFLAGS ?= -tags=db`, for one.
     """
-    program = shutil.which("go")
+    program, (environ, words) = shutil.which("go"), command
+    is_some = tuple(words[:2]) == ("go", "test") and ("./..." not in words or not os.path.isfile("go.mod"))
+    choice = {_SOME_PACKAGES: "1" if is_some else ""}
     if environ.get("GOFLAGS") or not program:
-        return {"GOFLAGS": f"{_own_flags(environ)} {_hook()}".strip()}
+        return {"GOFLAGS": f"{_own_flags(environ)} {_hook()}".strip(), **choice}
     stored = subprocess.run([program, "env", "GOENV"], capture_output=True, cwd=folder).stdout
     settings = _settings_in(os.fsdecode(stored).strip())
     flags = _own_flags({"GOFLAGS": settings.get("GOFLAGS", "")})
     lines = (f"{name}={value}\n" for name, value in (settings | {"GOFLAGS": f"{flags} {_hook()}"}).items())
     (folder / "go.env").write_bytes(os.fsencode("".join(lines)))
-    return {"GOENV": str(folder / "go.env")}
+    return {"GOENV": str(folder / "go.env"), **choice}
 
 
 def _hook() -> str:
@@ -194,9 +201,9 @@ class _Package:
 
     def _mute(self, failed: Sequence[_Test]) -> bool:
         """Mute those that are quarantined. True if that leaves only their parents, so that a rerun could pass."""
-        from gate.muting.inside import ask  # Most packages pass, and need not wait for this import.
-
-        answers = ask.muted(self._folder, [{"file": self._file(test), "name": test.name} for test in failed])
+        asking = json.loads((self._folder / "ask.json").read_bytes())
+        question = json.dumps([{"file": self._file(test), "name": test.name} for test in failed])
+        answers = json.loads(subprocess.check_output(asking, input=question.encode()))
         listed = {test.name for test, is_listed in zip(failed, answers, strict=True) if is_listed}
         is_news = not listed <= self._muted
         self._muted |= listed
@@ -243,7 +250,7 @@ class _Package:
         # TestMain can make up tests that no file declares.
         return str(self._files.get(test.name.partition("/")[0]) or min(Path.cwd().glob("*_test.go")))
 
-    def record(self, variables: Mapping[str, str]) -> None:
+    def record(self, flags: str) -> None:
         """Write down each test. One that failed only by its subtests is left out, so that a flake counts once."""
         attempts: dict[str, list[_Test]] = defaultdict(list)
         earlier: set[str] = set()
@@ -260,12 +267,13 @@ class _Package:
                 "muted": name in self._muted,
                 "message": next((go.message_in(test.output) for test in tests if test.outcome != "passed"), ""),
                 "seconds": max(test.seconds for test in tests),
-                "env": variables,
+                "env": {"GOFLAGS": flags},
+                "series": flags,
             }
             for name, tests in attempts.items()
         ]
-        if self._flags.get("run") or self._flags.get("skip"):
-            lines.append({"partial": True})
+        is_partial = self._flags.get("run") or self._flags.get("skip")
+        lines.append({"partial": bool(is_partial), "by_folder": bool(os.environ.get(_SOME_PACKAGES))})
         when = f"{time.time_ns()}-"  # gotestsum's reruns are processes of their own, which have to be read in order.
         with tempfile.NamedTemporaryFile("w", dir=self._folder, prefix=when, suffix=".jsonl", delete=False) as file:
             file.writelines(json.dumps({"runner": "go", **line}) + "\n" for line in lines)
@@ -307,7 +315,7 @@ def main(program: str, *arguments: str) -> int:
     package = _Package(Path(os.environ.pop("GATE_RUN")), launcher, program, arguments)
     code = package.test()
     building = [f"{flag}={built[flag].replace(' ', ',')}" for flag in ("-tags", "-race") if flag in built]
-    package.record({"GOFLAGS": " ".join([own_flags, *building]).strip()})
+    package.record(" ".join([own_flags, *building]).strip())
     return code
 
 

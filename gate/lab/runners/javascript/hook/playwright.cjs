@@ -1,5 +1,5 @@
 // Mutes in Playwright, as one more reporter. It sees a result before `--max-failures` and the exit code count it.
-const { relative } = require("node:path");
+const { relative, sep } = require("node:path");
 const Record = require("./record.cjs");
 
 const CHOOSES_TESTS = /^(-g|--(grep|shard|project|only-changed|last-failed|test-list))/;
@@ -52,7 +52,7 @@ module.exports = class Reporter {
       this.record.add({
         ...identity(test),
         project,
-        words: ["playwright", relative(".", process.argv[1]), "test", ...this.options, ...(project ? [`--project=${project}`] : [])],
+        rerun: { words: this.commandFor(test, project), junit_variable: "PLAYWRIGHT_JUNIT_OUTPUT_FILE" },
         attempts: ran.length ? ran : ["skipped"],
         muted: this.muted.has(test),
         message: test.results.findLast((result) => result.error)?.error.message,
@@ -64,6 +64,14 @@ module.exports = class Reporter {
     if (status !== "passed" || !this.muted.size || !unrun.length) return undefined;
     console.error(`gate: a quarantined test failed, and kept "${unrun[0].title}" from running`);
     return { status: "failed" };
+  }
+
+  // A `[[runner]]` command for this test alone. Playwright empties its output folder, so that is not the user's.
+  commandFor(test, project) {
+    const path = relative(".", identity(test).file).split(sep).filter((step) => step !== "..").join("/");
+    const only = [`/${path.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`, "--grep={pattern}", ...(project ? [`--project=${project}`] : [])];
+    const settings = ["--retries=0", "--reporter=list,junit", "--output=.gate-recheck"];
+    return ["node", relative(".", process.argv[1]), "test", ...this.options, ...only, ...settings];
   }
 };
 

@@ -1,4 +1,4 @@
-// A hook's side of the exchange with `gate run`. See ask.py for the question, and lines.py for the record.
+// A hook's side of the exchange with `gate run`. In gate/muting/, verdict.py has the question, and hooks.py the record.
 const { execFileSync } = require("node:child_process");
 const { randomUUID } = require("node:crypto");
 const { appendFileSync, readFileSync } = require("node:fs");
@@ -34,7 +34,7 @@ module.exports = class Record {
     }
   }
 
-  add({ file, titles, project, attempts, muted, message, milliseconds, words = [...process.execArgv, this.runner, ...WORDS] }) {
+  add({ file, titles, project, attempts, muted, message, milliseconds, rerun }) {
     const name = nameOf(titles);
     const key = JSON.stringify([file, name, project]);
     const count = (this.namesakes.get(key) ?? 0) + 1;
@@ -49,7 +49,7 @@ module.exports = class Record {
       muted: Boolean(muted),
       message: stripVTControlCharacters(String(message ?? "")),
       seconds: (milliseconds ?? 0) / 1000,
-      ...(muted && { env: ENV, words }),
+      ...(muted && { env: ENV, words: [...process.execArgv, this.runner, ...WORDS], ...rerun }),
     };
     appendFileSync(this.file, `${JSON.stringify(line)}\n`);
   }
