@@ -17,8 +17,8 @@ from gate.languages.python.syntax import parse
 from gate.ledger.model import Record
 from gate.ledger.policy import Listing
 from gate.report.owners import Owners
+from gate.rules.unlisted_freeze import Marking
 from gate.selection.suite import Suite
-from gate.testdiff.marks import Marking
 from gate.vcs.change import WORKTREE, Range, read_change
 from gate.vcs.log import Blame, Written
 from gate.vcs.repo import Repo

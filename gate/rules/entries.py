@@ -1,19 +1,23 @@
-"""The rules that an entry is well written, and names a test and code that exist."""
+"""The rules that hold each entry to its word: it is well written, what it names exists, and its safeguards hold."""
 
-import re
 from collections.abc import Iterator
 
 from gate.findings import Finding
-from gate.languages.catalog import language_of
+from gate.languages.catalog import PYTHON, language_of
 from gate.languages.marks import says_flaky
-from gate.languages.model import Located
+from gate.languages.model import Located, names_in
 from gate.ledger.guards import Guard
 from gate.ledger.model import Entry, Exemption, Record
+from gate.ledger.policy import why_not_verifying
 from gate.ledger.typed import gate_command
+from gate.ledger.values import relative_id, unlike_a_test
 from gate.rules import remedies
 from gate.rules.rule import RuleContext, rule
-from gate.testid import covers, parse_id
+from gate.testid import covers, overlaps, parse_id
 from gate.vcs.tree import mentions
+
+# Finding the changed line means reading both versions of a file, so the findings past this many files have no line.
+_MAX_FILES_WITH_LINES = 100
 
 
 @rule(
@@ -37,11 +41,8 @@ def invalid_entry(context: RuleContext) -> Iterator[Finding]:
             level, at = "warning" if fault.warning else context.level(change.edited), (record.ledger, fault.line)
             yield context.finding(invalid_entry.id, level, record, fault.message, fault.help, key=fault.key, at=at)
     for exempted in context.ledger.exemptions:
-        if (
-            (exemption := exempted.after)
-            and exempted.edited
-            and _newly_excuses_a_flake(context, exempted.before, exemption)
-        ):
+        exemption = exempted.after
+        if exemption and exempted.edited and _newly_excuses_a_flake(context, exempted.before, exemption):
             message = f"{exemption.spelled} is exempted for being flaky, which is a loan with no terms and no end"
             remedy = f"remove the exemption and fix the test; {remedies.take_loan(exemption.test)}"
             yield context.finding(invalid_entry.id, "error", exemption, message, remedy, key="reason")
@@ -53,9 +54,8 @@ def _newly_excuses_a_flake(context: RuleContext, before: Exemption | None, after
         return False
     if before is None or not says_flaky(before.reason, outright=True):
         return True
-    return (
-        not covers(before.test, after.test) and context.sources.before(after.test, after.folder).presence == "present"
-    )
+    is_another_test = not covers(before.test, after.test)
+    return is_another_test and context.sources.before(after.test, after.folder).presence == "present"
 
 
 @rule(
@@ -141,6 +141,106 @@ def _may_define(context: RuleContext, path: str, definition: str | None) -> bool
     """Whether a file mentions a guarded definition, before or after the change. No file is parsed for this."""
     if definition is None or definition == "*" or not language_of(path):
         return True
-    names = [name for name in re.findall(r"[^.()*`]+", definition) if name not in ("<locals>", "constructor")]
+    names = [name for name in names_in(definition) if name != "constructor"]
     trees = context.change.merged, context.change.target
     return any(all(mentions(tree, path, name) for name in names) for tree in trees)
+
+
+@rule(
+    "guard-touched",
+    "error",
+    when="The change edits code that an entry guards.",
+    why="The test that would catch a mistake in this code is quarantined, so a green suite says nothing about the"
+    " change.",
+    remedy="Fix the test and run `gate release TEST` in the same change, or undo the edit. If the policy has `wake ="
+    " true`, `gate check --wake` lets the quarantined test verify the change.",
+)
+def guard_touched(context: RuleContext) -> Iterator[Finding]:
+    unplaced = (touch.path for touches in context.touches.values() for touch in touches if touch.line is None)
+    lines = context.change.first_lines(list(dict.fromkeys(unplaced))[:_MAX_FILES_WITH_LINES])
+    for loan, touches in context.touches.items():
+        entry = loan.latest
+        if loan.after is None:
+            state = f"while its entry is removed and its test {context.not_woken(loan)}"
+            remedy = "wake the test in this change, and rename it in a later one"
+            for_person = "to delete a feature, land the removal of its test and entry first"
+        elif loan.before is None:
+            state = "in the change that quarantines its test"
+            remedy, for_person = "do not quarantine the test, or land the entry in a change of its own", ""
+        else:
+            state = "while its test is quarantined"
+            remedy, for_person = remedies.past_guard(entry, context.policy(entry))
+        for touch in touches:
+            what = f"{touch.path}::{touch.definition}" if touch.definition else touch.path
+            message = f"{what} changed {state}" + (f" ({touch.reason})" if touch.reason else "")
+            at = touch.path, touch.line or lines.get(touch.path)
+            yield context.finding(guard_touched.id, "error", entry, message, remedy, at=at).or_a_person_may(for_person)
+
+
+@rule(
+    "weak-substitute",
+    "error",
+    when="A substitute cannot stand in for the quarantined test. It has to be another test that exists, runs and can"
+    " fail, with no entry or mark of its own.",
+    why="While a test is quarantined, its substitute is all that checks the obligation.",
+    remedy="Name a stable test of the same behaviour. `gate suggest TEST` lists candidates.",
+)
+def weak_substitute(context: RuleContext) -> Iterator[Finding]:
+    for loan in context.ledger.loans:
+        if not (entry := loan.after):
+            continue
+        for test in entry.substitute:
+            why, caused = _weakness(context, test, entry, edited=loan.edited)
+            if why:
+                message = f"the substitute {relative_id(test, entry.folder)} {why}"
+                remedy = "name a test that runs and checks the same behaviour, or commit it if it is new"
+                if caused and not loan.edited:
+                    remedy = f"if it was renamed, correct `substitute`; else leave it running, or {remedy}"
+                if remedies.can_trace(entry):
+                    remedy += f"; {gate_command('suggest', entry.test)} lists candidates"
+                level = context.level(loan.edited or caused)
+                yield context.finding(weak_substitute.id, level, entry, message, remedy, key="substitute")
+            elif loan.edited and _is_unseen(context, test, entry):
+                message = f"the gate cannot tell whether the substitute {relative_id(test, entry.folder)} exists"
+                remedy = "its file makes tests that the source does not show; check the name against a run's report"
+                yield context.finding(weak_substitute.id, "warning", entry, message, remedy, key="substitute")
+
+
+def _is_unseen(context: RuleContext, test: str, entry: Entry) -> bool:
+    """Whether a file that we can read shows no such test. Python's are let be: they are often inherited."""
+    found = context.sources.after(test, entry.folder)
+    path = found.path or ""
+    return not found.tests and language_of(path) is not None and not PYTHON.owns(path)
+
+
+def _weakness(context: RuleContext, test: str, entry: Entry, *, edited: bool) -> tuple[str | None, bool]:
+    """Why a test cannot stand in, if it cannot, and whether this change is what put it out of action."""
+    if why := unlike_a_test(test):
+        return why, False
+    if _is_own_test(context, test, entry):
+        return "is the quarantined test itself", False
+    found = context.sources.after(test, entry.folder)
+    if why := why_not_verifying(test, found, context.listed):
+        return why, not why_not_verifying(test, context.sources.before(test, entry.folder), context.listed_before)
+    if found.unparsed and not found.tests:
+        was_found = bool(context.sources.before(test, entry.folder).tests)
+        return f"is not to be found in {found.path}, which does not parse at line {found.unparsed}", was_found
+    if context.sources.is_gone(test, entry.folder):
+        return "is no longer in its file", True
+    if edited:
+        return context.why_silent(test, entry.folder), True
+    # Reading every substitute's checks on every run would be slow, so only what the change does to them is looked at.
+    return context.why_silenced(test, entry.folder) if context.losses else None, True
+
+
+def _is_own_test(context: RuleContext, test: str, entry: Entry) -> bool:
+    """Whether a substitute is the entry's test, even where one id gives its file and the other its classname."""
+    if overlaps(test, entry.test):
+        return True
+    substitute, own = parse_id(test), parse_id(entry.test)
+    if (substitute.file is None) == (own.file is None):
+        return False
+    if None not in (substitute.params, own.params) and substitute.params != own.params:
+        return False
+    one, other = (context.sources.after(each, entry.folder) for each in (test, entry.test))
+    return one.path == other.path and any(each in other.tests for each in one.tests)

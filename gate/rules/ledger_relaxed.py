@@ -70,9 +70,8 @@ def _runners(context: RuleContext) -> Iterator[Finding]:
             message = f"a [[runner]] is added or changed, and will run {quoted(shlex.join(table.command))}"
             yield Finding(ledger_relaxed.id, "warning", None, path, table.line, message, remedy, path)
         if not changed:
-            yield Finding(
-                ledger_relaxed.id, "warning", None, path, None, "a [[runner]] is removed or moved", remedy, path
-            )
+            message = "a [[runner]] is removed or moved"
+            yield Finding(ledger_relaxed.id, "warning", None, path, None, message, remedy, path)
 
 
 def _entry(context: RuleContext, loan: EntryChange[Entry]) -> Iterator[tuple[str, str]]:
@@ -114,11 +113,8 @@ def _proof_outdated(context: RuleContext, before: Entry, after: Entry) -> Iterat
             yield f"the proven substitute {name} is replaced"
             continue
         now = context.sources.after(test, after.folder)
-        if (
-            now.path
-            and now.tests
-            and context.change.base.files.get(now.path) != context.change.head.files.get(now.path)
-        ):
+        path = now.path or ""
+        if now.tests and context.change.base.files.get(path) != context.change.head.files.get(path):
             was = context.sources.base.locate(test, after.folder)
             if was.tests and was.body != now.body:
                 yield f"the proven substitute {name} is edited, and may no longer be able to fail"

@@ -21,7 +21,7 @@ def release(entry: Entry) -> str:
 
 
 def release_fixed(entry: Entry) -> str:
-    return "remove its retry mark and " * (entry.action == "keep") + run_release(entry)
+    return f"remove its retry mark and {run_release(entry)}" if entry.action == "keep" else run_release(entry)
 
 
 def extend(entry: Entry, days: int, *, replayed: bool = False) -> str:

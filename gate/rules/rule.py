@@ -102,7 +102,7 @@ class RuleContext:
         places = {(found.path, each.names) for each in found.tests}
         for loss in self.losses:
             if loss.kind in ("hollowed", "hidden") and loss.certain and loss.now in places:
-                return f"{'can no longer fail' if loss.kind == 'hollowed' else 'no longer runs'}: {loss.why}"
+                return loss.outcome
         return None
 
     @cached_property

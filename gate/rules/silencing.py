@@ -10,9 +10,11 @@ from gate.ledger.model import Entry, Record, folder_of
 from gate.ledger.values import relative_id
 from gate.rules.remedies import take_loan
 from gate.rules.rule import Rule, RuleContext, rule
+from gate.selection.agents import AGENT_FILES, is_hooked
 from gate.selection.settings import holds_commands
-from gate.testdiff.hooks import removed_hooks
 from gate.testid import TestId, covers, is_pytests, overlaps, parse_id
+from gate.vcs.change import Change
+from gate.vcs.tree import readable
 
 if TYPE_CHECKING:
     from gate.testdiff.losses import Loss
@@ -30,8 +32,7 @@ _UNDO = "if this is for a flaky test, undo it and take a loan with `gate add TES
     " meant to be empty, add an `[[exempt]]`.",
 )
 def hollowed_test(context: RuleContext) -> Iterator[Finding]:
-    remedy = "restore its checks"
-    return _findings(context, hollowed_test, _losses(context, "hollowed"), "can no longer fail: ", remedy)
+    return _findings(context, hollowed_test, _losses(context, "hollowed"), "restore its checks")
 
 
 @rule(
@@ -43,19 +44,10 @@ def hollowed_test(context: RuleContext) -> Iterator[Finding]:
     " meant not to run, add an `[[exempt]]`.",
 )
 def hidden_test(context: RuleContext) -> Iterator[Finding]:
-    if not (context.sources.test_files or context.sources.settings_files):
-        return
-    from gate.testdiff.deselected import is_built_by_a_command  # Loading these takes longer than most checks do.
-    from gate.testdiff.losses import left_out
+    if context.sources.test_files or context.sources.settings_files:
+        from gate.testdiff.losses import hidden  # Loading it takes longer than most checks do.
 
-    hidden = [
-        loss._replace(certain=False) if is_built_by_a_command(context.sources.merged, loss.at[0]) else loss
-        for loss in _losses(context, "hidden")
-    ]
-    reported = {(loss.at[0], loss.was[1]) for loss in hidden}
-    hidden += [loss for loss in left_out(context.sources) if loss.now not in reported]
-    remedy = "let it run again"
-    yield from _findings(context, hidden_test, hidden, "no longer runs: ", remedy)
+        yield from _findings(context, hidden_test, hidden(context.sources, context.losses), "let it run again")
 
 
 @rule(
@@ -67,15 +59,14 @@ def hidden_test(context: RuleContext) -> Iterator[Finding]:
     remedy="If what the test checked still matters, keep it or write its successor.",
 )
 def removed_test(context: RuleContext) -> Iterator[Finding]:
-    verb = "is deleted, and no test takes its place"
-    remedy = "if what it checked still matters, keep the test or write its successor"
+    remedy = "keep the test or write its successor"
     for loss in _losses(context, "removed"):
         path, names = loss.was
         if code := context.subjects.left_untested(path, context.sources.base.bodies(path).tests[names]):
             loss = loss._replace(why=f", while {code}, which only it tested, is edited")
-            yield from _findings(context, removed_test, [loss], verb, "keep the test or write its successor", "error")
+            yield from _findings(context, removed_test, [loss], remedy, "error")
         else:
-            yield from _findings(context, removed_test, [loss], verb, remedy)
+            yield from _findings(context, removed_test, [loss], f"if what it checked still matters, {remedy}")
 
 
 @rule(
@@ -87,7 +78,7 @@ def removed_test(context: RuleContext) -> Iterator[Finding]:
 )
 def weakened_test(context: RuleContext) -> Iterator[Finding]:
     remedy = "restore the check, or say in the change why it asked too much"
-    return _findings(context, weakened_test, _losses(context, "weakened"), "checks less: ", remedy)
+    return _findings(context, weakened_test, _losses(context, "weakened"), remedy)
 
 
 @rule(
@@ -102,7 +93,7 @@ def weakened_test(context: RuleContext) -> Iterator[Finding]:
 def suite_relaxed(context: RuleContext) -> Iterator[Finding]:
     sources = context.sources
     has_commands = any(map(holds_commands, context.change.paths))
-    found = [(*each, False) for each in removed_hooks(context.change)]  # A team may stop using an agent.
+    found = [(*each, False) for each in _removed_hooks(context.change)]  # A team may stop using an agent.
     # The readers are slow to load, and most changes touch nothing that they read.
     if has_commands or sources.test_files or sources.settings_files:
         from gate.testdiff.leniences import relaxed_settings, unchecked_failures
@@ -123,6 +114,14 @@ def suite_relaxed(context: RuleContext) -> Iterator[Finding]:
             yield finding.or_a_person_may(lower if level == "error" else "")
 
 
+def _removed_hooks(change: Change) -> Iterator[tuple[str, int | None, str]]:
+    """The path, line and message for each settings file that ran the gate before the change, and no longer does."""
+    for path in filter(AGENT_FILES.__contains__, change.paths):
+        name = AGENT_FILES[path]
+        if is_hooked(name, readable(change.target, path)) and not is_hooked(name, readable(change.merged, path)):
+            yield path, None, f"the hook `gate check --agent {name}` no longer runs when the agent stops"
+
+
 def _losses(context: RuleContext, kind: str) -> list[Loss]:
     return [loss for loss in context.losses if loss.kind == kind]
 
@@ -139,9 +138,9 @@ def _level(context: RuleContext, broken: Rule, path: str, default: Severity) -> 
 
 
 def _findings(
-    context: RuleContext, broken: Rule, losses: list[Loss], verb: str, usual: str, level: Severity | None = None
+    context: RuleContext, broken: Rule, losses: list[Loss], usual: str, level: Severity | None = None
 ) -> Iterator[Finding]:
-    """A finding for each loss that no record excuses. Its message is the test, `verb` and the reason.
+    """A finding for each loss that no record excuses.
 
     Losing a substitute, or a test under `never`, is always an error. Other losses get the `usual` remedy, and
     `level` in place of the rule's own.
@@ -170,7 +169,7 @@ def _findings(
                 remedy, for_person = f"{usual}; {take_loan(loss.test)}", _way_out(loss, ledger)
         if ledger and severity:
             test = relative_id(loss.test, folder_of(ledger))
-            found = Finding(broken.id, severity, test, *loss.at, f"{test} {verb}{loss.why}{protection}", remedy, ledger)
+            found = Finding(broken.id, severity, test, *loss.at, f"{test} {loss.outcome}{protection}", remedy, ledger)
             yield found.or_a_person_may(for_person)
 
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -42,26 +42,23 @@ class Invocation:
     words: tuple[str, ...] = ()  # its arguments
     path: str = ""
     job: str = ""
-    line: int = 1
+    line: int = field(default=1, compare=False)  # A command that only moves up or down its job is the same.
 
     @property
     def can_fail(self) -> bool:
         return not (self.disabled or self.unheeded)
 
-    def reaches(self, path: str) -> bool:
-        """Whether it runs a file, or some test in it."""
-        return reaches([target.partition("::")[0] for target in self.targets], path)
+    def reaches(self, path: str, *, wholly: bool = False) -> bool:
+        """Whether it runs some test in a file or, with `wholly`, all of them."""
+        targets = self.targets if wholly else [target.partition("::")[0] for target in self.targets]
+        # The command's folder is not known, so a target may start at any folder of the path.
+        return not targets or any(fnmatchcase(f"/{path}", f"*/{target.replace('**/', '')}*") for target in targets)
 
     def discarded(self, words: str, *, in_doubt: bool = False) -> Invocation:
         """The same run, inside something that discards its failure. With no `words`, nothing does."""
         if not words or (self.unheeded and not self.in_doubt):
             return self
         return replace(self, unheeded=words, in_doubt=in_doubt)
-
-
-def reaches(targets: Collection[str], path: str) -> bool:
-    """Whether a command with these targets runs all of a file. Its folder is not known, so they may start at any."""
-    return not targets or any(fnmatchcase(f"/{path}", f"*/{target.replace('**/', '')}*") for target in targets)
 
 
 class Shell(NamedTuple):

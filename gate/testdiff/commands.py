@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gate.languages.catalog import GO, JAVASCRIPT, PYTHON
-from gate.selection.commands import GATE, RESULTS, WRAPPER, Invocation, reaches, run_with
+from gate.selection.commands import GATE, RESULTS, WRAPPER, Invocation, run_with
 from gate.selection.settings import holds_commands, is_pipeline
 from gate.selection.suite import Suite
 from gate.selection.tasks import runs_of_project, tasks_in
@@ -45,10 +45,10 @@ def relaxed_commands(sources: Sources) -> Iterator[Relaxation]:
         old += was
         new += [run for runs in tasks.values() for run in runs]
         remaining |= {(path, job) for job in tasks}
-    unchanged = set(map(_unplaced, old)) & set(map(_unplaced, new))
-    fresh = [run for run in new if _unplaced(run) not in unchanged]
+    unchanged = set(old) & set(new)
+    fresh = [run for run in new if run not in unchanged]
     for run in old:
-        if not run.can_fail or run.runner == RESULTS or _unplaced(run) in unchanged:
+        if not run.can_fail or run.runner == RESULTS or run in unchanged:
             continue
         # A wrapper such as `make test` may take over from a runner, and the other way round.
         heirs = [each for each in fresh if _may_succeed(run, each)]
@@ -73,9 +73,9 @@ def relaxed_by_their_settings(sources: Sources) -> Iterator[Relaxation]:
     for path in sources.pytest_files:
         flag = rf"(?:-c|--config-file)\W{{0,9}}\S{{0,200}}{re.escape(path.rpartition('/')[2])}"
         naming = [each for each in after.files if holds_commands(each) and re.search(flag, after.text(each))]
-        old = set(map(_unplaced, runs_of_project(naming, before.text)))
+        old = set(runs_of_project(naming, before.text))
         for run in runs_of_project(naming, after.text):
-            if run.settings and _unplaced(run) in old and after.pytest.told(run.settings).config_for("").path == path:
+            if run.settings and run in old and after.pytest.told(run.settings).config_for("").path == path:
                 was, now = _with_addopts(before, run), _with_addopts(after, run)
                 if was.can_fail and (fault := _fault(sources, was, now, ())):
                     yield Relaxation(path, None, f"{quoted(run.command)} {fault}", not now.can_fail)
@@ -84,10 +84,6 @@ def relaxed_by_their_settings(sources: Sources) -> Iterator[Relaxation]:
 def _with_addopts(suite: Suite, run: Invocation) -> Invocation:
     added = run_with("pytest", suite.pytest.told(run.settings).config_for("").addopts)
     return replace(run, reruns=max(run.reruns, added.reruns)).discarded(added.unheeded)
-
-
-def _unplaced(run: Invocation) -> Invocation:
-    return replace(run, line=0)
 
 
 def _may_succeed(run: Invocation, other: Invocation) -> bool:
@@ -172,8 +168,8 @@ def _fault(sources: Sources, was: Invocation, now: Invocation, strict: Sequence[
     if added := sorted(each for each in filters if not _is_taken_over(each, strict)):
         return f"may now pass without running every test ({some(added)})"
     if now.targets and now.targets != was.targets:
-        places = [each.targets for each in strict if each is now or each.filters <= was.filters]
-        lost = [path for path in _files(before, was) if not any(reaches(targets, path) for targets in places)]
+        peers = [each for each in strict if each is now or each.filters <= was.filters]
+        lost = [path for path in _files(before, was) if not any(each.reaches(path, wholly=True) for each in peers)]
         if lost := [path for path in lost if after.tests(path) and not before.exclusion(path)]:
             return f"no longer runs all of {some(lost)}"
     return ""

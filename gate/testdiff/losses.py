@@ -9,17 +9,22 @@ from typing import Literal, NamedTuple
 
 from gate.errors import TooLarge
 from gate.languages.catalog import JVM, RUST, is_go_test, language_of
-from gate.languages.checks import Body
+from gate.languages.checks import Body, Idle
 from gate.languages.model import Declared, Names
 from gate.testdiff import compare
-from gate.testdiff.compare import Harm
-from gate.testdiff.deselected import deselected
+from gate.testdiff.deselected import deselected, is_built_by_a_command
 from gate.testdiff.moves import Move, Placed, Tracker
 from gate.testdiff.sources import Sources
 from gate.testid import TestId, parse_id
 from gate.vcs.tree import mentions
 
 Kind = Literal["hollowed", "hidden", "removed", "weakened"]
+_VERBS = {
+    "hollowed": "can no longer fail: ",
+    "hidden": "no longer runs: ",
+    "removed": "is deleted, and no test takes its place",
+    "weakened": "checks less: ",
+}
 
 
 class Loss(NamedTuple):
@@ -39,11 +44,16 @@ class Loss(NamedTuple):
     def test(self) -> str:
         return str(TestId(*self.now, self.param))
 
+    @property
+    def outcome(self) -> str:
+        """What became of the test, worded to follow its id."""
+        return _VERBS[self.kind] + self.why
+
 
 def losses(sources: Sources) -> list[Loss]:
-    """The losses that show in the tests' own source. `left_out` has those that come from settings."""
+    """The losses that show in the tests' own source. `hidden` adds those that come from settings."""
     tracker = sources.tracker
-    found = [loss for move in tracker.moves for loss in _of(move, tracker)]
+    found = [loss for move in tracker.moves if (loss := _of(move, tracker))]
     reported = {loss.was for loss in found}
     found += (loss for path in sources.helper_files for loss in _of_callers(sources, path) if loss.was not in reported)
     # A subtest is a part of the test around it, which would be reported for the same edit.
@@ -51,77 +61,81 @@ def losses(sources: Sources) -> list[Loss]:
     return [loss for loss in found if loss.kind != "weakened" or loss.was not in outer]
 
 
-def left_out(sources: Sources) -> Iterator[Loss]:
-    """The tests that the change hides by means of their runner's settings."""
+def hidden(sources: Sources, in_source: list[Loss]) -> list[Loss]:
+    """All the tests that the change hides: those among the losses in the source, and those that settings leave out."""
+    found = [loss for loss in in_source if loss.kind == "hidden"]
+    found = [it._replace(certain=False) if is_built_by_a_command(sources.merged, it.at[0]) else it for it in found]
+    reported = {(loss.at[0], loss.was[1]) for loss in found}
     for path, test, by in deselected(sources):
-        if not _is_skipped(test):
+        if not _is_skipped(test) and (path, test.names) not in reported:
             was_in, was = sources.tracker.origin(path, test) or (path, test)
-            why = f"`{by.words}` leaves it out"
-            yield Loss("hidden", (was_in, was.names), (path, test.names), why, (by.path, by.line), by.certain, by.param)
+            why, at = f"`{by.words}` leaves it out", (by.path, by.line)
+            found.append(Loss("hidden", (was_in, was.names), (path, test.names), why, at, by.certain, by.param))
+    return found
 
 
-def _of(move: Move, tracker: Tracker) -> Iterator[Loss]:
+def _of(move: Move, tracker: Tracker) -> Loss | None:
     old, new = move.old, move.new
-    was = old.path, old.body.names
     if _is_skipped(old.body) or (new and _is_skipped(new.body)):  # The first never ran, and the second is a new mark.
-        if (
-            new
-            and new.body.names
-            and move.sure
-            and not new.body.idle
-            and (result := _harm(old.body, new.body, tracker))[0] == "hollowed"
-            and result[1]
-        ):
-            now, at = (new.path, new.body.names), (new.path, new.body.line)
-            yield Loss("hollowed", was, now, result[1].why, at, result[1].certain, skipped=True)
-        return
+        if new and new.body.names and move.sure and not new.body.idle:
+            loss = _compared(old, new, tracker)
+            if loss and loss.kind == "hollowed":
+                return loss._replace(at=(new.path, new.body.line), only_rows=False, skipped=True)
+        return None
+    removed = Loss("removed", old.place, old.place, "", (old.path, None))
     # Where a file does not parse, a test or a check may only seem to be missing.
     parses = all(tracker.after[path].exact for path in (old.path, (new or old).path) if path in tracker.after)
     ran = not old.body.idle or is_go_test(old.path) or RUST.owns(old.path) or JVM.owns(old.path)
     if new is None and not parses and not tracker.after[old.path].tests:
-        yield Loss("hidden", was, was, "the gate cannot parse its file", (old.path, None), certain=False)
-    elif new is None:
-        if (ran or len(old.body.names) > 1) and not tracker.lives_on(old.body):
-            yield Loss("removed", was, was, "", (old.path, None))
-    elif (idle := new.body.idle) and _is_newly_idle(old, new):
-        if not tracker.is_used(idle) and (old.path == new.path or not _lives_elsewhere(old, new, tracker)):
-            yield Loss("hidden", was, was, idle.why, (new.path, new.body.line), idle.certain and parses and move.sure)
-    elif new.body.names in tracker.after.get(new.path, tracker.before[old.path]).tests:
-        if new.body.checks.unread and (old.body.text != new.body.text or not old.body.checks.unread):
-            raise TooLarge(new.path, f"has a test at line {new.body.line} that is nested too deeply for Python's stack")
-        kind, harm = _harm(old.body, new.body, tracker)
-        if harm and not move.sure and kind == "hollowed":
-            yield Loss("removed", was, was, "", (old.path, None))
-        elif harm and move.sure:
-            now, at = (new.path, new.body.names), (new.path, harm.line or new.body.line)
-            yield Loss(kind, was, now, harm.why, at, harm.certain and parses and ran, only_rows=harm.only_rows)
+        return removed._replace(kind="hidden", why="the gate cannot parse its file", certain=False)
+    if new is None:
+        return removed if (ran or len(old.body.names) > 1) and not tracker.lives_on(old.body) else None
+    if (idle := new.body.idle) and _stops_running(old.body.idle, idle):
+        if tracker.is_used(idle) or _lives_elsewhere(old, new, tracker):
+            return None
+        is_certain = idle.certain and parses and move.sure
+        return Loss("hidden", old.place, old.place, idle.why, (new.path, new.body.line), is_certain)
+    if new.body.names not in tracker.after.get(new.path, tracker.before[old.path]).tests:
+        return None
+    if new.body.checks.unread and (old.body.text != new.body.text or not old.body.checks.unread):
+        raise TooLarge(new.path, f"has a test at line {new.body.line} that is nested too deeply for Python's stack")
+    loss = _compared(old, new, tracker)
+    if loss and move.sure:
+        return loss._replace(certain=loss.certain and parses and ran)
+    return removed if loss and loss.kind == "hollowed" else None
 
 
 def _is_skipped(test: Body | Declared) -> bool:
     return any(mark.effect == "always" and mark.param is None for mark in test.marks)
 
 
-def _is_newly_idle(old: Placed, new: Placed) -> bool:
-    """Whether a test stops running. That includes one that ran only with some build tag, and now never does."""
-    was, now = old.body.idle, new.body.idle
-    if was is None or now is None:
-        return now is not None
+def _stops_running(was: Idle | None, now: Idle) -> bool:
+    """Whether code that is idle now ran before. It may have run only with some build tag, and now never."""
     is_for_good = now.certain and not now.unless_used
-    return is_for_good and (not was.certain or bool(was.unless_used))
+    return was is None or (is_for_good and (not was.certain or bool(was.unless_used)))
 
 
 def _lives_elsewhere(old: Placed, new: Placed, tracker: Tracker) -> bool:
-    return bool(old.body.checks.live) and tracker.lives_on(old.body) and new.body.words != old.body.words
+    is_other_code = old.path != new.path and new.body.words != old.body.words
+    return is_other_code and bool(old.body.checks.live) and tracker.lives_on(old.body)
 
 
-def _harm(old: Body, new: Body, tracker: Tracker) -> tuple[Kind, Harm | None]:
-    if harm := compare.hollowed(old.checks, new.checks):
-        return "hollowed", harm
+def _compared(old: Placed, new: Placed, tracker: Tracker) -> Loss | None:
+    """How a test, or a helper of tests, checks less than it did."""
+    was, now = old.body, new.body
+    kind: Kind
+    if harm := compare.hollowed(was.checks, now.checks):
+        kind = "hollowed"
     # Most tests are as they were, and then the other tests' checks need not be read.
-    if compare.weakened(old.checks, new.checks, ()) is None:
-        return "weakened", compare.no_longer_awaited(old, new)
-    harm = compare.weakened(old.checks, new.checks, tracker.gained)
-    return "hollowed" if compare.lost_last_check(old, new, tracker.gained) else "weakened", harm
+    elif compare.weakened(was.checks, now.checks, ()) is None:
+        kind, harm = "weakened", compare.no_longer_awaited(was, now)
+    else:
+        kind = "hollowed" if compare.lost_last_check(was, now, tracker.gained) else "weakened"
+        harm = compare.weakened(was.checks, now.checks, tracker.gained)
+    if harm is None:
+        return None
+    at = new.path, harm.line or now.line
+    return Loss(kind, old.place, new.place, harm.why, at, harm.certain, only_rows=harm.only_rows)
 
 
 def _of_callers(sources: Sources, path: str) -> Iterator[Loss]:
@@ -132,17 +146,13 @@ def _of_callers(sources: Sources, path: str) -> Iterator[Loss]:
     earlier = {helper.names: helper for helper in before.helpers()}
     for helper in after.helpers():
         old, name = earlier.get(helper.names), helper.names[-1]
-        if not old or helper.checks.live or not old.checks.live:
-            continue
-        kind, harm = _harm(old, helper, sources.tracker)
-        if harm is None:
-            continue
-        for file, test in _callers(sources, path, name):
-            is_all = all(_calls(check.text, name) for check in test.checks.live)
-            place, why = (file, test.names), f"it relies on `{name}`, and there {harm.why}"
-            at, skipped = (path, harm.line or helper.line), _is_skipped(test)
-            if (is_all and kind == "hollowed") or not skipped:
-                yield Loss(kind if is_all else "weakened", place, place, why, at, harm.certain, skipped=skipped)
+        is_emptied = old and old.checks.live and not helper.checks.live
+        if old and is_emptied and (loss := _compared(Placed(path, old), Placed(path, helper), sources.tracker)):
+            for file, test in _callers(sources, path, name):
+                kind = loss.kind if all(_calls(check.text, name) for check in test.checks.live) else "weakened"
+                place, why = (file, test.names), f"it relies on `{name}`, and there {loss.why}"
+                if kind == "hollowed" or not _is_skipped(test):
+                    yield Loss(kind, place, place, why, loss.at, loss.certain, skipped=_is_skipped(test))
 
 
 def _callers(sources: Sources, home: str, name: str) -> Iterator[tuple[str, Body]]:
@@ -158,8 +168,8 @@ def _callers(sources: Sources, home: str, name: str) -> Iterator[tuple[str, Body
         if is_in_reach and name not in (bodies := sources.merged.bodies(path)).shared:
             for names, test in bodies.tests.items():
                 texts = (*(check.text for check in test.checks.live), *(text for _, text in test.checks.calls))
-                if not test.idle and any(_calls(text, name) for text in texts):
-                    yield from [(path, test)] if names in sources.base.bodies(path).tests else ()
+                if not test.idle and any(_calls(it, name) for it in texts) and names in sources.base.bodies(path).tests:
+                    yield path, test
 
 
 def _calls(code: str, name: str) -> bool:

@@ -13,13 +13,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import chain, product
+from itertools import chain
 from typing import NamedTuple
 
 from gate.errors import reading
 from gate.languages.catalog import language_of
 from gate.languages.checks import Bodies, Body, Idle, words_in
-from gate.languages.model import MAX_SOURCE_BYTES, Declared, Located
+from gate.languages.model import MAX_SOURCE_BYTES, Declared, Located, Names
+from gate.selection.settings import grouped
 from gate.selection.suite import Suite, Words
 from gate.testdiff.compare import missing
 from gate.vcs.change import Change
@@ -37,6 +38,10 @@ class Placed(NamedTuple):
 
     path: str
     body: Body
+
+    @property
+    def place(self) -> tuple[str, Names]:
+        return self.path, self.body.names
 
 
 class Move(NamedTuple):
@@ -84,7 +89,7 @@ class Tracker:
         new, index = _unmarked(path, test), self._departed
         namesakes = index.named(new.body)
         alike = (each for each in index.near(new.body) if each.body.similarity(new.body) >= _SAME)
-        found = namesakes if len(namesakes) == 1 else index.twins(new) or namesakes or alike
+        found = namesakes if len(namesakes) == 1 else index.copies(new.body) or namesakes or alike
         old = max(found, key=lambda old: _likeness(old, new), default=None)
         if old is None and index.all:  # A test whose loss is excused by its successor's skip must not pass for new.
             old = self._predecessors.get((path, test.names))
@@ -92,8 +97,8 @@ class Tracker:
         return (old.path, was) if old and was else None
 
     @cached_property
-    def _predecessors(self) -> dict[tuple[str, tuple[str, ...]], Placed]:
-        return {(move.new.path, move.new.body.names): move.old for move in self.moves if move.new and move.sure}
+    def _predecessors(self) -> dict[tuple[str, Names], Placed]:
+        return {move.new.place: move.old for move in self.moves if move.new and move.sure}
 
     @cached_property
     def _departed(self) -> _Index:
@@ -160,13 +165,13 @@ class Tracker:
         return _Index(found)
 
     def _copy(self, old: Placed, taken: set[Body]) -> Placed | None:
-        return _best(old, self._arrived.by_words.get(old.body.words, ()), taken)
+        return _best(old, self._arrived.copies(old.body), taken)
 
     def _hidden_copy(self, old: Placed, taken: set[Body]) -> Placed | None:
         """The same code where no runner looks, as when `test_tax` becomes `_test_tax`."""
         if self._namesake(old, taken):
             return None
-        return _best(old, (each for each in self._dormant.by_words.get(old.body.words, ()) if each.body.names), taken)
+        return _best(old, self._dormant.copies(old.body), taken)
 
     def _namesake(self, old: Placed, taken: set[Body]) -> Placed | None:
         return _best(old, (each for each in self._arrived.named(old.body) if each.body not in taken), taken)
@@ -317,30 +322,16 @@ class _Index:
     def __init__(self, places: Iterable[Placed]) -> None:
         self.all = list(places)
         self.comments = [each for each in self.all if not each.body.names]
-        self.by_words: dict[tuple[str, ...], list[Placed]] = defaultdict(list)
-        self._by_name: dict[str, list[Placed]] = defaultdict(list)
-        self._by_pair: dict[tuple[str, str], list[Placed]] = defaultdict(list)
-        for each in self.all:
-            if each.body.names:
-                self.by_words[each.body.words].append(each)
-                self._by_name[_gist(each.body.names[-1])].append(each)
-                for pair in each.body.pairs:
-                    self._by_pair[pair].append(each)
+        named = [each for each in self.all if each.body.names]
+        self._by_words = grouped((each.body.words, each) for each in named if each.body.words)
+        self._by_name = grouped((_gist(each.body.names[-1]), each) for each in named)
+        self._by_pair = grouped((pair, each) for each in named for pair in each.body.pairs)
 
     def named(self, body: Body) -> list[Placed]:
         return self._by_name.get(_gist(body.names[-1]), [])
 
-    def twins(self, place: Placed) -> list[Placed]:
-        """The tests with the very same code as this one. Those that also share its name or file name are preferred."""
-        return next((list(self._twins[key].values()) for key in _twin_keys(place) if key in self._twins), [])
-
-    @cached_property
-    def _twins(self) -> dict[object, dict[frozenset[str], Placed]]:
-        found: dict[object, dict[frozenset[str], Placed]] = defaultdict(dict)
-        for each in self.all:
-            for key in _twin_keys(each):
-                found[key].setdefault(_mark_keys(each), each)
-        return found
+    def copies(self, body: Body) -> list[Placed]:
+        return self._by_words.get(body.words, [])
 
     def near(self, body: Body) -> list[Placed]:
         """The few that share the most of a body's uncommon pairs of words."""
@@ -352,20 +343,11 @@ def _unmarked(path: str, test: Declared) -> Placed:
     return Placed(path, _Unmarked(test.names, test.line, "", marks=test.marks, tokens=test.tokens))
 
 
-def _twin_keys(place: Placed) -> Iterable[object]:
-    """Keys that copies of a test share: its code with its names and file name, then with less and less of those."""
-    code = [place.body.words] if place.body.words else []
-    return product(code, (place.body.names, place.body.names[-1], None), (posixpath.basename(place.path), None))
-
-
-def _mark_keys(place: Placed) -> frozenset[str]:
-    return frozenset(mark.key for mark in place.body.marks)
-
-
-def _likeness(old: Placed, new: Placed) -> tuple[float, bool, int]:
+def _likeness(old: Placed, new: Placed) -> tuple[float, bool, bool, int]:
+    was, now = old.body, new.body
     same_file = posixpath.basename(old.path) == posixpath.basename(new.path)
-    shared_marks = len(_mark_keys(old) & _mark_keys(new))
-    return old.body.similarity(new.body) + (old.body.names == new.body.names), same_file, shared_marks
+    shared_marks = len({mark.key for mark in was.marks} & {mark.key for mark in now.marks})
+    return was.similarity(now) + (was.names == now.names), was.names[-1] == now.names[-1], same_file, shared_marks
 
 
 def _edited_names(old: Bodies, new: Bodies) -> set[str]:
