@@ -1,5 +1,6 @@
 import os
 import subprocess
+import tempfile
 
 import pytest
 from click.testing import CliRunner
@@ -16,6 +17,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_temporary_folder(tmp_path_factory):
+    """Lock files, and whatever a killed command leaves, go where pytest clears up. A short name suits sockets."""
+    folder = str(tmp_path_factory.mktemp("t", numbered=False))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", folder)
+        patch.setattr(tempfile, "tempdir", folder)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def isolated_environment(monkeypatch):
     """Keep the developer's git configuration and CI's variables away from code that runs in this process."""
@@ -29,7 +40,7 @@ def isolated_environment(monkeypatch):
 @pytest.fixture(autouse=True)
 def quick_starts(monkeypatch):
     """The lab's pytest starts as a fork. A file that needs true new processes overrides this with an empty fixture."""
-    forking = forked.forking_subprocess(lambda: forked.trial_servers(tuple(USUAL.items())), USUAL)
+    forking = forked.forking_subprocess(forked.dispatcher, USUAL)
     monkeypatch.setattr("gate.lab.runners.pytest.process.subprocess", forking)
 
 

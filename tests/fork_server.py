@@ -1,14 +1,14 @@
-"""A Python that imports some modules once, and then forks for each program that it is asked to run.
+"""Pythons that import some modules once, and then fork for each program that they are asked to run.
 
 Importing pytest or the gate takes most of a short run. A fork has its own folder, variables and standard streams, as a
-new process would. It shares what Python reads as it starts, such as the hash seed.
+new process would. It shares what Python reads as it starts, such as the hash seed, so each such start has a server of
+its own. A dispatcher starts them as they are needed, and hands each request to the right one.
 
-The server runs this file as a script, so that no package named `tests` is loaded in its forks.
+They all run this file as a script, so that no package named `tests` is loaded in their forks.
 """
 
 import contextlib
 import gc
-import importlib
 import os
 import pickle
 import signal
@@ -17,29 +17,36 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
+from functools import lru_cache
 from pathlib import Path
 
-_servers = []
+_MOST_SERVERS = 24
+_started = []
 
 
-def start(modules, env, pass_fds=()):
-    """Start a server, and return the line to it. The server ends once nobody holds that."""
-    ours, theirs = socket.socketpair()
+def start(*args, env=None):
+    """Start the dispatcher, or given code a server, and return the line to it. It ends once nobody holds that."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        argv, root = [sys.executable, __file__, *modules], Path(__file__).parent.parent
-        options = {"stdin": theirs, "stdout": subprocess.DEVNULL, "pass_fds": pass_fds}
-        _servers.append(subprocess.Popen(argv, cwd=root, env=env, **options))
+        argv, root = [sys.executable, __file__, *args], Path(__file__).parent.parent
+        _started.append(subprocess.Popen(argv, cwd=root, env=env, stdin=theirs, stdout=subprocess.DEVNULL))
     return ours
 
 
 class Fork:
-    """Like a `Popen` of `python -c CODE ARGS`. Each of the three `streams` is an open file."""
+    """Like a `Popen` of `python -c CODE ARGS`. Each of the three `streams` is an open file.
 
-    def __init__(self, server, code, args, cwd, env, streams):
+    `server` is the code that the server runs beforehand, and the variables that it starts with. The fork's code finds
+    its own line to the dispatcher in `DISPATCHER`.
+    """
+
+    def __init__(self, dispatcher, server, code, args, cwd, env, streams):
         self.returncode = None
         ours, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(server, [b"."], [each.fileno() for each in (theirs, *streams)])
+            descriptors = [each.fileno() for each in (theirs, dispatcher, *streams)]
+            socket.send_fds(dispatcher, [pickle.dumps(server)], descriptors)
         with ours:
             ours.sendall(pickle.dumps((code, list(args), str(cwd), dict(env))))
             replies = ours.makefile()
@@ -70,23 +77,36 @@ def _reap(*_):
             pass
 
 
-def _serve(modules):
-    """Returns only in a fork, with the code that it is to run."""
-    with socket.socket(fileno=os.dup(0)) as requests:
-        if requests.recv(1, socket.MSG_PEEK):  # A server that is never asked imports nothing.
-            for name in modules:
-                importlib.import_module(name)
-            gc.freeze()
-        signal.signal(signal.SIGCHLD, _reap)
-        while descriptors := socket.recv_fds(requests, 1, 4)[1]:
-            if not os.fork():
-                break
-            for descriptor in descriptors:
-                os.close(descriptor)
-        else:
-            os._exit(0)
+def _requests(line):
+    """Yields each request's server and descriptors, and closes those as it goes on."""
+    while (request := socket.recv_fds(line, 1 << 17, 5))[0]:
+        yield request[:2]
+        for descriptor in request[1]:
+            os.close(descriptor)
+
+
+def _dispatch(line):
+    @lru_cache(_MOST_SERVERS)
+    def server(code, variables):
+        return start(code, env=dict(variables))
+
+    for wanted, descriptors in _requests(line):
+        socket.send_fds(server(*pickle.loads(wanted)), [b"."], descriptors)
+
+
+def _serve(requests, preparation):
+    """Returns only in a fork, with the code that it is to run and its globals."""
+    exec(preparation, {})
+    gc.collect()
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, _reap)
+    with requests:
+        descriptors = next((descriptors for _, descriptors in _requests(requests) if not os.fork()), None)
+    if not descriptors:
+        os._exit(0)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    line, *streams = descriptors
+    line, dispatcher, *streams = descriptors
+    os.set_inheritable(dispatcher, False)
     with open(line, "rb") as orders:
         code, args, cwd, env = pickle.load(orders)
         if pid := os.fork():  # Only a parent can learn an exit status, so this one stays to pass it on.
@@ -101,10 +121,14 @@ def _serve(modules):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    time.tzset()
     sys.argv, tempfile.tempdir = ["-c", *args], None
-    return code
+    return code, {"DISPATCHER": dispatcher}
 
 
 if __name__ == "__main__":
     sys.path[0] = os.getcwd()
-    exec(_serve(sys.argv[1:]), {})
+    if sys.argv[1:]:
+        exec(*_serve(socket.socket(fileno=os.dup(0)), sys.argv[1]))
+    else:
+        _dispatch(socket.socket(fileno=0))

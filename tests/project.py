@@ -136,6 +136,13 @@ def _empty_repositories(*options):
     return folder
 
 
+def _copy(source, target):
+    """Like `shutil.copytree`, without the modes and times, which take most of its time."""
+    os.makedirs(target, exist_ok=True)
+    for item in list(os.scandir(source)):
+        (_copy if item.is_dir() else shutil.copyfile)(item.path, os.path.join(target, item.name))
+
+
 class Project:
     """A folder to run commands in. `start` makes it a clone with `main` pushed and `topic` checked out."""
 
@@ -148,15 +155,16 @@ class Project:
 
     def start(self, ledger=None, files=(), *, folder="", init=()):
         empty = Path(_empty_repositories(*init).name)
-        shutil.copytree(empty / "project/.git", self.root / ".git", dirs_exist_ok=True)
-        shutil.copytree(empty / "origin.git", self.origin, dirs_exist_ok=True)
-        self.git("remote", "add", "origin", self.origin)
+        _copy(empty / "project/.git", self.root / ".git")
+        _copy(empty / "origin.git", self.origin)
+        with open(self.root / ".git/config", "a", encoding="utf-8") as config:
+            url = json.dumps(str(self.origin), ensure_ascii=False)
+            config.write(f'[remote "origin"]\n\turl = {url}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n')
         own = FILES | {"quarantine.toml": entry() if ledger is None else ledger}
         first = self.commit({folder + name: text for name, text in own.items()} | dict(files))
         # This is what a push would do, without the six processes that it takes.
-        shutil.copytree(self.root / ".git/objects", self.origin / "objects", dirs_exist_ok=True)
-        self.git("--git-dir", self.origin, "update-ref", "refs/heads/main", first)
-        self.git("update-ref", "refs/remotes/origin/main", first)
+        _copy(self.root / ".git/objects", self.origin / "objects")
+        self.write(dict.fromkeys([self.origin / "refs/heads/main", ".git/refs/remotes/origin/main"], f"{first}\n"))
         self.git("switch", "-q", "-c", "topic")
         return self
 
