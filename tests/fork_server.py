@@ -18,10 +18,9 @@ import sys
 import tempfile
 import threading
 import time
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 
-_MOST_SERVERS = 24
 _started = []
 
 
@@ -86,7 +85,7 @@ def _requests(line):
 
 
 def _dispatch(line):
-    @lru_cache(_MOST_SERVERS)
+    @cache
     def server(code, variables):
         return start(code, env=dict(variables))
 

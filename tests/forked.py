@@ -4,6 +4,7 @@ Wherever a fork could differ from a new process, as with another PYTHONPATH, a n
 """
 
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -22,7 +23,10 @@ from tests import fork_server
 # These are read as Python or GitPython starts, so a fork could not take them on.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "GIT_PYTHON", "COVERAGE")
 # The lab tries the same few values of these in every test, so each is worth a server.
-VARIED = ("PYTHONHASHSEED", "PYTHONUTF8", "LC_ALL")
+LOCALE = ("PYTHONUTF8", "LC_ALL")
+# A proof or a triage counts up from the default seed, and the matrix draws from it. Any other seed is used only once.
+_drawn = random.Random(1)
+HASH_SEEDS = {*"12345", *(str(_drawn.randrange(1, 2**32)) for _ in range(6))}
 # All of the gate is imported beforehand, but for what runs inside pytest, and what the `otel` extra is needed for.
 NOT_PRELOADED = {"child", "pin", "pytest_plugin", "otel"}
 LIBRARIES = ("filelock", "git", "psutil", "tomlkit", "unittest.mock", "yaml")
@@ -72,7 +76,8 @@ def can_fork_pytest(cwd, env, usual):
 
 
 def _varied(env):
-    return {name: env[name] for name in VARIED if name in env}
+    names = (*LOCALE, "PYTHONHASHSEED") if env.get("PYTHONHASHSEED") in HASH_SEEDS else LOCALE
+    return {name: env[name] for name in names if env.get(name)}
 
 
 def _server(code, env):

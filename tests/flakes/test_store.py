@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -85,12 +86,10 @@ def test_sha256(project):
 
 def test_twenty_jobs_that_push_at_once_lose_no_run(ci):
     file, clones = ci.file(report(test_late_fee=".")), [ci.clone(f"job{n}", "--depth=1") for n in range(20)]
-    words = [BIN / "gate", "record", file, "--push", "--format=json", f"--today={TODAY}"]
-    jobs = [
-        subprocess.Popen([*words, f"--job={n}"], cwd=clone.project.root, stdout=subprocess.PIPE)
-        for n, clone in enumerate(clones)
-    ]
-    assert [json.loads(job.communicate()[0])["pushed"] for job in jobs] == [True] * 20
+    words = ["record", file, "--push", "--format=json", f"--today={TODAY}"]
+    with ThreadPoolExecutor(20) as pool:
+        jobs = [pool.submit(clone.project.gate, *words, f"--job={n}") for n, clone in enumerate(clones)]
+    assert [json.loads(job.result().stdout)["pushed"] for job in jobs] == [True] * 20
     assert ci.runs("--fetch") == 20
 
 

@@ -33,7 +33,7 @@ Untested: {", ".join(CELLS[3:])} (not needed for the verdict).
 def test_the_text_with_a_bar_on_a_terminal(zoo):
     zoo.plant("def test_victim():\n if shop.STATE: raise ValueError('\\x1b[2J')", test_a=POLLUTER)
     ours, theirs = pty.openpty()
-    argv, env = [BIN / "gate", "matrix", VICTIM], zoo.env | {"TERM": "xterm"}
+    argv, env = [BIN / "gate", "matrix", VICTIM, "--budget=10m"], zoo.env | {"TERM": "xterm"}
     with subprocess.Popen(argv, cwd=zoo.root, env=env, stdout=subprocess.PIPE, stderr=theirs, text=True) as gate:
         os.close(theirs)
         drawn = b""

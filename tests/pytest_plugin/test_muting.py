@@ -66,7 +66,7 @@ def test_it_imports_no_git_and_without_a_ledger_does_nothing(project, has_ledger
     suite(project, "import sys\ndef test_flaky(): print('\\nloaded', *sys.modules)")
     if not has_ledger:  # One above the repository is another project's.
         (project.root / "quarantine.toml").rename(project.root.parent / "quarantine.toml")
-    output = run(project, "-s")
+    output = project.run(BIN / "pytest", "-s").stdout  # A fork would have a part of the gate loaded already.
     loaded = set(re.search(r"(?m)^loaded (.*)", output)[1].split())
     assert not loaded & {"git", "click", "gate.vcs"}
     assert ("gate.ledger" in loaded) == ("= quarantine =" in output) == has_ledger
