@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.flakes.reports import read_outcomes
+from gate.flakes.record import read_outcomes
 from gate.junit.matching import Matcher
 from gate.junit.reader import cases_of
 from gate.secrets import mask, mask_id

@@ -11,9 +11,8 @@ from click.core import ParameterSource
 
 from gate.cli.options import PATH, format_option, show, show_as, show_json, today_option
 from gate.errors import GateError
-from gate.flakes import exchange, store
-from gate.flakes.record import Given, record_run
-from gate.flakes.reports import runs_in
+from gate.flakes import store
+from gate.flakes.record import Given, record_run, runs_in
 from gate.flakes.store import KEEP_DAYS, days_before
 from gate.output.document import written
 from gate.output.flakes import as_data, recording_data, recording_text, sections
@@ -126,7 +125,7 @@ def flakes(
         ranking = rank(runs_in(reports, checkout.root), checkout, ordered=False)
     else:
         repo = Repo(cwd)
-        keeper = exchange.Keeper(repo, remote, today) if fetch else None
+        keeper = store.Keeper(repo, remote, today) if fetch else None
         if keeper:
             keeper.fetch()
         files = store.here(repo).files

@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from gate.errors import GateError
-from gate.init.agents import install_agent_hook
-from gate.init.ci import WORKFLOWS, action_address, write_pipeline, write_workflow
-from gate.init.hook import install_hook
+from gate.init.ci import write_pipeline, write_workflows
+from gate.init.hooks import install_agent_hook, install_hook
 from gate.init.steps import SetupStep, count_marks, next_steps, write_ledger
 from gate.selection.agents import AGENTS
 from gate.text import printable
@@ -57,8 +56,6 @@ def _steps(repo: Repo, hook: bool, github: bool, gitlab: bool, agents: tuple[str
     for agent in agents:
         yield install_agent_hook(repo, agent)
     if github:
-        address = action_address()
-        for name in WORKFLOWS:
-            yield write_workflow(repo, name, address)
+        yield from write_workflows(repo)
     if gitlab:
-        yield from write_pipeline(repo, action_address())
+        yield from write_pipeline(repo)

@@ -12,7 +12,6 @@ import click
 
 from gate.cli.options import PATH, format_option, ledger_option, show, show_as, show_json, today_option
 from gate.errors import GateError
-from gate.flakes.history import history_in
 from gate.junit.reader import cases_in
 from gate.ledger import disk
 from gate.muting.terms import is_shard, recheck_seconds
@@ -167,8 +166,12 @@ def _ledgers(named: Path | None) -> list[disk.LedgerFile]:
 
 def _with_history(judged: RunVerdict) -> RunVerdict:
     """Add what the recorded runs say of each failure. That never changes the verdict."""
+    if not judged.failures:
+        return judged
+    from gate.flakes.history import history_in
+
     try:
-        history = history_in(Path.cwd()) if judged.failures else None
+        history = history_in(Path.cwd())
         return replace(judged, history=history.remarks({each.test for each in judged.failures})) if history else judged
     except GateError as error:
         return replace(judged, warnings=[*judged.warnings, f"{error}; {error.help}"])

@@ -108,12 +108,9 @@ class SuiteRun:
     lost: tuple[str, ...] = ()
     """The keys in those of its shards in which most tests failed."""
 
-    def key_at(self, index: int) -> str:
-        shared = self.roster.keys
-        return shared[index] if index < len(shared) else self.extra[index - len(shared)]
-
     def failed(self) -> Iterator[str]:
-        return map(self.key_at, failures_in(self.outcomes))
+        shared = self.roster.keys
+        return (shared[at] if at < len(shared) else self.extra[at - len(shared)] for at in failures_in(self.outcomes))
 
     def letters(self) -> dict[str, str]:
         return dict(zip((*self.roster.keys, *self.extra), self.outcomes, strict=True))
@@ -126,8 +123,9 @@ class SuiteRun:
         return replace(self, outcomes="".join(ABSENT if key in keys else letter for key, letter in pairs))
 
     def ran(self) -> Iterator[str]:
-        pairs = zip((*self.roster.keys, *self.extra), self.outcomes, strict=True)
-        return (key for key, outcome in pairs if outcome != ABSENT)
+        return (
+            key for key, letter in zip(self.roster.keys + self.extra, self.outcomes, strict=True) if letter != ABSENT
+        )
 
 
 class Damaged(Exception):
@@ -135,7 +133,11 @@ class Damaged(Exception):
 
 
 def laid_out(
-    origin: Origin, letters: Mapping[str, str], failures: Mapping[str, Failure], recent: Sequence[SuiteRun]
+    origin: Origin,
+    letters: Mapping[str, str],
+    failures: Mapping[str, Failure],
+    recent: Sequence[SuiteRun],
+    lost: tuple[str, ...] = (),
 ) -> SuiteRun:
     """Make a run from its tests' letters, sharing the roster of a recent run if one fits.
 
@@ -152,7 +154,7 @@ def laid_out(
             roster, lacking = Roster(tuple(sorted(earlier.union(letters)))), set()
     extra = sorted(lacking)
     outcomes = "".join(letters.get(key, ABSENT) for key in (*roster.keys, *extra))
-    return SuiteRun(origin, roster, tuple(extra), outcomes, failures)
+    return SuiteRun(origin, roster, tuple(extra), outcomes, failures, lost)
 
 
 def encode_roster(roster: Roster) -> bytes:

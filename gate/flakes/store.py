@@ -1,4 +1,4 @@
-"""The git ref that holds the recorded runs.
+"""The git ref that holds the recorded runs, and how it is read, changed and shared.
 
 It points to one commit with no parent, so a run that is dropped leaves no history behind. The commit's tree has the
 files `version` and `keep-days`, and a folder for each day with that day's runs and the rosters that they use. Those
@@ -9,15 +9,21 @@ from __future__ import annotations
 
 import datetime
 import hashlib
+import os
+import random
 import re
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from types import MappingProxyType
 from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.flakes.run import REF, Damaged, Roster, SuiteRun, decode_roster, decode_run, encode_roster, encode_run
+from gate.forges.catalog import current_forge
 from gate.text import count
+from gate.vcs.refs import Refs, without_login
 from gate.vcs.repo import GitFailed, Repo
 
 KEEP_DAYS = 90
@@ -34,6 +40,15 @@ _FOLDER_MODE, _FILE_MODES = b"40000", (b"100644", b"100755")
 _HEADER = "committer quarantine-gate <gate@example.invalid> 1000000000 +0000\ndata 14\nRecorded runs\n"
 _LOCKED_TRIES = 5
 _AT_ONCE = 20
+_RECENT_RUNS = 200  # A new run shares the roster of one of these, if any fits.
+# A partial clone's filter would leave each run to be fetched by itself.
+_FETCH = "--quiet --no-tags --no-write-fetch-head --no-recurse-submodules --no-auto-gc --no-filter --refmap=".split()
+_PUSH = "--quiet --no-verify --no-follow-tags --no-signed --recurse-submodules=no".split()
+# git leaves out the files that the remote has only if a parent commit has them, or if the clone seems shallow.
+_AS_IF_SHALLOW = {"GIT_SHALLOW_FILE": os.devnull}
+_MAX_TRIES = 200
+_REFUSALS = 3
+_LONGEST_WAIT = 5.0
 
 Files = Mapping[str, str | bytes]
 """Runs and rosters by `day/name`: the id of each one's object, or its content if it is yet to be written."""
@@ -51,10 +66,6 @@ class Retention(NamedTuple):
             return self
         return Retention(min(days, FOR_EVER), self.changes + 1)
 
-    def beside(self, remote: Retention) -> Retention:
-        """The setting after a merge: the remote's, unless this clone's is longer and at least as new."""
-        return self if self.days > remote.days and self.changes >= remote.changes else remote
-
 
 def days_before(end: datetime.date, days: int) -> str:
     return datetime.date.fromordinal(max(end.toordinal() - days, 1)).isoformat()
@@ -69,7 +80,9 @@ class Store(NamedTuple):
     """What someone else put there, which is passed on unread: the mode and id of each path."""
 
     def with_those_of(self, remote: Store) -> Store:
-        retention = self.retention.beside(remote.retention)
+        """The two merged. The retention is the remote's, unless this clone's is longer and at least as new."""
+        ours, theirs = self.retention, remote.retention
+        retention = ours if ours.days > theirs.days and ours.changes >= theirs.changes else theirs
         return Store({**self.files, **remote.files}, retention, {**self.unknown, **remote.unknown})
 
 
@@ -183,21 +196,17 @@ def day_of(path: str) -> str:
 
 
 def run_file(identity: str) -> str:
-    return _name(identity.encode("utf-8", "backslashreplace"), "run")
+    return f"{hashlib.sha256(identity.encode('utf-8', 'backslashreplace')).hexdigest()[:20]}.run"
 
 
 def files_for(run: SuiteRun, name: str) -> Files:
     roster, day = encode_roster(run.roster), run.origin.at.date().isoformat()
-    roster_file = _name(roster, "tests")
+    roster_file = f"{hashlib.sha256(roster).hexdigest()[:20]}.tests"
     content = encode_run(run, roster_file)
     if max(len(roster), len(content)) > MAX_FILE_BYTES:
         cause = f"the names of this run's tests are past the limit of {MAX_FILE_BYTES >> 20} MiB"
         raise GateError(cause, "record each part of the suite as a job of its own")
     return {f"{day}/{roster_file}": roster, f"{day}/{name}": content}
-
-
-def _name(content: bytes, extension: str) -> str:
-    return f"{hashlib.sha256(content).hexdigest()[:20]}.{extension}"
 
 
 def since(files: Files, day: str) -> Files:
@@ -243,3 +252,124 @@ def write(repo: Repo, store: Store) -> str:
             stream.append(f"M 100644 inline {path}\ndata {len(source)}\n".encode() + source + b"\n")
     stream.append(f"\nget-mark :1\nreset {REF}-draft\n\ndone\n".encode())
     return repo.run("fast-import", "--quiet", "--done", stdin=b"".join(stream)).strip()
+
+
+class NotPushed(GateError):
+    """The remote could be read, and did not take a push."""
+
+
+class Keeper:
+    """Makes one command's changes to the store, and counts the runs that they drop. `keep_days` sets the retention."""
+
+    def __init__(self, repo: Repo, remote: str | None, today: datetime.date, keep_days: int | None = None) -> None:
+        self.repo, self.remote, self.keep_days = repo, remote or Refs(repo).remote, keep_days
+        self.today = min(today, _date_of_checkout(repo))
+        self.dropped: set[str] = set()
+        self._days = 0
+        if forge := current_forge(os.environ):
+            repo.set_environment(forge.credentials())
+
+    @property
+    def warnings(self) -> list[str]:
+        limits = f"{count(self._days, 'day')} old, or past its limit of files; see --keep-days"
+        return [f"the store dropped {count(len(self.dropped), 'run')} more than {limits}"] if self.dropped else []
+
+    def _change(self, change: Callable[[Store], Store], spare_from: str = "9") -> str:
+        """Change this clone's store, drop the old runs of days before `spare_from`, and return the commit."""
+        dropped: set[str] = set()
+
+        def pruned(before: Store) -> Store:
+            nonlocal dropped
+            files, retention, unknown = change(before)
+            retention = retention.set_to(self.keep_days)
+            end = self.today  # Days are counted back from the newest run, so an idle project keeps its history.
+            with suppress(ValueError):
+                end = min(end, datetime.date.fromisoformat(day_of(max(files))))
+            kept = since(files, min(days_before(end, retention.days), spare_from))
+            dropped, self._days = runs_among(files) - runs_among(kept), retention.days
+            return Store(kept, retention, unknown)
+
+        commit = update(self.repo, pruned)
+        self.dropped |= dropped
+        return commit
+
+    def add(self, name: str, run_after: Callable[[Sequence[SuiteRun]], SuiteRun]) -> bool:
+        """Add a run, which is made from the recent ones, and tell whether the store has gained it."""
+        is_new = True
+
+        def with_run(stored: Store) -> Store:
+            nonlocal is_new
+            if not (is_new := name not in runs_among(stored.files)):
+                return stored
+            run = run_after(read(self.repo, stored.files, _RECENT_RUNS).runs)
+            return stored._replace(files={**stored.files, **files_for(run, name)})
+
+        self._change(with_run)
+        return is_new and name not in self.dropped
+
+    def fetch(self) -> None:
+        """Merge the remote's runs into this clone's. An old run goes only once the remote has dropped it too."""
+        _, theirs = self._download()
+        if theirs.files:
+            self._change(lambda ours: ours.with_those_of(theirs), day_of(min(theirs.files)))
+
+    def push(self) -> bool:
+        """Merge, push, and start again for as long as other jobs get in first. False if there is no store anywhere.
+
+        A push replaces the remote's commit only if that is the one that was merged.
+        """
+        repo, refusals, lost_to, said = self.repo, 0, None, ""
+        for attempt in range(_MAX_TRIES):
+            began = time.monotonic()
+            tip, theirs = self._download()
+            # A push that failed though the remote has not moved was refused, or met a lock that is about to be lifted.
+            refusals = refusals + 1 if attempt and tip == lost_to else 0
+            if refusals == _REFUSALS:
+                break
+            if not (tip or tip_of(repo)):
+                return False
+            commit = self._change(partial(Store.with_those_of, remote=theirs) if tip else lambda ours: ours)
+            if commit == tip:
+                return True
+            lease, env = f"--force-with-lease={REF}:{tip or ''}", None if repo.shallow else _AS_IF_SHALLOW
+            try:
+                repo.run("push", *_PUSH, lease, "--", self.remote, f"{commit}:{REF}", env=env)
+            except GitFailed as error:
+                lost_to, said = tip, error.stderr
+            else:
+                return True
+            # Jobs that wait for different times stop colliding.
+            time.sleep(random.uniform(0, min((time.monotonic() - began) * (attempt + 1), _LONGEST_WAIT)))
+        raise NotPushed(f"{without_login(self.remote)} did not take the push: {' '.join(said.split())}")
+
+    def _download(self) -> tuple[str | None, Store]:
+        """The remote's commit and store. It is asked for by id, so no ref points to it before it has been checked."""
+        shown = without_login(self.remote)
+        try:
+            tip = self._remote_tip()
+            while tip and tip != tip_of(self.repo):
+                try:
+                    self.repo.run("fetch", *_FETCH, "--", self.remote, tip)
+                    break
+                except GitFailed:
+                    asked, tip = tip, self._remote_tip()  # A server may refuse a commit that has just been replaced.
+                    if tip == asked:
+                        raise
+        except GitFailed as error:
+            cause = f"cannot fetch the recorded runs from {shown}: {error.stderr.strip()}"
+            raise GateError(cause, "check --remote, and that the job's token may read the repository") from error
+        return tip, at(self.repo, tip, shown)
+
+    def _remote_tip(self) -> str | None:
+        rows = (line.partition("\t") for line in self.repo.run("ls-remote", "--", self.remote, REF).split("\n"))
+        return next((commit for commit, _, ref in rows if ref == REF), None)
+
+
+def _date_of_checkout(repo: Repo) -> datetime.date:
+    """The date of HEAD or its parent, whichever is older: the job may have made HEAD itself.
+
+    No later date is used to drop old runs, so a job whose clock is years ahead cannot empty the store.
+    """
+    dates = repo.run("rev-list", "--timestamp", "--first-parent", "-2", "--ignore-missing", "HEAD", "--").splitlines()
+    days = min((int(line.split()[0]) for line in dates), default=0) // 86_400
+    return datetime.date.fromordinal(min(datetime.date(1970, 1, 1).toordinal() + days, FOR_EVER))

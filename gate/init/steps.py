@@ -9,13 +9,11 @@ from importlib import resources
 
 from gate.errors import GateError
 from gate.files import write_whole
-from gate.ledger.model import Record
-from gate.ledger.revisions import LedgerReader, ledgers_on_disk
+from gate.ledger.model import NAME, Record
+from gate.ledger.revisions import ledgers_on_disk
 from gate.report.old_marks import marked_without_entry
 from gate.text import count, some
 from gate.vcs.repo import Repo
-
-LEDGER = "quarantine.toml"
 
 
 @dataclass(frozen=True)
@@ -52,13 +50,13 @@ def next_steps(steps: Sequence[SetupStep], *, enforced: bool) -> list[str]:
 
 def write_ledger(repo: Repo) -> SetupStep:
     """A starter ledger at the top of the repository, unless there is a ledger anywhere in it."""
-    listed = repo.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(glob)**/{LEDGER}")
+    listed = repo.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(glob)**/{NAME}")
     if ledgers := sorted({path for path in listed.split("\0") if path and os.path.lexists(repo.root / path)}):
         return SetupStep(f"Left {some(ledgers)} alone: there is a ledger already.")
-    done = create(repo, LEDGER, template("starter.toml")) or f"Left {LEDGER} alone: there is a ledger already."
-    if repo.ask("check-ignore", LEDGER):
-        return SetupStep(done, (f"Git ignores {LEDGER}. Stop ignoring it, then commit it.",))
-    return SetupStep(done, commit=LEDGER)
+    done = create(repo, NAME, template("starter.toml")) or f"Left {NAME} alone: there is a ledger already."
+    if repo.ask("check-ignore", NAME):
+        return SetupStep(done, (f"Git ignores {NAME}. Stop ignoring it, then commit it.",))
+    return SetupStep(done, commit=NAME)
 
 
 def template(name: str) -> str:
@@ -80,7 +78,7 @@ def create(repo: Repo, name: str, text: str) -> str | None:
 def count_marks(repo: Repo) -> Iterator[SetupStep]:
     """Tells a team that adopts the gate how many tests it has marked already."""
     try:
-        ledgers = ledgers_on_disk(repo, LedgerReader())
+        ledgers = ledgers_on_disk(repo)
     except GateError:  # `gate check` says what is wrong, and the rest of the set-up can go on.
         ledgers = []
     records: list[Record] = [record for ledger in ledgers for record in (*ledger.entries, *ledger.exemptions)]

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gate.evidence.observation import Tally
-from gate.flakes.history import history_in
-from gate.flakes.questions import Sighting, around_last_failure, tally_of
+from gate.flakes.history import Sighting, around_last_failure, history_in, tally_of
 from gate.lab.recorded import culprits_of
 from gate.lab.workspace.pool import Edits
 from gate.languages.catalog import language_of

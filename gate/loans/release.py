@@ -12,7 +12,7 @@ from gate.defaults import RUNS
 from gate.errors import GateError, Refusal
 from gate.evidence import stats
 from gate.evidence.observation import Tally
-from gate.flakes.questions import around_last_failure, tally_of
+from gate.flakes.history import around_last_failure, tally_of
 from gate.lab import recorded
 from gate.lab.causes import cause_named
 from gate.lab.conditions.delay import Delay

@@ -13,9 +13,8 @@ from gate.errors import GateError
 from gate.evidence.observation import Tally
 from gate.evidence.stats import runs_needed
 from gate.flakes.classify import Assessment, assess
-from gate.flakes.history import history_in
+from gate.flakes.history import around_last_failure, history_in
 from gate.flakes.jobs import jobs_of
-from gate.flakes.questions import around_last_failure
 from gate.flakes.run import SuiteRun
 from gate.junit.keys import Speller, covered, variant_of
 from gate.ledger import disk

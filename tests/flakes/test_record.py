@@ -5,7 +5,7 @@ import shlex
 import pytest
 from markdown_it import MarkdownIt
 
-from gate.flakes.reports import read_outcomes
+from gate.flakes.record import read_outcomes
 from gate.flakes.run import REF
 from gate.junit.keys import Speller, reported_id
 from tests.flakes.support import CI, report

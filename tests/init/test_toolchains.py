@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from gate.init.toolchains import toolchains_in
+from gate.init.ci import toolchains_in
 from tests.init.copies import succeed
 from tests.init.test_workflows import ACTIONLINT
 from tests.project import BIN
