@@ -123,9 +123,7 @@ class SuiteRun:
         return replace(self, outcomes="".join(ABSENT if key in keys else letter for key, letter in pairs))
 
     def ran(self) -> Iterator[str]:
-        return (
-            key for key, letter in zip(self.roster.keys + self.extra, self.outcomes, strict=True) if letter != ABSENT
-        )
+        return (key for key, letter in self.letters().items() if letter != ABSENT)
 
 
 class Damaged(Exception):

@@ -84,7 +84,7 @@ class Section(NamedTuple):
         return gap.join(filter(None, ("\n".join(head), *map(Item.as_text, self.items))))
 
     def as_markdown(self) -> str:
-        table = markdown.table(*self._table(in_markdown)) if self.items else []
+        table = markdown.table(*self._table(_in_markdown)) if self.items else []
         title = f"### {self.title}" if self.title else ""
         return "\n\n".join(filter(None, (title, markdown.prose(self.note), "\n".join(table))))
 
@@ -119,7 +119,7 @@ def written(sections: Iterable[Section], form: str) -> str:
     return "\n\n".join(map(Section.as_markdown if form == "markdown" else Section.as_text, sections))
 
 
-def in_markdown(text: str) -> str:
+def _in_markdown(text: str) -> str:
     if isinstance(text, Link) and text:
         return f"[{markdown.code(text)}]({text})"
     return markdown.code(text) if isinstance(text, Code) else markdown.prose(text)

@@ -20,9 +20,9 @@ from gate.loans.release import Release
 from gate.loans.research import Price
 from gate.loans.unattended import Attempt
 from gate.output.audit import share
-from gate.output.document import Item, Link, in_markdown
+from gate.output.document import Item
 from gate.output.flakes import rate_of
-from gate.output.markdown import code
+from gate.output.markdown import code, prose
 from gate.output.terminal import columns
 from gate.text import count, printable
 
@@ -155,14 +155,16 @@ def attempt_text(attempt: Attempt, form: str) -> str:
         heading = f"No {heading.lower()}"
     if form != "markdown":
         return Item(attempt.test, dict(_facts(attempt)), heading).as_text() + "\n"
-    rows = [f"- **{label.capitalize()}:** {in_markdown(text)}" for label, text in _facts(attempt) if text]
+    # The store holds a link only if it is a plain address.
+    facts = {label: f"<{text}>" if label == "run" else prose(text) for label, text in _facts(attempt) if text}
+    rows = [f"- **{label.capitalize()}:** {text}" for label, text in facts.items()]
     return "\n".join([f"### {heading}: {code(attempt.test)}", "", *rows, ""])
 
 
 def _facts(attempt: Attempt) -> Iterator[tuple[str, str]]:
     if flake := attempt.flake:
         yield "failed", rate_of(flake)
-        yield "run", Link(flake.seen.link)
+        yield "run", flake.seen.link
     match attempt.outcome:
         case Loan(fields=fields, diagnosis=found) as loan:
             guards = fields["guards"] if isinstance(fields["guards"], list) else []
