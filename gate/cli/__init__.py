@@ -25,7 +25,7 @@ _GROUPS = {
 COMMANDS = [name for names in _GROUPS.values() for name in names.split()]
 # The module of each command that has none of its own name.
 _MODULES = {
-    **dict.fromkeys(("replay", "extend", "fix", "release"), "loans"),
+    **dict.fromkeys(("add", "replay", "extend", "fix", "release"), "loans"),
     **dict.fromkeys(("guards", "suggest", "prove"), "research"),
     **dict.fromkeys(("explain", "schema"), "reference"),
     "audit": "report",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -26,18 +27,15 @@ _fetch_option = click.option("--fetch", is_flag=True, help="First get the runs t
 _remote_option = click.option("--remote", metavar="NAME", help="The remote that holds the runs. By default, origin.")
 
 
-class _Time(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    name = "time"
-
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> datetime.datetime:
-        text = str(value).strip()
-        try:
-            if re.fullmatch(r"@?\d{9,11}(\.\d+)?", text):
-                return datetime.datetime.fromtimestamp(float(text.lstrip("@")), _UTC)
-            time = datetime.datetime.fromisoformat(re.sub("[zZ]$", "+00:00", text))
-            return time.replace(tzinfo=time.tzinfo or _UTC).astimezone(_UTC)
-        except (ValueError, OverflowError, OSError):
-            self.fail("write it as 2031-03-10T14:30:00Z, or as seconds since 1970", param, ctx)
+def time(value: str) -> datetime.datetime:
+    """The type of an option that takes a moment."""
+    try:
+        if re.fullmatch(r"@?\d{9,11}(\.\d+)?", value.strip()):
+            return datetime.datetime.fromtimestamp(float(value.strip().lstrip("@")), _UTC)
+        moment = datetime.datetime.fromisoformat(re.sub("[zZ]$", "+00:00", value.strip()))
+        return moment.replace(tzinfo=moment.tzinfo or _UTC).astimezone(_UTC)
+    except (ValueError, OverflowError, OSError):
+        raise click.BadParameter("write it as 2031-03-10T14:30:00Z, or as seconds since 1970") from None
 
 
 @click.command()
@@ -45,7 +43,7 @@ class _Time(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @click.option("--commit", metavar="REV", help="The commit that was tested. By default the CI's, or HEAD.")
 @click.option("--branch", metavar="NAME", help="Its branch. By default the CI's, or the one checked out.")
 @click.option("--job", metavar="NAME", help="Give each leg of a matrix a name of its own. By default, the CI's.")
-@click.option("--at", type=_Time(), help="When the tests ran, in ISO 8601; in UTC if it has no zone. By default, now.")
+@click.option("--at", type=time, help="When the tests ran, in ISO 8601; in UTC if it has no zone. By default, now.")
 @click.option("--platform", help="Where they ran, as `platforms` spells it. By default, the job's name tells, or here.")
 @_fetch_option
 @click.option("--push", is_flag=True, help="Share the runs with the remote. In CI, only a fork may fail to.")
@@ -58,20 +56,7 @@ class _Time(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 )
 @today_option
 @format_option()
-def record(
-    reports: tuple[Path, ...],
-    commit: str | None,
-    branch: str | None,
-    job: str | None,
-    at: datetime.datetime | None,
-    platform: str | None,
-    fetch: bool,
-    push: bool,
-    remote: str | None,
-    keep_days: int | None,
-    today: datetime.date,
-    form: str,
-) -> None:
+def record(reports: tuple[Path, ...], today: datetime.date, form: str, **given: Any) -> None:
     """Store the outcomes of one test run, for `gate flakes`.
 
     \b
@@ -80,10 +65,10 @@ def record(
 
     The reports are of one run of one job. With no reports, only fetches or pushes. Exits 0 whatever the tests did.
     """
-    if not (reports or fetch or push):
+    if not (reports or given["fetch"] or given["push"]):
         raise click.UsageError("Name the run's JUnit reports.")
-    given = Given(commit, branch, job, at, platform)
-    done = record_run(Path.cwd(), reports, given, today, fetch=fetch, push=push, remote=remote, keep_days=keep_days)
+    origin = Given(*map(given.pop, Given._fields))
+    done = record_run(Path.cwd(), reports, origin, today, **given)
     show_as(form, recording_data(done), recording_text(done))
 
 
@@ -96,9 +81,7 @@ def record(
 @click.option("--top", type=click.IntRange(1), metavar="N", help=f"List N tests. By default {_TOP}, and all in JSON.")
 @today_option
 @format_option("markdown")
-@click.pass_context
 def flakes(
-    context: click.Context,
     reports: tuple[Path, ...],
     fetch: bool,
     remote: str | None,
@@ -133,7 +116,7 @@ def flakes(
             files = store.since(files, days_before(today, days))
         runs, warnings = store.read(repo, files)
         warnings += keeper.warnings if keeper else []
-        if context.get_parameter_source("today") is ParameterSource.COMMANDLINE:
+        if click.get_current_context().get_parameter_source("today") is ParameterSource.COMMANDLINE:
             runs = [run for run in runs if run.origin.at.date() <= today]
         if unknown := set(jobs).difference(known := {run.origin.job for run in runs}):
             cause = f"no run of the job {min(unknown)} is recorded"

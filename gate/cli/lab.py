@@ -6,7 +6,7 @@ import functools
 import math
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,32 +35,33 @@ Words = tuple[str, ...]
 A_MINUTE = 60
 
 
-class Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    name = "seconds"
+def seconds(value: object) -> float:
+    """The type of an option that takes a length of time."""
+    written = str(value).strip()
+    with suppress(ValueError):
+        length = float(written.removesuffix("s").removesuffix("m")) * (60 if written.endswith("m") else 1)
+        if 0 < length < 1e9 and not written.endswith("ms"):
+            return length
+    raise click.BadParameter(f"{written!r} is not a time, such as 90, 90s or 5m")
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        written = str(value).strip()
-        try:
-            seconds = float(written.removesuffix("s").removesuffix("m")) * (60 if written.endswith("m") else 1)
-        except ValueError:
-            seconds = math.nan
-        if not 0 < seconds < 1e9 or written.endswith("ms"):
-            self.fail(f"{written!r} is not a time, such as 90, 90s or 5m", param, ctx)
-        return seconds
+
+def is_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) != ParameterSource.DEFAULT
 
 
 def lab_options(
-    *, budget: float | None = 300, seed: int | None = 1, patience: float = math.inf, lazily: bool = False
+    *, budget: float = 300, new_seed: bool = False, patience: float = math.inf, lazily: bool = False
 ) -> Callable[[Command], Command]:
     """Add the options that govern trials to a command, which gets them all as one argument, `settings`.
 
-    The arguments are defaults. With `seed=None`, each run draws a new seed. `patience` is the seconds that the command
+    The arguments are defaults. With `new_seed`, each run draws its own seed. `patience` is the seconds that the command
     aims to take when the user gives no budget. With `lazily`, `settings` is a function that gives them, and the lab is
     imported only when that is called.
     """
+    seed = (lambda: int.from_bytes(os.urandom(3), "big")) if new_seed else 1
     options = [
-        click.option("--budget", type=Seconds(), default=budget, show_default=True, help="Stop after about this long."),
-        click.option("--timeout", type=Seconds(), default=TIMEOUT, show_default=True, help="The limit for one test."),
+        click.option("--budget", type=seconds, default=budget, show_default=True, help="Stop after about this long."),
+        click.option("--timeout", type=seconds, default=TIMEOUT, show_default=True, help="The limit for one test."),
         click.option(
             "--seed", type=click.IntRange(0), default=seed, metavar="N", help="Decides every shuffle and seed."
         ),
@@ -75,7 +76,7 @@ def lab_options(
         click.option("--fork", is_flag=True, help="Fork pytest on macOS too: faster, but a trial may crash."),
         click.option(
             "--max-delay",
-            type=Seconds(),
+            type=seconds,
             default=MAX_DELAY,
             show_default=True,
             help="The most that the pauses of one run add up to.",
@@ -87,26 +88,14 @@ def lab_options(
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def run(
-            budget: float | None,
-            timeout: float,
-            seed: int | None,
-            jobs: int,
-            no_fork: bool,
-            fork: bool,
-            share: tuple[Path, ...],
-            max_delay: float,
-            debug: bool,
-            **rest: Any,
-        ) -> None:
-            if not 0.001 <= max_delay <= min(timeout / 2, 60):
-                if max_delay != MAX_DELAY:
+        def run(no_fork: bool, fork: bool, debug: bool, **rest: Any) -> None:
+            own = {name: rest.pop(name) for name in ("budget", "timeout", "seed", "jobs", "share", "max_delay")}
+            if not 0.001 <= own["max_delay"] <= min(own["timeout"] / 2, 60):
+                if own["max_delay"] != MAX_DELAY:
                     raise click.UsageError("--max-delay must be between 0.001 and 60, and at most half of --timeout.")
-                max_delay = timeout / 2
+                own["max_delay"] = own["timeout"] / 2
+            own["patience"] = own["budget"] if is_given("budget") else min(own["budget"], patience)
             pass_flags_on()
-            chosen = int.from_bytes(os.urandom(3), "big") if seed is None else seed
-            is_given = click.get_current_context().get_parameter_source("budget") != ParameterSource.DEFAULT
-            wait = min(budget or math.inf, math.inf if is_given else patience)
 
             def settings() -> Settings:
                 from gate.lab.session import Settings
@@ -115,9 +104,7 @@ def lab_options(
                 forks = (fork or Settings().fork) and not no_fork
                 update, log = stack.enter_context(progress()), stack.enter_context(debug_log(debug))
                 lab = stack.enter_context(LabFolder())
-                return Settings(
-                    budget or math.inf, timeout, jobs, chosen, forks, share, update, warn, log, max_delay, wait, lab
-                )
+                return Settings(**own, fork=forks, progress=update, warn=warn, log=log, lab=lab)
 
             with ExitStack() as stack:
                 command(settings=settings if lazily else settings(), **rest)

@@ -35,6 +35,7 @@ from gate.loans.observing import (
     total_of,
     under_cause,
 )
+from gate.loans.research import headline
 from gate.loans.study import OpenLedger, Study
 from gate.text import count, quoted, some
 
@@ -96,7 +97,7 @@ class _Claim(NamedTuple):
             deleted = gate_command("release", entry.test, "--deleted")
             remedy = f"if it was renamed, correct the entry; else run {deleted}"
             raise Refusal(f"{entry.spelled} does not exist, so it cannot be shown to be fixed", remedy)
-        for mark in found.silencing_marks:
+        if mark := next(iter(found.silencing_marks), None):
             cause = f"{entry.spelled} is still marked with {mark.text} ({found.path}:{mark.line})"
             is_retry = mark.effect == "retry"
             left = "its retries would hide the next flake" if is_retry else "the test would still verify nothing"
@@ -135,9 +136,8 @@ class _Claim(NamedTuple):
     def _in_ci(self, counts: CiCounts) -> Release:
         entry, began, after = self.entry, self.began, counts.after_the_fix
         before, seen = counts.before, tally_of(counts.since)
-        needed = stats.runs_needed(
-            recorded.failure_rate(entry), stats.runs_needed(before, self.ledger.policy.min_replay_runs)
-        )
+        least = stats.runs_needed(before, self.ledger.policy.min_replay_runs)
+        needed = stats.runs_needed(recorded.failure_rate(entry), least)
         if seen.failures:
             needed = max(needed, stats.runs_needed(before, unexplained=True))
         # It may have been fixed elsewhere, but no run of code on which it failed can show that.
@@ -245,7 +245,7 @@ class Trials:
             trials = cause.similar(session, failing, with_own_file(self._scope, entry.test))
             failure = next((result.failure for _, result in session.each(trials) if result.failure), None)
         except GateError as error:
-            yield f"It was not tried {cause.similar_trials}: {str(error).splitlines()[0].rstrip(':')}."
+            yield f"It was not tried {cause.similar_trials}: {headline(error)}."
             return
         if failure:
             why = f"{entry.spelled} passes under its recorded cause, and still fails {cause.similar_trials}"

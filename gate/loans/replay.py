@@ -31,7 +31,7 @@ from gate.loans.observing import (
 from gate.loans.study import OpenLedger, Study
 from gate.text import count
 
-RUNS = 40
+REPLAY_RUNS = 40
 
 
 class Replayed(NamedTuple):
@@ -48,7 +48,7 @@ def replay_entries(
     ledger: OpenLedger, entries: Sequence[Entry], reports: Sequence[Path], runs: int | None
 ) -> Iterator[Replayed]:
     """Each row is written as soon as it is known, so that a later failure loses none."""
-    commit, runs = _head_of(ledger), runs or max(RUNS, ledger.policy.min_replay_runs)
+    commit, runs = _head_of(ledger), runs or max(REPLAY_RUNS, ledger.policy.min_replay_runs)
     reported = from_reports(ledger, entries, reports) if reports else {}
     in_ci = {} if reports else ci_counts(ledger, entries)
 
@@ -100,7 +100,7 @@ def _here(study: Study, runs: int) -> Tally:
         if cause := cause_here(session, study.entry):
             return _half_and_half(session, study.entry, cause, runs)
         # Runs alone would call every victim of pollution fixed.
-        found = diagnose(session, study.entry.test, scope=study.scope, runs=min(runs, RUNS))
+        found = diagnose(session, study.entry.test, scope=study.scope, runs=min(runs, REPLAY_RUNS))
         seen = _half_and_half(session.renewed(), study.diagnosed(found).entry, found.explanation.trial, runs)
     # A rare flake may have shown only in the matrix, and a test that was seen to fail does not look fixed.
     if not seen.failures and (searched := total_of(found)).failures:

@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from gate.errors import GateError, Refusal
 from gate.judge import findings_of
@@ -56,7 +56,7 @@ class Verifier:
     def __init__(self, before: Session, study: Study) -> None:
         self._before, self._entry = before, study.entry
         self._study = study.with_terms(guards=())  # All that the test executes is mutated.
-        self._others: dict[str, Verifier] = {}
+        self._of = cache(self._verifier_of)  # So that another test's mutants serve for every patch.
 
     def verify(self, change: Change, edits: Edits) -> tuple[list[str], Sequence[str]]:
         """What was observed, and warnings. Raises Refusal if the patch is no fix. The cheapest checks come first."""
@@ -79,12 +79,8 @@ class Verifier:
             raise Refusal(str(error), error.help) from None
         return [*said, "The gate's rules find no test weakened, skipped, removed or retried."], release.warnings
 
-    def _of(self, test: str) -> Verifier:
-        """The verifier of another test. Each is kept, so that its mutants serve for every patch."""
-        if test not in self._others:
-            entry = self._study.ledger.entry_or_blank(test)
-            self._others[test] = Verifier(self._before, self._study._replace(entry=entry))
-        return self._others[test]
+    def _verifier_of(self, test: str) -> Verifier:
+        return Verifier(self._before, self._study._replace(entry=self._study.ledger.entry_or_blank(test)))
 
     def _edited_by(self, change: Change) -> list[str]:
         """The other tests that the patch edits. Raises Refusal if the rules have any finding.
