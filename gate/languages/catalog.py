@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
+from os.path import splitext
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 if TYPE_CHECKING:
@@ -69,6 +70,13 @@ def is_go_test(path: str) -> bool:
 def is_component(path: str) -> bool:
     """Whether this file has JavaScript among its markup. It is not parsed, so it is guarded whole and never mutated."""
     return path.endswith((".vue", ".svelte"))
+
+
+def is_in_language_of(path: str, test_file: str) -> bool:
+    """Whether this is code in a test's own language. For one that the gate does not read, the extension decides."""
+    if JAVASCRIPT.owns(test_file):
+        return JAVASCRIPT.owns(path) or is_component(path)
+    return path.endswith(JVM.extensions if JVM.owns(test_file) else splitext(test_file)[1])
 
 
 def is_compiled(path: str) -> bool:

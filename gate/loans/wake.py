@@ -22,12 +22,12 @@ from gate.lab.runners.runner import Harness
 from gate.lab.session import Session, Settings
 from gate.lab.trial import Trial
 from gate.lab.workspace.pool import Edits, needs_a_build
-from gate.languages.catalog import JAVASCRIPT, JVM, is_compiled, is_component
+from gate.languages.catalog import JAVASCRIPT, is_compiled, is_in_language_of
 from gate.ledger.model import Entry, folder_of
 from gate.rules import remedies
 from gate.rules.rule import RuleContext
 from gate.selection.suite import is_test_file
-from gate.testid import file_of, folders_of, is_pytests, is_script
+from gate.testid import file_of, folders_of, is_pytests
 from gate.vcs.change import Change, edits_for, is_submodule
 from gate.vcs.tree import Tree
 
@@ -165,7 +165,7 @@ def judged_tree(change: Change, entry: Entry, touched: Sequence[str]) -> Tree:
             return True
         if path in touched:  # The entry says that it is code, whatever it looks like.
             return False
-        is_code = _is_code(path, own)
+        is_code = is_in_language_of(path, own)
         is_helper = is_code and helper and re.search(helper, change.target.read(path) or b"")
         is_data = not is_code and (_DATA.search(path) or (beside and path.startswith(beside)))
         is_support = not support.isdisjoint(path.split("/")[:-1]) or (folder and path.startswith(folder[0]))
@@ -174,17 +174,10 @@ def judged_tree(change: Change, entry: Entry, touched: Sequence[str]) -> Tree:
     for path in touched:
         if is_harness(path):
             raise GateError(f"{path} is part of the tests or their settings, which are run as the target has them")
-        is_built = needs_a_build(path) or (is_compiled(path) and not _is_code(path, own))
+        is_built = needs_a_build(path) or (is_compiled(path) and not is_in_language_of(path, own))
         if is_built or is_submodule(path, change.merged, change.target):
             raise GateError(f"{path} has to be built or installed, so the test might run its old version")
     return change.merged.taking(list(filter(is_harness, change.paths)), change.target)
-
-
-def _is_code(path: str, test_file: str) -> bool:
-    """Whether it is in the test's own language."""
-    if is_script(test_file):
-        return is_script(path) or is_component(path)
-    return path.endswith(JVM.extensions if JVM.owns(test_file) else PurePosixPath(test_file).suffix)
 
 
 def _is_settings(path: str, harness: Harness) -> bool:
@@ -237,7 +230,7 @@ def _units(change: Change, test: str, touched: Sequence[str]) -> dict[str, list[
         packages = [str(folder) for folder in PurePosixPath(path).parents if f"{folder}/__init__.py" in files]
         if packages and is_pytests(test):
             name = f"{packages[-1]}/"
-        elif not _is_code(path, own):
+        elif not is_in_language_of(path, own):
             continue
         elif path in files and path in change.target.files:
             name = path
@@ -245,6 +238,8 @@ def _units(change: Change, test: str, touched: Sequence[str]) -> dict[str, list[
             continue
         if name not in found:
             found[name] = [
-                each for each in files if each.startswith(name) and _is_code(each, own) and not is_test_file(each)
+                each
+                for each in files
+                if each.startswith(name) and is_in_language_of(each, own) and not is_test_file(each)
             ]
     return {name: inside for name, inside in found.items() if inside}
