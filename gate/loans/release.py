@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from gate.defaults import RUNS
 from gate.errors import GateError, Refusal
-from gate.evidence import stats
 from gate.evidence.observation import Tally
+from gate.evidence.stats import doubt_left, runs_needed
 from gate.flakes.history import around_last_failure, tally_of
 from gate.lab import recorded
 from gate.lab.causes import cause_named
@@ -124,7 +124,7 @@ class _Claim(NamedTuple):
         # A rate that was measured here was measured with the cause forced, which CI's runs do not do.
         is_forced = recorded.conditions_of(entry) or "cells" in entry.matrix
         is_cis_rate = before.is_flaky and ledger.why_not_here(entry) and not is_forced
-        needed = stats.runs_needed(before, 1 if is_cis_rate else ledger.policy.min_replay_runs)
+        needed = runs_needed(before, 1 if is_cis_rate else ledger.policy.min_replay_runs)
         after = "reports from after the fix"
         _require_clean(entry, seen, needed, f"fix it, and give only {after}", f"give more {after}, in which it ran")
         # CI does not force a cause: a race may not strike for weeks, and a culprit may run in another process.
@@ -136,10 +136,10 @@ class _Claim(NamedTuple):
     def _in_ci(self, counts: CiCounts) -> Release:
         entry, began, after = self.entry, self.began, counts.after_the_fix
         before, seen = counts.before, tally_of(counts.since)
-        least = stats.runs_needed(before, self.ledger.policy.min_replay_runs)
-        needed = stats.runs_needed(recorded.failure_rate(entry), least)
+        least = runs_needed(before, self.ledger.policy.min_replay_runs)
+        needed = runs_needed(recorded.failure_rate(entry), least)
         if seen.failures:
-            needed = max(needed, stats.runs_needed(before, unexplained=True))
+            needed = max(needed, runs_needed(before, unexplained=True))
         # It may have been fixed elsewhere, but no run of code on which it failed can show that.
         failing = {each.tree for each in counts.since if each.failed}
         later = [each for each in around_last_failure(counts.since)[1] if not began or each.origin.at.date() >= began]
@@ -148,7 +148,7 @@ class _Claim(NamedTuple):
         rate = f"It failed {before.failures:,} of {count(before.runs, 'recorded run')} before." if before.runs else ""
         if clean >= needed:
             when = " after its last failure" if seen.failures else after
-            return Release(clean, f"It passed {passes}{when}. {stats.doubt_left(clean)} {rate}".rstrip())
+            return Release(clean, f"It passed {passes}{when}. {doubt_left(clean)} {rate}".rstrip())
         runs_here = not self.ledger.why_not_here(entry)
         other = "give --unproven to go by runs here" if runs_here else "give CI's reports with --from"
         fetch = f"and run `gate flakes --fetch`; or {other}"
@@ -213,9 +213,9 @@ class Trials:
             if failing := cause_here(session, entry):
                 if before.rate == 1:  # Under such a cause, a few runs say as much as many.
                     least = session.scaled(least)
-                release = self._under_cause(session, failing, stats.runs_needed(before, least))
+                release = self._under_cause(session, failing, runs_needed(before, least))
             else:
-                release = self._under_matrix(session, stats.runs_needed(before, least))
+                release = self._under_matrix(session, runs_needed(before, least))
         if slow := [session.project.shown(test) for test, run in session.dropped.items() if run.outcome == "hang"]:
             cause = f"{some(slow)} did not finish, and may be a second culprit of {entry.spelled}"
             raise GateError(cause, "raise --timeout, or leave it out with --scope")
@@ -291,7 +291,7 @@ class Trials:
 def _confidence(entry: Entry, runs: int) -> str:
     if (before := recorded.failure_rate(entry)).failures:
         return f"Before, it failed {before.failures:,} of {count(before.runs, 'recorded run')}."
-    return f"No failure rate is recorded. {stats.doubt_left(runs)}"
+    return f"No failure rate is recorded. {doubt_left(runs)}"
 
 
 def _require_clean(entry: Entry, seen: Tally, needed: int, if_failing: str, if_short: str) -> None:
