@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import datetime
-import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,11 +12,9 @@ from gate.cli.options import PATH, format_option, ledger_option, show, show_as, 
 from gate.errors import GateError
 from gate.junit.reader import cases_in
 from gate.ledger import disk
-from gate.muting.terms import is_shard, recheck_seconds
 from gate.muting.timeline import TimelineBuilder
 from gate.muting.verdict import Invocation, RunVerdict, judge_run
 from gate.output.results import as_data, as_html, as_text, timeline_data, timeline_text
-from gate.text import some
 
 _tests_failed_option = click.option(
     "--tests-failed-code",
@@ -69,9 +65,10 @@ def results(
     recorder, cases = TimelineBuilder(), cases_in(reports)
     watched = recorder.watching(cases) if timeline or form == "html" else cases
     ran = Invocation(exit_code, tests_failed, is_vouched_for=True)
-    judged = _with_history(judge_run(_ledgers(ledger), watched, today, platform, ran))
+    judged = judge_run(_ledgers(ledger), watched, today, platform, ran)
+    _add_history(judged)
     why = "`gate results` runs no tests, so it cannot tell a regression from the flake as `gate run` does"
-    judged = replace(judged, rechecks=[failure.rechecked("unchecked", why) for failure in judged.muted])
+    judged.rechecks = [failure.rechecked("unchecked", why) for failure in judged.muted]
     if form == "json":
         show_json(as_data(judged) | ({"timeline": timeline_data(recorder.timeline())} if timeline else {}))
     elif form == "html":
@@ -121,32 +118,20 @@ def run(
     """
     if (job or push) and not record:
         raise click.UsageError("--job and --push need --record.")
-    from gate.muting.running import rechecked, run_tests  # It loads git's library, which `gate results` does without.
+    from gate.muting.running import run_tests  # It loads git's library, which `gate results` does without.
 
-    try:
-        seconds = recheck_seconds(os.environ)
-    except ValueError as error:
-        raise click.UsageError(str(error)) from None
-    ledgers = _ledgers(ledger)
-    finished = run_tests(command, places, ledgers, today, is_named=bool(ledger), keep_stdout_clear=form == "json")
-    hooked = finished.hooked
-    is_explained = finished.code == 1 and any(each.status == "regression" for each in hooked.rechecks)
-    ran = Invocation(0 if is_explained else finished.code, tests_failed, command=command, is_shard=is_shard(os.environ))
-    ran = ran._replace(partial=hooked.partial, by_folder=hooked.by_folder)
-    judged = judge_run(ledgers, finished.cases(), today, sys.platform, ran)
-    rechecks = [] if ran.signal else rechecked(judged.muted, seconds)
-    judged = _with_history(replace(judged, rechecks=[*hooked.rechecks, *rechecks]))
-    said = [*judged.errors, *judged.warnings]
-    judged.warnings.extend(remark for remark in hooked.remarks if remark not in said)
-    if stale := some(list(map(str, finished.stale))):
-        judged.warnings.append(f"left out as stale, since this run did not write them: {stale}")
+    ran = Invocation(tests_failed=tests_failed, command=command)
+    judged, reports, hooked = run_tests(
+        ran, places, _ledgers(ledger), today, is_named=bool(ledger), keep_stdout_clear=form == "json"
+    )
+    _add_history(judged)
     unshared = None
     if record:
         from gate.flakes.record import Given, NotShared, record_run
 
         seen = [hooked.as_report()] if hooked.lines else []
         try:
-            done = record_run(Path.cwd(), finished.reports, Given(job=job), today, push=push, seen=seen)
+            done = record_run(Path.cwd(), reports, Given(job=job), today, push=push, seen=seen)
             judged.warnings.extend(done.warnings)
         except NotShared as error:
             unshared = error
@@ -164,14 +149,14 @@ def _ledgers(named: Path | None) -> list[disk.LedgerFile]:
     return [disk.find(Path.cwd(), named)] if named else disk.near_and_below(Path.cwd())
 
 
-def _with_history(judged: RunVerdict) -> RunVerdict:
+def _add_history(judged: RunVerdict) -> None:
     """Add what the recorded runs say of each failure. That never changes the verdict."""
     if not judged.failures:
-        return judged
+        return
     from gate.flakes.history import history_in
 
     try:
-        history = history_in(Path.cwd())
-        return replace(judged, history=history.remarks({each.test for each in judged.failures})) if history else judged
+        if history := history_in(Path.cwd()):
+            judged.history = history.remarks({each.test for each in judged.failures})
     except GateError as error:
-        return replace(judged, warnings=[*judged.warnings, f"{error}; {error.help}"])
+        judged.warnings.append(f"{error}; {error.help}")

@@ -11,6 +11,7 @@ from ast import literal_eval
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -141,10 +142,15 @@ def _described(executable: str, paths: str) -> Python | None:
 @cache
 def can_import(python: Python, library: str) -> bool:
     """Whether a trial can: the project has it, or the gate's copy is not compiled for another version."""
-    env, argv = python.with_gate("gate.visitor")
+    env, argv = python.with_gate(__name__)
     return not subprocess.run([*argv, library], input=b"", capture_output=True, env={**os.environ, **env}).returncode
 
 
 def _holds_all_of(package: Path, copy: Path) -> bool:
     names = [file.relative_to(copy) for file in copy.rglob("*") if file.is_file() and "__pycache__" not in file.parts]
     return all((package / name).is_file() and filecmp.cmp(package / name, copy / name, False) for name in names)
+
+
+if __name__ == "__main__":  # `can_import` runs this in the project's Python.
+    visitor.share(sys.argv[1])
+    import_module(sys.argv[1])

@@ -1,4 +1,4 @@
-"""Runs a test command with the hooks inside its runners, and gathers what they and its reports say of its tests.
+"""Runs a test command with the hooks inside its runners, and judges what they and its reports say of its tests.
 
 Reports that were there before are told apart from those that it wrote, and none is deleted.
 """
@@ -14,20 +14,21 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.forges.catalog import TOKEN_VARIABLES
-from gate.junit.cases import JUnitCase
 from gate.junit.reader import cases_in, reports_below
 from gate.lab.runners.catalog import FAMILIES
 from gate.lab.shell import Step
 from gate.ledger.disk import LedgerFile, top_of
-from gate.muting.hooks import Hooked
-from gate.muting.terms import LEDGER_VARIABLE, RECHECK_VARIABLE, RUN_VARIABLE, Recheck
-from gate.muting.verdict import MutedFailure, asking
+from gate.muting.hooks import Hooked, Line
+from gate.muting.terms import LEDGER_VARIABLE, RECHECK_VARIABLE, RUN_VARIABLE, Recheck, is_shard, recheck_seconds
+from gate.muting.verdict import Invocation, MutedFailure, RunVerdict, asking, judge_run
+from gate.text import some
 
 _REMEDY = "make the command write its JUnit XML there; if it stopped early, its output says why"
 _UNSEEN_REMEDY = (
@@ -38,24 +39,16 @@ _UNSEEN_REMEDY = (
 
 
 class Finished(NamedTuple):
-    code: int
-    """The exit code, or a signal's number below zero."""
-    hooked: Hooked
+    """A run that has been judged, and what the store of runs needs of it."""
+
+    verdict: RunVerdict
     reports: list[Path]
     """Those of the runners that no hook reached."""
-    unseen: list[JUnitCase]
-    """The failures in the other reports that no hook saw."""
-    stale: list[Path]
-    """Older reports that lie beside the new ones."""
-
-    def cases(self) -> Iterator[JUnitCase]:
-        yield from (line.case() for line in self.hooked.lines)
-        yield from self.unseen
-        yield from cases_in(self.reports) if self.reports else ()
+    hooked: Hooked
 
 
 def run_tests(
-    command: Sequence[str],
+    run: Invocation,
     places: Sequence[str],
     ledgers: Sequence[LedgerFile],
     today: datetime.date,
@@ -67,15 +60,35 @@ def run_tests(
 
     With `is_named`, the one ledger is the user's choice, and holds in place of any that is nearer to a test.
     """
+    seconds = recheck_seconds(os.environ)
     before = {report: _stamp(report) for place in places for report in _reports_at(place)}
-    with tempfile.TemporaryDirectory(prefix="gate-run-") as name:
-        Path(name, "ask.json").write_text(json.dumps(asking(ledgers, today)), "utf-8")
-        env = {key: value for key, value in os.environ.items() if key not in TOKEN_VARIABLES} | {RUN_VARIABLE: name}
-        env[LEDGER_VARIABLE] = str(ledgers[0].file) if is_named else ""
+    with tempfile.TemporaryDirectory(prefix="gate-run-") as folder:
+        Path(folder, "ask.json").write_text(json.dumps(asking(ledgers, today)), "utf-8")
+        env = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
+        env |= {RUN_VARIABLE: folder, LEDGER_VARIABLE: str(ledgers[0].file) if is_named else ""}
         for family in FAMILIES:
-            env |= family.hook(Path(name), Step(env, command))
-        code = _wait_for(command, env, keep_stdout_clear)
-        hooked = Hooked(Path(name))
+            env |= family.hook(Path(folder), Step(env, run.command))
+        code = _wait_for(run.command, env, keep_stdout_clear)
+        hooked = Hooked(Path(folder))
+    fresh, stale = _written(places, before, hooked, code)
+    reports, unseen = hooked.split(fresh, (top_of(Path.cwd()) or Path.cwd()).resolve())
+
+    if code == 1 and any(each.status == "regression" for each in hooked.rechecks):
+        code = 0  # The hook failed the run for that regression, which the verdict has too.
+    run = run._replace(code=code, is_shard=is_shard(os.environ), partial=hooked.partial, by_folder=hooked.by_folder)
+    cases = chain(map(Line.case, hooked.lines), unseen, cases_in(reports) if reports else ())
+    verdict = judge_run(ledgers, cases, today, sys.platform, run)
+    verdict.rechecks = hooked.rechecks + ([] if run.signal else _rechecked(verdict.muted, seconds))
+    verdict.warnings += [each for each in hooked.remarks if each not in verdict.errors + verdict.warnings]
+    if stale:
+        verdict.warnings.append(f"left out as stale, since this run did not write them: {some(stale)}")
+    return Finished(verdict, reports, hooked)
+
+
+def _written(
+    places: Sequence[str], before: Mapping[Path, object], hooked: Hooked, code: int
+) -> tuple[list[Path], list[str]]:
+    """The reports that the command wrote, and the older ones beside them. Raises GateError if it wrote too little."""
     ended = f"was ended by signal {-code}" if code < 0 else f"exited {code}"
     if not hooked.reached_a_runner and not places:
         raise GateError(f"the command {ended}, and the gate saw none of its tests", _UNSEEN_REMEDY)
@@ -88,12 +101,11 @@ def run_tests(
             left = "; what is there is stale, from an earlier run" if found else ""
             raise GateError(f"the command {ended} and wrote no report at {place}{left}", _REMEDY)
         fresh += [report for report in written if not (hooked.partial and _is_empty(report))]
-        stale += sorted(set(found) - set(written))
-    root = top_of(Path.cwd()) or Path.cwd()
-    return Finished(code, hooked, *hooked.split(fresh, root.resolve()), stale)
+        stale += [str(report) for report in sorted(set(found) - set(written))]
+    return fresh, stale
 
 
-def rechecked(failures: Sequence[MutedFailure], seconds: float) -> list[Recheck]:
+def _rechecked(failures: Sequence[MutedFailure], seconds: float) -> list[Recheck]:
     if not failures or not seconds:
         return [failure.rechecked("unchecked", f"{RECHECK_VARIABLE} is 0") for failure in failures]
     from gate.muting.recheck import recheck  # It loads the rest of the lab.

@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from gate.errors import GateError
 from gate.ledger.disk import LedgerFile, why_shadowed
 from gate.ledger.model import Entry
 from gate.ledger.policy import applies_on, why_void
@@ -45,10 +46,10 @@ class Recheck(NamedTuple):
 
 
 def recheck_seconds(environ: Mapping[str, str]) -> float:
-    """The time that the rechecks of one run may take. Raises ValueError if the variable is no such number."""
+    """The time that the rechecks of one run may take. Raises GateError if the variable is no such number."""
     written = environ.get(RECHECK_VARIABLE, "").strip() or _RECHECK_SECONDS
     if not written.isdecimal() or math.isinf(float(written)):
-        raise ValueError(f"{RECHECK_VARIABLE} must be a whole number of seconds, such as {_RECHECK_SECONDS}")
+        raise GateError(f"{RECHECK_VARIABLE} must be a whole number of seconds, such as {_RECHECK_SECONDS}")
     return float(written)
 
 

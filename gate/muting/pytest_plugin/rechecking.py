@@ -14,6 +14,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from gate.errors import GateError
 from gate.muting.terms import RECHECK_VARIABLE, Recheck, recheck_seconds
 from gate.visitor import IS_VISITING, OWN_PYTHON, PYTHON_VARIABLE
 
@@ -35,7 +36,7 @@ def rechecked(
 
     try:
         seconds = recheck_seconds(env)
-    except ValueError as error:
+    except GateError as error:
         return unchecked(str(error))
     if not seconds:
         return unchecked(f"{RECHECK_VARIABLE} is 0")
