@@ -19,7 +19,7 @@ import click
 from gate.errors import GateError
 from gate.files import write_whole
 from gate.findings import Finding
-from gate.judge import judge_change
+from gate.judge import context_of, judgement_of
 from gate.ledger.revisions import LedgerReader, ledgers_on_disk
 from gate.ledger.syntax import Unreadable
 from gate.output.verdict import as_blocks, place
@@ -106,7 +106,7 @@ def _findings(change: Change, reader: LedgerReader, today: datetime.date) -> lis
     if not change.paths:
         return []
     try:
-        judged = judge_change(change, reader, today, {})
+        judged = judgement_of(context_of(change, reader, today, {}))
     except Unreadable as error:
         if (path := error.path) not in change.paths:
             raise
@@ -119,7 +119,8 @@ def _findings(change: Change, reader: LedgerReader, today: datetime.date) -> lis
     found = [each for each in judged.findings if each.severity != "note"]
     if found:
         with suppress(GateError):  # The conversation may have written the first ledger, or mended it.
-            before = judge_change(replace(change, head=change.base, merged=change.base, paths=()), reader, today, {})
+            unchanged = replace(change, head=change.base, merged=change.base, paths=())
+            before = judgement_of(context_of(unchanged, reader, today, {}))
             standing = {(each.rule, each.test, each.message) for each in before.findings}
             found = [each for each in found if (each.rule, each.test, each.message) not in standing]
     return found if judged.blocked else [replace(each, severity="warning") for each in found]

@@ -57,21 +57,15 @@ def judge(
 ) -> Verdict:
     """Runs the rules on each range."""
     cache: dict[Any, Any] = {}
-    return Verdict(tuple(judge_change(read_change(repo, each), reader, today, cache, review) for each in ranges))
+    contexts = (context_of(read_change(repo, each), reader, today, cache) for each in ranges)
+    return Verdict(tuple(judgement_of(context, review) for context in contexts))
 
 
-def judge_change(
-    change: Change,
-    reader: LedgerReader,
-    today: datetime.date | None,
-    cache: dict[Any, Any],
-    review: Review | None = None,
-) -> Judgement:
-    context = context_of(change, reader, today, cache)
+def judgement_of(context: RuleContext, review: Review | None = None) -> Judgement:
     findings = findings_of(context)
     if review:
         findings = review(context, findings)
-    judged = change.range
+    judged = context.change.range
     return Judgement(judged.base, judged.head, _summary(context), tuple(findings), blocks(context, findings))
 
 

@@ -45,7 +45,8 @@ _DEVELOPMENT_EXTRAS = ("dev", "test", "tests", "testing", "lint", "docs")
 def mixed_freeze(context: RuleContext) -> Iterator[Finding]:
     ledger = context.ledger
     edited = [each for each in ledger.changes if each.after and each.edited and each.after.test]
-    if not (edited := [each for each in edited if ledger.predecessors[each.latest.ledger]]):  # A first ledger is free.
+    edited = [each for each in edited if ledger.predecessors[each.latest.ledger]]  # A first ledger is let through.
+    if not edited:
         return
     records: list[Record] = [each.before for each in ledger.changes if each.before]
     # An exemption does not stand in for an entry, but an entry does for an exemption.
@@ -117,9 +118,8 @@ def _was_verifying(context: RuleContext, change: EntryChange[Any], was_listed: C
     moved = (sources.tracker.origin(after.path or "", test) for test in after.tests if test.names not in known)
     origins += filter(None, moved)
     param = parse_id(record.test).params
-    return any(
-        not (_is_silenced(test, param) or was_listed(str(TestId(path, test.names, param)))) for path, test in origins
-    )
+    ran = (TestId(path, test.names, param) for path, test in origins if not _is_silenced(test, param))
+    return any(not was_listed(str(test)) for test in ran)
 
 
 def _is_silenced(test: Declared, param: str | None) -> bool:

@@ -33,9 +33,8 @@ def expired(context: RuleContext) -> Iterator[Finding]:
             is_unrelated = context.ranged and loan not in context.touches and not loan.edited
             level = "warning" if is_unrelated and policy.expired_blocks == "guards" else context.level(loan.edited)
             remedy = remedies.release_or_extend(entry, policy, context.today)
-            found = context.finding(
-                expired.id, level, entry, f"the loan ended on {entry.expires}", remedy, key="expires"
-            )
+            message = f"the loan ended on {entry.expires}"
+            found = context.finding(expired.id, level, entry, message, remedy, key="expires")
             if level == "error" and is_unrelated:
                 setting = remedies.set_policy(entry, 'expired_blocks = "guards"')
                 found = found.or_a_person_may(f"to block only the changes that touch its guards, {setting}")
@@ -197,7 +196,7 @@ def protected_test(context: RuleContext) -> Iterator[Finding]:
                 ledger, pattern = protection
                 message = f"{test} may not be quarantined: it matches '{pattern}' under `never` in {ledger}"
                 remedy = "fix the test and take it out of the ledger"
-                yield context.finding(
-                    protected_test.id, context.level(change.edited), record, message, remedy, key="test"
-                ).or_a_person_may("else change `never` in a change of its own")
+                level = context.level(change.edited)
+                fault = context.finding(protected_test.id, level, record, message, remedy, key="test")
+                yield fault.or_a_person_may("else change `never` in a change of its own")
                 break

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,9 +16,10 @@ from gate.ledger.policy import Listing
 from gate.ledger.values import relative_id
 from gate.rules.remedies import take_loan
 from gate.rules.rule import RuleContext, rule
+from gate.selection.settings import grouped
 from gate.selection.suite import Suite
 from gate.testdiff.sources import Sources
-from gate.testid import TestId, covers, enclosing, is_pytests, parse_id
+from gate.testid import TestId, covers, is_pytests, parse_id
 from gate.vcs.change import Change
 from gate.vcs.tree import readable
 
@@ -147,7 +147,7 @@ def unlisted_freeze(context: RuleContext) -> Iterator[Finding]:
     yield from _unparsed(context)
     if not markings:
         return
-    by_key = _candidates(context)
+    by_key = grouped((key, record) for record in context.ledger.records for key in _keys(context, record))
     listed = Listing(context.ledger.records)
     switched_off = Listing(each for each in context.ledger.records if not each.keeps_running)
     for marking in markings:
@@ -188,36 +188,25 @@ def _seems_to_gain_a_mark(change: Change, path: str) -> bool:
     return new > old
 
 
-def _candidates(context: RuleContext) -> dict[str, list[Record]]:
-    """An index of the records, so that each mark is tried against few. Its keys are tests, or else files and names."""
-    candidates = defaultdict(list)
-    for record in context.ledger.records:
-        found = context.sources.after(record.test, record.folder)
-        keys = {str(TestId(found.path or "", test.names)) for test in found.tests}
-        if is_pytests(record.test):
-            path, names, _ = parse_id(record.test)
-            keys.update(wider for wider in enclosing(record.test) if wider != path)
-            if not found.tests:
-                keys.update(names[-1:])
-        elif not found.tests:
-            keys.add(found.path or "")
-        for key in keys:
-            candidates[key].append(record)
-    return candidates
+def _keys(context: RuleContext, record: Record) -> set[str]:
+    """What a record is filed under, so that each mark is tried against few: its tests, or else its names or file."""
+    found = context.sources.after(record.test, record.folder)
+    if found.tests:
+        return {str(TestId(found.path or "", test.names)) for test in found.tests}
+    return set(parse_id(record.test).names) if is_pytests(record.test) else {found.path or ""}
 
 
 def _stands_for(context: RuleContext, record: Record, marking: Marking) -> bool:
     """Whether a record means the marked test under another id, as `shop.TaxTest::rounds` means a method in a file."""
     path, names, _ = parse_id(record.test)
     declared = marking.declared.names
+    found = context.sources.after(record.test, record.folder)
     if not is_pytests(record.test):
-        found = context.sources.after(record.test, record.folder)
         # Where the id leads to the file but to no test in it, the file has to do.
         tests = [test.names for test in found.tests]
         return found.path == marking.path and (not tests or declared in tests)
     if path != marking.path and names[-1:] != declared[-1:]:
         return False
-    found = context.sources.after(record.test, record.folder)
     if covers(marking.function, record.test):  # A parameter whose id cannot be told.
         return marking.mark.param is not None and marking.mark in found.marks
     if found.tests:  # A name that a decorator generates, such as `test_sum_0` from `test_sum`.

@@ -218,9 +218,8 @@ def _effect(hook: ast.FunctionDef | ast.AsyncFunctionDef, node: ast.AST) -> str 
         case ast.Return(ast.Constant(0)) if hook.name == "pytest_cmdline_main":
             return ALWAYS_PASSES if node is hook.body[0] else _SETS_STATUS
         case ast.Return(ast.Constant(True)) if hook.name in _REPLACES_THE_CALL:
-            runs_it = re.search(
-                r"\.(?:obj|function)\b|runtest(?:protocol|_protocol)?\(", "".join(map(ast.unparse, hook.body))
-            )
+            code = "".join(map(ast.unparse, hook.body))
+            runs_it = re.search(r"\.(?:obj|function)\b|runtest(?:protocol|_protocol)?\(", code)
             return None if runs_it else "passes tests without running them"
         case ast.Try([ast.Expr(ast.Yield()) | ast.Return(ast.Yield()) | ast.Assign(_, ast.Yield()), *_], [handler, *_]):
             raises = any(isinstance(each, ast.Raise) for each in ast.walk(handler))

@@ -226,8 +226,7 @@ def _leaves_out(project: RunnerProject, path: str) -> Exclusion | None:
         for value in project.options.get(key, ()):
             if value.kind != "text":
                 return None
-            root = posixpath.normpath(f"/{root}{value.text}").lstrip("/")
-            root = root and f"{root}/"
+            root = f"{posixpath.normpath(f'/{root}{value.text}')}/".lstrip("/")
             if not path.startswith(root):
                 return _exclusion(project, key, [value])
     inner = path.removeprefix(root)

@@ -166,11 +166,12 @@ class Pytest(Selector):
             return self
         name = posixpath.normpath(re.sub(r"^.*[})]/|^\$\w+/|^(?:\.\./)+", "", settings))
         path = min((each for each in self._files if f"/{each}".endswith(f"/{name}")), key=len, default="")
-        return Pytest(self._files, self._read, (path and _read_config(path, self._read(path))) or Config())
+        return Pytest(self._files, self._read, _read_config(path, self._read(path)) or Config())
 
     def terms(self, folder: str) -> object:
         config = self.config_in(folder)
-        return config and config.options, [(each.name, each.value, each.certain) for each in self._ignored(folder)]
+        ignored = [(each.name, each.value, each.certain) for each in self._ignored(folder)]
+        return config.options if config else None, ignored
 
     def _config_in(self, folder: str) -> Config | None:
         paths = (folder + name for name in PYTEST_FILES if folder + name in self._files)

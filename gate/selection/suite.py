@@ -117,7 +117,8 @@ class Suite:
         if found := self.exclusion(path):
             return [found]
         by_name = list(self.selector(path).test(path, test))
-        return [each for each in by_name if each.param is None][:1] or by_name
+        whole = next((each for each in by_name if each.param is None), None)
+        return [whole] if whole else by_name
 
     @cached_property
     def runs(self) -> list[Invocation]:
@@ -218,9 +219,9 @@ class Suite:
             yield self._ending(suffix, folder), (*classes.split("$"), *rest)
         if rest:
             yield self._go_package(classname, folder) or self._go_tests.get(folder, []), tuple(rest)
-            for module in reversed(names[:-1]):
-                yield self._ending(f"{module}.rs", folder) + self._ending(f"{module}/mod.rs", folder), tuple(rest)
-            yield self._ending("src/lib.rs", folder) + self._ending("src/main.rs", folder), tuple(rest)
+            modules = [(module, f"{module}/mod") for module in reversed(names[:-1])]
+            for stems in (*modules, ("src/lib", "src/main")):
+                yield [path for stem in stems for path in self._ending(RUST.file(stem), folder)], tuple(rest)
 
     def _ending(self, suffix: str, folder: str) -> list[str]:
         """The files in a folder whose paths end like this."""

@@ -30,6 +30,7 @@ _NAMES_OTHER_WORK = r"^uses:|lint|typ(?:e|ing)|mypy|style|docs|format|report|upl
 
 
 def relaxed_commands(sources: Sources) -> Iterator[Relaxation]:
+    """Each command in a changed file that is gone, or asks for less."""
     paths = list(filter(holds_commands, sources.change.paths))
     old: list[Invocation] = []
     new: list[Invocation] = []
@@ -109,9 +110,8 @@ def _weakened(
     # `uses: ./` is the gate only in the gate's own repository, and a task may be a mere convenience.
     is_gate = run.runner == GATE and not run.command.startswith("uses: .") and run.path.endswith((".yml", ".yaml"))
     if successors:
-        heir = max(
-            faults, key=lambda it: (it.runner == run.runner, it.command == run.command, it in fresh, it in strict)
-        )
+        rank = {it: (it.runner == run.runner, it.command == run.command, it in fresh, it in strict) for it in faults}
+        heir = max(rank, key=rank.__getitem__)
         is_off = re.search(r": (?:false|never)$", heir.disabled) and not strict
         is_mute = heir in fresh and (is_off or (heir.unheeded and not heir.in_doubt)) and _surely_tests(heir)
         silences = (is_gate and not heir.in_doubt and heir.reruns <= run.reruns) or bool(is_mute)

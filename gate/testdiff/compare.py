@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import NamedTuple
 
 from gate.languages.checks import NOT_AWAITED, SAME_SIDES, Body, Check, Checks, Strictness, words_in
 from gate.languages.claims import is_inert, sounds_like_check
+from gate.selection.settings import grouped
 from gate.text import quoted
 
 _LONGEST_QUOTE = 60
@@ -32,9 +33,7 @@ class Harm(NamedTuple):
 
 def hollow(checks: Checks) -> Harm | None:
     """Why a test verifies nothing, judged by itself. One that only runs code may be there to see that it runs."""
-    if checks.live or any(check.dead == SAME_SIDES for check in checks.dead):  # That may be a test of `==`.
-        return None
-    if checks.acts:
+    if checks.live or checks.acts or any(check.dead == SAME_SIDES for check in checks.dead):  # That may test `==`.
         return None
     return _dead(checks.dead[0]) if checks.dead else Harm("its body does nothing that could fail")
 
@@ -88,7 +87,7 @@ def weakened(old: Checks, new: Checks, moved: Collection[str]) -> Harm | None:
         if check.text in asked and check.claim.strictness is None:
             return Harm(f"{_quoted(asked[check.text])} became a call whose answer is dropped", check.line)
     harm = _loosened(lost, gained) or _dropped(old, new, lost, gained) or _displaced(old, new, lost, gained)
-    return harm or _narrowed(old, new, moved)
+    return harm or made_conditional(old, new) or _narrowed(old, new, moved)
 
 
 def missing(checks: Iterable[Check], among: Iterable[Check]) -> list[Check]:
@@ -105,13 +104,10 @@ def missing(checks: Iterable[Check], among: Iterable[Check]) -> list[Check]:
 def _loosened(lost: list[Check], gained: list[Check]) -> Harm | None:
     """A check that gave way to a looser one on the same subject, as `total == 3` does to `total > 0`."""
     taken: set[int] = set()
-    by_subject = defaultdict(list)
-    for at, check in enumerate(gained):
-        for subject in check.claim.subjects:
-            by_subject[subject].append(at)
+    by_subject = grouped((subject, at) for at, check in enumerate(gained) for subject in check.claim.subjects)
     for was in lost:
         parts = [each[: sign.start()] for each in was.claim.subjects for sign in islice(re.finditer(r"\(", each), 20)]
-        near = sorted({at for each in (*was.claim.subjects, *parts) for at in by_subject[each]} - taken)
+        near = sorted({at for each in (*was.claim.subjects, *parts) for at in by_subject.get(each, ())} - taken)
         free = [gained[at] for at in near]
         heirs = [check for check in free if check.claim.subjects[:1] == was.claim.subjects[:1] and was.claim.subjects]
         heirs = heirs or [check for check in free if set(check.claim.subjects) & set(was.claim.subjects)]
@@ -157,13 +153,10 @@ def _dropped(old: Checks, new: Checks, lost: list[Check], gained: list[Check]) -
 def _displaced(old: Checks, new: Checks, lost: list[Check], gained: list[Check]) -> Harm | None:
     """A check that gave way to others that almost anything passes, whatever those look at."""
     claims = [check.claim for check in gained]
-    if not claims or not all(
-        each.strictness == Strictness.VAGUE and each.subjects and not each.is_flag for each in claims
-    ):
+    if not claims or not all(it.strictness == Strictness.VAGUE and it.subjects and not it.is_flag for it in claims):
         return None
     was = next((check for check in lost if check.claim.is_flag or _is_looser(gained[0], check)), None)
-    is_same_subject = was and any(set(check.claim.subjects[:1]) & set(was.claim.subjects[:1]) for check in gained)
-    if was is None or is_same_subject or _handed_over(old, new, lost):
+    if was is None or any(it.subjects[:1] == was.claim.subjects[:1] for it in claims) or _handed_over(old, new, lost):
         return None
     return Harm(f"{_quoted(was)} gave way to the vague {_quoted(gained[0])}", gained[0].line)
 
@@ -203,8 +196,6 @@ def made_conditional(old: Checks, new: Checks) -> Harm | None:
 
 def _narrowed(old: Checks, new: Checks, moved: Collection[str]) -> Harm | None:
     """The checks are still there, but they see less."""
-    if harm := made_conditional(old, new):
-        return harm
     for check in new.live:
         for name in sorted(new.mocked - old.mocked):
             if any(re.match(rf"(?:await |\w+\.)*{re.escape(name)}\(", each) for each in check.claim.subjects[:1]):

@@ -181,7 +181,7 @@ def _in_test_main(text: str) -> Iterator[_Lenience]:
         for end in ends if uses else ():
             is_early, words = end.start_byte < uses[0], nodes.text(end)
             if words.endswith(tuple(f"os.Exit({zero})" for zero in zeros)) or (is_early and words == "return"):
-                is_plain = body in (end.parent, end.parent and end.parent.parent)
+                is_plain = body in list(nodes.upwards(end))[:3]  # It stands under no condition.
                 # An earlier exit may have taken the failure, as in `if code != 0 { os.Exit(code) }`.
                 if not is_early and any(uses[0] < each.end_byte <= end.start_byte for each in ends):
                     continue

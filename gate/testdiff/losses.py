@@ -158,10 +158,8 @@ def _of_callers(sources: Sources, path: str) -> Iterator[Loss]:
 def _callers(sources: Sources, home: str, name: str) -> Iterator[tuple[str, Body]]:
     """The existing tests that call a function of another file. Only files that name the function are parsed."""
     tree, module = sources.change.merged, PurePosixPath(home)
-    paths = [path for path in tree.files if path != home and language_of(path) is language_of(home)]
-    paths = list(filter(sources.merged.may_hold_tests, paths))
-    tree.prefetch(paths)
-    for path in (path for path in paths if mentions(tree, path, name)):
+    others = {path for path in tree.files if path != home and language_of(path) is language_of(home)}
+    for path in sources.mentioning(name, lambda path: path in others and sources.merged.may_hold_tests(path)):
         # Go, the JVM and a conftest share names with no import, and a package may hand on those of its files.
         is_near = PurePosixPath(path).is_relative_to(module.parent)
         is_in_reach = is_near or any(mentions(tree, path, word) for word in (module.stem, module.parent.name))

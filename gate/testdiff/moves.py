@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -93,8 +93,9 @@ class Tracker:
         old = max(found, key=lambda old: _likeness(old, new), default=None)
         if old is None and index.all:  # A test whose loss is excused by its successor's skip must not pass for new.
             old = self._predecessors.get((path, test.names))
-        was = old and self._declared(old.path).get(old.body.names)
-        return (old.path, was) if old and was else None
+        if old and (was := self._declared(old.path).get(old.body.names)):
+            return old.path, was
+        return None
 
     @cached_property
     def _predecessors(self) -> dict[tuple[str, Names], Placed]:
@@ -305,14 +306,11 @@ class Tracker:
     @cached_property
     def _vocabularies(self) -> list[tuple[set[str], set[str]]]:
         """For each file in which a test gains checks: the words on its new lines, and those plus such tests' words."""
-        heirs: dict[str, set[str]] = defaultdict(set)
-        for heir, _ in self._heirs:
-            heirs[heir.path].update(heir.body.words)
         found = []
-        for path, words in heirs.items():
+        for path, heirs in grouped((heir.path, heir.body) for heir, _ in self._heirs).items():
             was, now = (Counter(readable(tree, path).splitlines()) for tree in (self._change.base, self._change.merged))
             added = set(words_in(b"\n".join(now - was).decode(errors="replace")))
-            found.append((added, added | words))
+            found.append((added, added.union(*(heir.words for heir in heirs))))
         return found
 
 

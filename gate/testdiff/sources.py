@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from gate.selection.settings import is_pipeline, may_hold_settings
 from gate.selection.suite import Suite
 from gate.testid import parse_id
 from gate.vcs.change import Change
-from gate.vcs.tree import readable
+from gate.vcs.tree import mentions, readable
 
 if TYPE_CHECKING:
     from gate.testdiff.moves import Tracker
@@ -27,9 +28,9 @@ class Sources:
     def __init__(self, change: Change, cache: dict[Any, Any]) -> None:
         self.change = change
         self._changed = frozenset(change.paths)
-        self.base, self.target, self.merged = (
-            Suite(tree, cache) for tree in (change.base, change.target, change.merged)
-        )
+        self.base = Suite(change.base, cache)
+        self.target = Suite(change.target, cache)
+        self.merged = Suite(change.merged, cache)
 
     def before(self, test: str, folder: str) -> Located:
         return self.target.locate(test, folder)
@@ -82,6 +83,12 @@ class Sources:
         from gate.testdiff.moves import Tracker  # Most changes move no test.
 
         return Tracker(self.change, self.base, self.merged, self.test_files)
+
+    def mentioning(self, name: str, among: Callable[[str], bool]) -> Iterator[str]:
+        """The files that have a word after the change, of those whose paths `among` accepts. None is parsed."""
+        paths = list(filter(among, self.merged.files))
+        self.change.merged.prefetch(paths)
+        return (path for path in paths if mentions(self.change.merged, path, name))
 
     def written(self) -> dict[str, int]:
         """The tests that the change adds or edits, each with its line. To move, rename or reformat one is no edit."""

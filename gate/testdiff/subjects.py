@@ -7,7 +7,7 @@ mean several things therefore counts as tested wherever any test has it.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from gate.languages.checks import Body, words_in
 from gate.languages.model import MAX_SOURCE_BYTES, Module, Names
 from gate.selection.suite import is_test_file
 from gate.testdiff.sources import Sources
-from gate.vcs.tree import Tree, mentions, readable
+from gate.vcs.tree import Tree, readable
 
 
 class Subject(NamedTuple):
@@ -45,11 +45,10 @@ class Subjects:
         called = sorted(_called(test))
         for code in self._code:
             known = self._words(base, code) if language_of(code) is language_of(path) else set()
-            if (
-                known.isdisjoint(called)
-                or not (old := self._module(base, code))
-                or not (new := self._module(merged, code))
-            ):
+            if known.isdisjoint(called):
+                continue
+            old, new = self._module(base, code), self._module(merged, code)
+            if not (old and new):
                 continue
             classes = sorted(word for word in known & self._words(base, path) if word[0].isupper())
             for name in filter(known.__contains__, called):
@@ -81,7 +80,7 @@ class Subjects:
     def _is_named_by_a_test(self, name: str) -> bool:
         """Whether a test or a helper has the name after the change. An import that is left behind does not count."""
         suite = self._sources.merged
-        for path in self._mentioning(name, suite.may_hold_tests):
+        for path in self._sources.mentioning(name, suite.may_hold_tests):
             bodies = suite.bodies(path)
             if not bodies.exact or any(name in (*each.words, *_called(each)) for each in bodies.tests.values()):
                 return True
@@ -96,17 +95,11 @@ class Subjects:
         tree = self._change.merged
         return {
             word
-            for path in self._mentioning(name, _is_code)
+            for path in self._sources.mentioning(name, _is_code)
             if (module := self._module(tree, path))
             for word in self._words(tree, path)
             if module.reach((word,), module) and name in module.inputs((word,)).words
         }
-
-    def _mentioning(self, name: str, among: Callable[[str], bool]) -> Iterator[str]:
-        tree = self._change.merged
-        paths = list(filter(among, tree.files))
-        tree.prefetch(paths)
-        return (path for path in paths if mentions(tree, path, name))
 
 
 def _is_code(path: str) -> bool:
