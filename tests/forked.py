@@ -23,17 +23,18 @@ from tests import fork_server
 # These are read as Python or GitPython starts, so a fork could not take them on.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "GIT_PYTHON", "COVERAGE")
 # The lab tries the same few values of these in every test, so each is worth a server.
-LOCALE = ("PYTHONUTF8", "LC_ALL")
-# A proof or a triage counts up from the default seed, and the matrix draws from it. Any other seed is used only once.
+VARIED = ("PYTHONHASHSEED", "PYTHONUTF8", "LC_ALL")
+# A proof or a triage counts up from the default hash seed, and the matrix draws from it. Under any other, such as a
+# replay draws anew each time, a fork has the variable as it was given, and orders its sets as one of these would.
 _drawn = random.Random(1)
-HASH_SEEDS = {*"12345", *(str(_drawn.randrange(1, 2**32)) for _ in range(6))}
+HASH_SEEDS = (*range(1, 6), *(_drawn.randrange(1, 2**32) for _ in range(6)))
 # All of the gate is imported beforehand, but for what runs inside pytest, and what the `otel` extra is needed for.
 NOT_PRELOADED = {"child", "pin", "pytest_plugin", "otel"}
 LIBRARIES = ("filelock", "git", "psutil", "tomlkit", "unittest.mock", "yaml")
 # A first session loads what pytest imports late, and fills its caches. The modules under `child` read their variables
 # as they are imported, so only what they build on is imported here.
 FOR_PYTEST = """\
-import os, pdb, pytest, runpy, sys, tempfile, unittest
+import inspect, os, pdb, pytest, runpy, sys, tempfile, unittest
 with tempfile.TemporaryDirectory() as folder:
     with open(file := os.path.join(folder, "test_warm_up.py"), "w") as source:
         source.write("def test_passes(): pass")
@@ -42,6 +43,7 @@ del sys.modules["test_warm_up"]
 import gate.junit.cases, gate.languages.catalog, gate.ledger.disk, gate.muting.terms, landlock
 import gate.lab.conditions.clock, gate.lab.conditions.neighbour, gate.lab.runners.pytest.messages, gate.lab.shell
 import gate.lab.workspace.confinement, gate.lab.workspace.copy
+inspect.stack()  # It indexes every module, as pytest would to explain a failure.
 sys.stdout.flush()
 """
 
@@ -76,8 +78,15 @@ def can_fork_pytest(cwd, env, usual):
 
 
 def _varied(env):
-    names = (*LOCALE, "PYTHONHASHSEED") if env.get("PYTHONHASHSEED") in HASH_SEEDS else LOCALE
-    return {name: env[name] for name in names if env.get(name)}
+    return {name: env[name] for name in VARIED if env.get(name)}
+
+
+def _pytest_server(env, usual):
+    variables = usual | _varied(env)
+    given = variables.get("PYTHONHASHSEED", "")
+    if given.isdecimal() and (seed := int(given)) not in (0, *HASH_SEEDS):
+        variables["PYTHONHASHSEED"] = str(HASH_SEEDS[seed % len(HASH_SEEDS)])
+    return _server(FOR_PYTEST, variables)
 
 
 def _server(code, env):
@@ -98,7 +107,7 @@ def warm_up():
 
 
 def run_pytest(args, cwd, env, stdin, usual):
-    return _run(_server(FOR_PYTEST, usual | _varied(env)), RUN_MODULE.format("pytest"), args, cwd, env, stdin)
+    return _run(_pytest_server(env, usual), RUN_MODULE.format("pytest"), args, cwd, env, stdin)
 
 
 def run_gate(args, cwd, env, stdin, usual):
@@ -132,7 +141,7 @@ def forking_subprocess(line, usual):
         (its_input, our_output), (our_input, its_output) = os.pipe(), os.pipe()
         with open(its_input, "rb") as stdin, open(its_output, "wb") as stdout:
             code = "import os; os.setsid()\n" + RUN_MODULE.format(argv[2])
-            server = _server(FOR_PYTEST, usual | _varied(env))
+            server = _pytest_server(env, usual)
             fork = fork_server.Fork(line(), server, code, argv[3:], cwd, env, [stdin, stdout, stderr])
         fork.stdin, fork.stdout = os.fdopen(our_output, "wb"), os.fdopen(our_input, "rb")
         return fork

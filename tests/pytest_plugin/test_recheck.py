@@ -28,6 +28,15 @@ def run(project, code, *args, seconds="600", **options):
     return done.stdout
 
 
+def run_from_the_gate(project, code):
+    """The same rechecks, but started by `gate run`, whose many reruns are forks here."""
+    command = sys.executable, "-m", "pytest", "-p", "no:quarantine", "--junitxml=../junit.xml"
+    env = {"GATE_RECHECK_SECONDS": "600"}
+    return project.gate(
+        "run", "--junit=../junit.xml", "--tests-failed-code=1", "--", *command, env=env, code=code
+    ).stdout
+
+
 def found(project, root=None):
     ledger = disk.load((root or project.root) / "quarantine.toml")
     return [control.name for control in controls(ledger, ledger.ledger.entries[0])]
@@ -63,14 +72,14 @@ def test_gate_run_fails_for_a_regression_and_blames_nothing_else(project):
 
 def test_a_test_that_fails_on_the_control_too_is_broken_and_stays_muted(project):
     project.start(LOAN + RECORD, DEARER).commit(HARMLESS)
-    assert f"warning: {TEST} is broken, and stays muted" in run(project, 0)
+    assert f"warning: {TEST} is broken, and stays muted" in run_from_the_gate(project, 0)
 
 
 def test_a_branch_that_renames_the_test_as_it_breaks_it_is_not_its_own_control(project):
     renamed = {"quarantine.toml": LOAN + RECORD, "tests/test_fees.py": TEST_FEES}
     project.start(LOAN.replace("test_late_fee", "test_old"), {"tests/test_fees.py": "def test_old(): pass\n"})
     project.commit(renamed | DEARER)
-    assert "it is a part of this change" in run(project, 1)
+    assert "it is a part of this change" in run_from_the_gate(project, 1)
 
 
 def test_with_no_control_the_recorded_passes_stand_in_and_the_run_keeps_its_options(project):

@@ -14,7 +14,12 @@ PATIENT = ("--budget=1800", "--timeout=120")
 pytestmark = pytest.mark.timeout(1200)
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[] if name == "pytest" else pytest.mark.slow) for name in SAMPLES])
+def marks_of(name):
+    """xdist hands out groups before single tests. Left to the end, these would keep one worker busy alone."""
+    return [] if name == "pytest" else [pytest.mark.slow, pytest.mark.xdist_group(name)]
+
+
+@pytest.fixture(params=[pytest.param(name, marks=marks_of(name)) for name in SAMPLES])
 def sample(request):
     found = SAMPLES[request.param]
     if found.missing:
