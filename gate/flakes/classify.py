@@ -23,7 +23,7 @@ from gate.evidence.failure import Failure
 from gate.evidence.observation import Tally
 from gate.evidence.stats import runs_needed
 from gate.flakes.jobs import Branch, Job
-from gate.flakes.run import ABSENT, FAILED, MUTED, PASSED, RETRIED, XFAILED, failures_in
+from gate.flakes.run import ABSENT, FAILED, MUTED, PASSED, RETRIED, XFAILED, Origin, failures_in
 from gate.text import count
 
 Status = Literal["flaky", "broken", "suspect", "healed"]
@@ -66,11 +66,15 @@ class Assessment:
 
 
 class _Streak(NamedTuple):
-    """Failures in a row on one branch. It `recovered` if the test passed there afterwards."""
+    """Failures in a row on one branch, with the `tree` and `origin` of the first. It `recovered` if a pass followed."""
 
     branch: Branch
     rows: list[int]
+    tree: str
+    origin: Origin
     recovered: bool
+    is_short: bool
+    """Whether a flake that fails as often as the test does elsewhere could well fail so many times in a row."""
 
 
 class _Column:
@@ -83,6 +87,7 @@ class _Column:
         self.mixed = {tree for tree in {job.trees[row] for row in self.failed} if self.on(tree) & {PASSED, RETRIED}}
         """The trees on which it both failed and passed."""
         self.streaks = list(self._streaks())
+        self.blips = [each for each in self.streaks if each.branch.trunk and each.recovered and each.is_short]
 
     def _streaks(self) -> Iterator[_Streak]:
         end = 0
@@ -92,22 +97,17 @@ class _Column:
                 if found := _STREAK.match(self.letters, start, branch.stop):
                     end = found.end()
                     rows = [row for row in range(start, end) if self.letters[row] != ABSENT]
-                    yield _Streak(branch, rows, bool(_A_RUN.search(self.letters, end, branch.stop)))
+                    recovered = bool(_A_RUN.search(self.letters, end, branch.stop))
+                    rate = (self.tally.failures - len(rows)) / max(self.tally.runs - len(rows), 1)
+                    is_short = rate ** (len(rows) - 1) >= _BLIP_CHANCE
+                    yield _Streak(branch, rows, self.job.trees[start], self.job.runs[start].origin, recovered, is_short)
 
     def on(self, tree: str) -> set[str]:
         return {self.letters[row] for row in self.job.rows_of_tree.get(tree, ())} - {ABSENT}
 
-    def is_short(self, streak: _Streak) -> bool:
-        """Whether a flake that fails as often as the test does elsewhere could well fail so many times in a row."""
-        length = len(streak.rows)
-        if length == 1:
-            return True
-        rate = (self.tally.failures - length) / max(self.tally.runs - length, 1)
-        return rate ** (length - 1) >= _BLIP_CHANCE
-
     def by_chance(self) -> list[int]:
         """The rows of the failures that are no part of a regression."""
-        lasting = {row for streak in self.streaks if not self.is_short(streak) for row in streak.rows}
+        lasting = {row for streak in self.streaks if not streak.is_short for row in streak.rows}
         return [row for row in self.failed if row not in lasting or self.job.trees[row] in self.mixed]
 
 
@@ -169,20 +169,17 @@ def _verdict(
     flaking, evidence = _flaking(columns)
     for column in columns:
         if (ordered or not column.mixed) and (streak := _unbroken_streak(column)):
-            commit, times = column.job.runs[streak.rows[0]].origin.commit, len(streak.rows)
+            commit, times = streak.origin.commit, len(streak.rows)
             where = f" of {column.job.name} on {streak.branch.name or 'the trunk'} since {commit[:7]}" if commit else ""
             also = f" It has flaked too. {evidence}" if flaking else ""
             return "broken", f"It has failed every run{where}, {times:,} in a row.{also}", commit or None
     if flaking:
         clean, needed = _clean_runs(flaking, loaned)
         if ordered and clean >= needed:
-            return (
-                "healed",
-                f"It has passed {clean:,} runs since it last flaked, and its rate asks for {needed:,}.",
-                None,
-            )
+            evidence = f"It has passed {clean:,} runs since it last flaked, and its rate asks for {needed:,}."
+            return "healed", evidence, None
         return "flaky", evidence, None
-    short = [streak for column in columns for streak in column.streaks if column.is_short(streak)]
+    short = [streak for column in columns for streak in column.streaks if streak.is_short]
     if any(streak.branch.trunk for streak in short) or len({streak.branch.name for streak in short}) > 1:
         return "suspect", "It has not failed often enough to tell a flake from a commit that broke it.", None
     if any(column.failed for column in columns):
@@ -204,10 +201,8 @@ def _flaking(columns: Sequence[_Column]) -> tuple[list[_Column], str]:
         return flaking, f"It passed and failed on the tree of {origin.commit[:7]} in {origin.job}{more}."
     blips = {column: found for column in columns if (found := _blips(column, columns))}
     # Two trunks, or two jobs, may have met the same bad commit.
-    trees = {column.job.trees[streak.rows[0]] for column, found in blips.items() for streak in found}
-    lone = {
-        column.job.trees[streak.rows[0]] for column, found in blips.items() for streak in found if len(streak.rows) == 1
-    }
+    trees = {streak.tree for found in blips.values() for streak in found}
+    lone = {streak.tree for found in blips.values() for streak in found if len(streak.rows) == 1}
     evidence = f"It failed and recovered {len(trees):,} times on the trunk"
     if len(trees) >= _MANY_BLIPS or (len(trees) >= _BLIPS and len(lone) >= _BLIPS - 1):
         return list(blips), f"{evidence}."
@@ -222,12 +217,10 @@ def _flaking(columns: Sequence[_Column]) -> tuple[list[_Column], str]:
 def _blips(column: _Column, columns: Sequence[_Column]) -> list[_Streak]:
     """The short streaks on a trunk, less those on a commit that failed in every job."""
     found = []
-    for streak in column.streaks:
-        if streak.branch.trunk and streak.recovered and column.is_short(streak):
-            tree = column.job.trees[streak.rows[0]]
-            elsewhere = [seen for other in columns if other is not column and (seen := other.on(tree))]
-            if not elsewhere or any(PASSED in seen for seen in elsewhere):
-                found.append(streak)
+    for streak in column.blips:
+        elsewhere = [seen for other in columns if other is not column and (seen := other.on(streak.tree))]
+        if not elsewhere or any(PASSED in seen for seen in elsewhere):
+            found.append(streak)
     return found
 
 
@@ -236,13 +229,8 @@ def _other_branches(columns: Sequence[_Column]) -> set[str]:
     streaks = [(column, streak) for column in columns for streak in column.streaks]
     on_trunk = [(column, row) for column, streak in streaks if streak.branch.trunk for row in streak.rows]
     bad = {each for column, row in on_trunk for each in (column.job.trees[row], column.job.runs[row].origin.commit)}
-    return {
-        streak.branch.name
-        for column, streak in streaks
-        if not streak.branch.trunk
-        and len(streak.rows) == 1
-        and bad.isdisjoint((column.job.trees[streak.rows[0]], column.job.runs[streak.rows[0]].origin.parent))
-    }
+    once = [streak for _, streak in streaks if not streak.branch.trunk and len(streak.rows) == 1]
+    return {each.branch.name for each in once if bad.isdisjoint((each.tree, each.origin.parent))}
 
 
 def _unbroken_streak(column: _Column) -> _Streak | None:
@@ -255,12 +243,7 @@ def _unbroken_streak(column: _Column) -> _Streak | None:
             continue
         length, own = len(streak.rows), set(streak.rows)
         # A branch that starts from a broken trunk fails too, which says nothing of the test's flakiness.
-        others = [
-            row
-            for each in column.streaks
-            if each.branch.trunk and each.recovered and column.is_short(each)
-            for row in each.rows
-        ]
+        others = [row for each in column.blips for row in each.rows]
         flakes = {*others, *(row for row in column.failed if column.job.trees[row] in column.mixed)}
         passes = column.letters.count(PASSED, streak.branch.start, streak.branch.stop)
         rate = (len(flakes - own) + 1) / (len(flakes - own) + passes + 2)

@@ -11,15 +11,17 @@ import re
 import statistics
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gate.errors import GateError
-from gate.flakes.run import ABSENT, FAILED, PASSED, RETRIED, Roster, SuiteRun
+from gate.flakes.run import ABSENT, FAILED, PASSED, RETRIED, SuiteRun
+
+K = TypeVar("K")
+T = TypeVar("T")
 
 MAX_CELLS = 250_000_000
 
@@ -41,42 +43,39 @@ class Branch(NamedTuple):
     stop: int
 
 
-@dataclass(frozen=True, eq=False)
 class Job:
     """One CI job's runs, less its outages: runs or shards in which so many tests failed that the machine is to blame.
 
-    `trees` has an id for each run, which is equal for runs of the same code.
+    `trees` has an id for each run, which is equal for runs of the same code. `tree_of` has those of the known commits.
     """
 
-    name: str
-    runs: Sequence[SuiteRun]
-    trees: Sequence[str]
-    branches: Sequence[Branch]
-    outages: int
+    def __init__(self, name: str, runs: Sequence[SuiteRun], tree_of: Mapping[str, str]) -> None:
+        self.name, self.outages = name, 0
+        self.runs: list[SuiteRun] = []
+        self.branch_at: list[Branch] = []
+        usual = statistics.median_low(map(_red, runs))
+        for (branch, trunk), own in _grouped(runs, lambda run: (run.origin.branch, run.origin.trunk)).items():
+            kept = self._without_outages(list(_in_commit_order(own)), trunk, usual)
+            self.branch_at += [Branch(branch, trunk, len(self.runs), len(self.runs) + len(kept))] * len(kept)
+            self.runs += _without_other_legs(kept)
+        self.trees = [run.origin.tree or tree_of.get(run.origin.commit, run.origin.commit) for run in self.runs]
+        self.rows_of_tree = _grouped(range(len(self.runs)), self.trees.__getitem__)
+        self.times = [run.origin.at for run in self.runs]
+        self.oldest_first = sorted(range(len(self.runs)), key=self.times.__getitem__)
+        self._rows_of_roster = _grouped(range(len(self.runs)), lambda row: self.runs[row].roster)
+        self.keys = set[str]().union(*(each.keys for each in self._rows_of_roster), *(run.extra for run in self.runs))
 
-    @cached_property
-    def keys(self) -> set[str]:
-        rosters = {run.roster for run in self.runs}
-        return set[str]().union(*(roster.keys for roster in rosters), *(run.extra for run in self.runs))
-
-    @cached_property
-    def rows_of_tree(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for row, tree in enumerate(self.trees):
-            found[tree].append(row)
-        return found
-
-    @cached_property
-    def branch_at(self) -> list[Branch]:
-        return [branch for branch in self.branches for _ in range(branch.start, branch.stop)]
-
-    @cached_property
-    def times(self) -> list[datetime.datetime]:
-        return [run.origin.at for run in self.runs]
-
-    @cached_property
-    def oldest_first(self) -> list[int]:
-        return sorted(range(len(self.runs)), key=self.times.__getitem__)
+    def _without_outages(self, runs: Sequence[SuiteRun], trunk: bool, usual: int) -> list[SuiteRun]:
+        """Counts the outages among one branch's runs, and leaves them out. In a `usual` run, so many tests fail."""
+        outages = {run for run in runs if _is_outage(run, usual)}
+        last = list(takewhile(outages.__contains__, reversed(runs)))
+        if trunk and len({run.origin.commit for run in last}) >= _LASTING_COMMITS:
+            outages.difference_update(last)  # What has not ended may be a commit's doing.
+        kept = [run for run in runs if run not in outages]
+        lasting = _lasting(kept) if trunk else set()
+        lost = [_lost(run) - lasting for run in kept]
+        self.outages += len(outages) + sum(map(bool, lost))
+        return list(map(SuiteRun.without, kept, lost))
 
     def rows_after(self, time: datetime.datetime) -> list[int]:
         return self.oldest_first[bisect_right(self.oldest_first, time, key=self.times.__getitem__) :]
@@ -89,12 +88,9 @@ class Job:
             raise GateError(cause, "look at fewer runs, with `gate flakes --days N`")
         if not places:
             return {}
-        by_roster: dict[Roster, list[int]] = defaultdict(list)
-        for row, run in enumerate(self.runs):
-            by_roster[run.roster].append(row)
         width = len(places)
         table = bytearray(width * len(self.runs))
-        for roster, rows in by_roster.items():
+        for roster, rows in self._rows_of_roster.items():
             indexes = {key: index for index, key in enumerate(roster.keys)}
             pick = itemgetter(*(indexes.get(key, -1) for key in places), -1)  # One item alone would give no tuple.
             for row in rows:
@@ -112,40 +108,23 @@ def jobs_of(runs: Sequence[SuiteRun]) -> list[Job]:
     names = {run.origin.branch for run in runs if not run.origin.is_edited}
     if len(names) == 1 and all(names):
         runs = [replace(run, origin=replace(run.origin, trunk=not run.origin.is_edited)) for run in runs]
-    grouped: dict[str, dict[tuple[str, bool], list[SuiteRun]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        grouped[run.origin.job][run.origin.branch, run.origin.trunk].append(run)
-    jobs = []
-    for name, by_branch in sorted(grouped.items()):
-        failures = {run: _red(run) for each in by_branch.values() for run in each}
-        usual = statistics.median_low(failures.values())
-        outages = {run for run, red in failures.items() if _is_outage(run, red, usual)}
-        rows: list[SuiteRun] = []
-        lost_shards = 0
-        branches = []
-        for (branch, trunk), own in by_branch.items():
-            ordered = list(_in_commit_order(own))
-            last = list(takewhile(outages.__contains__, reversed(ordered)))
-            if trunk and len({run.origin.commit for run in last}) >= _LASTING_COMMITS:
-                outages.difference_update(last)  # What has not ended may be a commit's doing.
-            kept = [run for run in ordered if run not in outages]
-            lasting = _lasting(kept) if trunk else set()
-            lost = [_lost(run) - lasting for run in kept]
-            lost_shards += sum(map(bool, lost))
-            kept = _without_other_legs(list(map(SuiteRun.without, kept, lost)))
-            branches.append(Branch(branch, trunk, len(rows), len(rows) + len(kept)))
-            rows += kept
-        code = [run.origin.tree or trees.get(run.origin.commit, run.origin.commit) for run in rows]
-        jobs.append(Job(name, rows, code, branches, len(outages) + lost_shards))
-    return jobs
+    by_job = _grouped(runs, lambda run: run.origin.job)
+    return [Job(name, by_job[name], trees) for name in sorted(by_job)]
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
 def _red(run: SuiteRun) -> int:
     return run.outcomes.count(FAILED) + run.outcomes.count(RETRIED)
 
 
-def _is_outage(run: SuiteRun, red: int, usual: int) -> bool:
-    ran = len(run.outcomes) - run.outcomes.count(ABSENT)
+def _is_outage(run: SuiteRun, usual: int) -> bool:
+    red, ran = _red(run), len(run.outcomes) - run.outcomes.count(ABSENT)
     if _is_most(red, ran) or run.outcomes.count(FAILED) == ran >= _FEWEST_IN_ALL:
         return True
     return red >= max(_SURGE_TESTS, _SURGE_SHARE * ran, _SURGE_FACTOR * usual)
@@ -189,29 +168,21 @@ def _without_other_legs(runs: Sequence[SuiteRun]) -> list[SuiteRun]:
 
     Legs may share a job's name, and the pass would then look like a retry of the failure.
     """
-    together = defaultdict(list)
-    for run in runs:
-        if run.origin.attempt:
-            together[run.origin.attempt, run.origin.commit].append(run)
     kept = {}
-    for legs in together.values():
+    started = (run for run in runs if run.origin.attempt)
+    for legs in _grouped(started, lambda run: (run.origin.attempt, run.origin.commit)).values():
         failed = {run: keys for run in legs if (keys := set(run.failed()))}
         for run in legs:
             own = run.origin.leg
-            others = [
-                keys for other, keys in failed.items() if other is not run and not (own and own == other.origin.leg)
-            ]
-            if others:
+            if others := [other for other in failed if other is not run and not (own and own == other.origin.leg)]:
                 letters = run.letters()
-                kept[run] = run.without({key for keys in others for key in keys if letters.get(key) == PASSED})
+                kept[run] = run.without({key for each in others for key in failed[each] if letters.get(key) == PASSED})
     return [kept.get(run, run) for run in runs]
 
 
 def _in_commit_order(runs: Sequence[SuiteRun]) -> Iterator[SuiteRun]:
     """The runs by their commits' dates, or as they ran if a date is unknown. A parent comes before its child."""
-    by_commit: dict[str, list[SuiteRun]] = defaultdict(list)
-    for run in runs:
-        by_commit[run.origin.commit].append(run)
+    by_commit = _grouped(runs, lambda run: run.origin.commit)
     dates = {commit: max(run.origin.committed for run in own) for commit, own in by_commit.items()}
     for commit in sorted(dates, key=dates.__getitem__) if all(dates.values()) else dates:
         line = []

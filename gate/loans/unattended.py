@@ -64,7 +64,7 @@ def release_healed(options: Options) -> Iterator[Attempt]:
     """Tries to release each entry whose last replay had no failure, or that looks healed in the recorded runs."""
     repo = Repo(Path.cwd())
     checkout = Checkout.around(Path.cwd(), repo)
-    healed = [each.entry for each in _history(repo, checkout, options).healed]
+    healed = [entry for entry, _ in _history(repo, checkout, options).healed]
     for entry in (entry for ledger in checkout.ledgers for entry in ledger.entries if entry.test):
         if entry in healed or (entry.replay and not entry.replay[-1].failures):
             ledger = OpenLedger(load(repo.root / entry.ledger), options)

@@ -23,20 +23,15 @@ _SLACK = 0.01
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(?:(Z|UTC)|([+-]\d\d):?(\d\d))?")
 
 
-class Stamp(NamedTuple):
-    at: float
-    whole: bool
-    """Whether the runner cut the time to a whole second."""
-    zoned: bool
-
-
 @dataclass(eq=False, slots=True)
 class SuiteSpan:
     """A suite. Times are seconds from the start of the first."""
 
     name: str
     suite: JUnitSuite
-    stamp: Stamp
+    began: float  # in seconds since 1970
+    is_whole: bool  # whether the runner cut that time to a whole second
+    is_zoned: bool
     start: float = 0
     tests: int = 0
     failures: int = 0
@@ -124,9 +119,9 @@ class TimelineBuilder:
 
     def _span_of(self, suite: JUnitSuite) -> SuiteSpan | None:
         if suite not in self.spans:
-            if not (stamp := _stamp(suite.started)):
+            if not (span := _dated(suite)):
                 return self._span_of(suite.parent) if suite.parent else None
-            self.spans[suite] = SuiteSpan(" > ".join(filter(None, suite.names)) or suite.report.name, suite, stamp)
+            self.spans[suite] = span
         return self.spans[suite]
 
     def _add(self, case: JUnitCase, span: SuiteSpan) -> None:
@@ -148,9 +143,9 @@ class TimelineBuilder:
 def _notes(spans: list[SuiteSpan], undated: int) -> Iterator[str]:
     if undated:
         yield f"Left out for want of a timestamp: {count(undated, 'test')}, which may have run in the gaps."
-    if len(spans) > 1 and any(span.stamp.whole for span in spans):
+    if len(spans) > 1 and any(span.is_whole for span in spans):
         yield "Timestamps are in whole seconds, so a gap, an overlap or an order within a second cannot be told."
-    if len({span.stamp.zoned for span in spans}) > 1:
+    if len({span.is_zoned for span in spans}) > 1:
         yield "Some timestamps name no zone. They are read as UTC, and may be hours out."
     if parallel := sum(span.is_parallel for span in spans):
         yield f"Tests ran in parallel inside {count(parallel, 'suite')}, where idle time and order cannot be told."
@@ -158,26 +153,27 @@ def _notes(spans: list[SuiteSpan], undated: int) -> Iterator[str]:
         yield f"Of {count(failures, 'failure')}, the reports' first {_LISTED} are traced."
 
 
-def _stamp(text: str) -> Stamp | None:
-    if not (found := _STAMP.fullmatch(text.strip())):
+def _dated(suite: JUnitSuite) -> SuiteSpan | None:
+    if not (found := _STAMP.fullmatch(suite.started.strip())):
         return None
     day, time, fraction, utc, hours, minutes = found.groups()
     try:
         moment = datetime.datetime.fromisoformat(f"{day}T{time}{hours or '+00'}:{minutes or '00'}")
     except ValueError:
         return None
-    stamp = Stamp(moment.timestamp() + float(f"0.{fraction or 0}"), not fraction, bool(utc or hours))
-    return stamp if moment.year > 1970 else None  # Jest dates a suite that never started from the epoch
+    name = " > ".join(filter(None, suite.names)) or suite.report.name
+    span = SuiteSpan(name, suite, moment.timestamp() + float(f"0.{fraction or 0}"), not fraction, bool(utc or hours))
+    return span if moment.year > 1970 else None  # Jest dates a suite that never started from the epoch
 
 
 def _laid_out(unsorted: Iterable[SuiteSpan]) -> list[SuiteSpan]:
-    spans = sorted(unsorted, key=lambda span: span.stamp.at)
+    spans = sorted(unsorted, key=lambda span: span.began)
     shared = {name for name, times in Counter(span.name for span in spans).items() if times > 1}
     end = 0.0
     for span in spans:
-        span.start = span.stamp.at - spans[0].stamp.at
+        span.start = span.began - spans[0].began
         # An overlap that rounding explains is no evidence of a second worker.
-        if 0 < end - span.start < (1 if span.stamp.whole else _SLACK):
+        if 0 < end - span.start < (1 if span.is_whole else _SLACK):
             span.start = end
         end = max(end, span.end)
         if span.name in shared:
@@ -188,9 +184,8 @@ def _laid_out(unsorted: Iterable[SuiteSpan]) -> list[SuiteSpan]:
 def _depths(intervals: Iterable[tuple[float, float]]) -> Iterator[tuple[float, int]]:
     """The length of each stretch between two edges, and how many intervals cover it."""
     depth = 0
-    for (at, step), (until, _) in pairwise(
-        sorted(edge for start, end in intervals for edge in ((start, 1), (end, -1)))
-    ):
+    edges = sorted(edge for start, end in intervals for edge in ((start, 1), (end, -1)))
+    for (at, step), (until, _) in pairwise(edges):
         depth += step
         yield until - at, depth
 
@@ -198,7 +193,7 @@ def _depths(intervals: Iterable[tuple[float, float]]) -> Iterator[tuple[float, i
 def _gaps(spans: list[SuiteSpan]) -> Iterator[Gap]:
     latest = spans[0]
     for span in spans[1:]:
-        if span.start - latest.end >= (1 if span.stamp.whole else _SLACK):
+        if span.start - latest.end >= (1 if span.is_whole else _SLACK):
             yield Gap(latest.end, span.start - latest.end, latest.name, span.name)
         latest = max(latest, span, key=lambda each: each.end)
 
@@ -212,6 +207,5 @@ def _incident(test: str, span: SuiteSpan, offset: float, previous: str, spans: l
     earlier = (other for other in reversed(others) if other.end <= span.start and other.last)
     if not previous and (latest := max(earlier, key=lambda other: other.end, default=None)):
         previous = latest.last
-    return Incident(
-        test, span.name, at, previous or None, [each.name for each in others if each.start <= at < each.end]
-    )
+    alongside = [other.name for other in others if other.start <= at < other.end]
+    return Incident(test, span.name, at, previous or None, alongside)

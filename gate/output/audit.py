@@ -44,9 +44,9 @@ def as_data(audit: Audit) -> dict[str, Any]:
 
 
 def share(part: int, whole: int) -> str:
-    return f"{part:,} of {count(whole, 'commit')}" + (
-        f" ({100 * part / whole:.{int(part * 10 < whole and part > 0)}f}%)" if whole else ""
-    )
+    text = f"{part:,} of {count(whole, 'commit')}"
+    decimals = 1 if 0 < part * 10 < whole else 0
+    return f"{text} ({part / whole:.{decimals}%})" if whole else text
 
 
 def as_text(audit: Audit, *, what_if: bool, shallow: bool) -> str:
@@ -69,9 +69,6 @@ def as_text(audit: Audit, *, what_if: bool, shallow: bool) -> str:
     if data["stopped"]:
         lines += ["", "Latest:"]
         for stop in data["stopped"][:_SHOWN]:
-            lines.append(
-                printable(
-                    f"  {stop['commit'][:7]}  {stop['date']}  {stop['subject'][:72]}  ({', '.join(stop['rules'])})"
-                )
-            )
+            rules = ", ".join(stop["rules"])
+            lines.append(printable(f"  {stop['commit'][:7]}  {stop['date']}  {stop['subject'][:72]}  ({rules})"))
     return "\n".join(lines)

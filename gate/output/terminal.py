@@ -25,10 +25,8 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
     # The bar keeps a row from starting with `::`, which a CI runner would obey.
-    return [
-        click.style(lines[0], bold=True),
-        *(f"|{line}" if line.lstrip().startswith("::") else line for line in lines[1:]),
-    ]
+    body = [f"|{line}" if line.lstrip().startswith("::") else line for line in lines[1:]]
+    return [click.style(lines[0], bold=True), *body]
 
 
 def labelled(facts: Iterable[tuple[str, str]]) -> list[str]:

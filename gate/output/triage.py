@@ -19,6 +19,20 @@ from gate.output.terminal import labelled
 from gate.text import count, printable, quoted
 
 _COLOURS = {"passes": "green", "flaky": "yellow", "broken": "red", "untested": None}
+# By what kept the test from being judged, or else by its outcome: the advice, and the command to run next.
+_ADVICE = {
+    "passes": ("Take its mark off. To search for a rarer flake first", "matrix"),
+    "flaky": ("Take a loan on it", "add"),
+    "broken": ("Mend it, or delete it if it is obsolete. To see it fail", "matrix"),
+    "budget": ("Give it more runs", "triage"),
+    "retry": ("Take its retry off by hand, and then see whether it flakes", "matrix"),
+    "runner": ("Run it without its mark. If it flakes, take a loan on it", "add"),
+    "deselected": ("If it is safe to run here, name it", "matrix"),
+    "unnamed": ("If it is safe to run here, name it", "triage"),
+    "confined": ("With that --share", "triage"),
+    "collection": ("Mend that, and then", "triage"),
+    "skipped": ("Where that does not apply", "triage"),
+}
 
 
 class Asked(NamedTuple):
@@ -29,36 +43,12 @@ class Asked(NamedTuple):
     budget: float
 
 
-def next_step(found: Triaged, asked: Asked) -> tuple[str, str]:
+def _next_step(found: Triaged, asked: Asked) -> tuple[str, str]:
     """Advice, and the command that it leads to."""
+    advice, verb = _ADVICE.get(found.obstacle or found.outcome, ("Run this there", "triage"))
+    flags = [f"--budget={max(math.ceil(2 * asked.budget), 300)}"] if found.obstacle == "budget" else []
     here = relative(asked.cwd, asked.root)
-
-    def step(advice: str, name: str, *more: str) -> tuple[str, str]:
-        return advice, shlex.join(gate_words(name, found.test, *more, root=asked.root, folder=here))
-
-    match found.obstacle or found.outcome:
-        case "passes":
-            return step("Take its mark off. To search for a rarer flake first", "matrix")
-        case "budget":
-            return step("Give it more runs", "triage", f"--budget={max(math.ceil(2 * asked.budget), 300)}")
-        case "retry":
-            return step("Take its retry off by hand, and then see whether it flakes", "matrix")
-        case "flaky":
-            return step("Take a loan on it", "add")
-        case "broken":
-            return step("Mend it, or delete it if it is obsolete. To see it fail", "matrix")
-        case "runner":
-            return step("Run it without its mark. If it flakes, take a loan on it", "add")
-        case "deselected":
-            return step("If it is safe to run here, name it", "matrix")
-        case "unnamed":
-            return step("If it is safe to run here, name it", "triage")
-        case "confined":
-            return step("With that --share", "triage")
-        case "collection":
-            return step("Mend that, and then", "triage")
-        case _:
-            return step("Where that does not apply" if found.obstacle == "skipped" else "Run this there", "triage")
+    return advice, shlex.join(gate_words(verb, found.test, *flags, root=asked.root, folder=here))
 
 
 def _totals(results: Sequence[Triaged]) -> dict[str, int]:
@@ -71,7 +61,7 @@ def as_data(results: Sequence[Triaged], asked: Asked) -> dict[str, object]:
 
 
 def _test_data(found: Triaged, asked: Asked) -> dict[str, object]:
-    advice, command = next_step(found, asked)
+    advice, command = _next_step(found, asked)
     return {
         "test": found.test,
         "outcome": found.outcome,
@@ -94,7 +84,7 @@ def as_text(results: Sequence[Triaged], asked: Asked) -> str:
         return "Found no marked test without an entry or an exemption."
     lines = []
     for found in sorted(results, key=lambda each: list(_COLOURS).index(each.outcome)):
-        marked, (advice, step) = found.marked, next_step(found, asked)
+        marked, (advice, step) = found.marked, _next_step(found, asked)
         facts = [
             (marked.kind, f"{marked.mark} on line {marked.line}" + (f": {marked.reason}" if marked.reason else "")),
             ("runs", _runs(found)),

@@ -35,13 +35,8 @@ def as_text(verdict: Verdict) -> str:
     """With colour codes, which `click.echo` strips where they are not wanted."""
     blocks = []
     for judged in verdict.ranges:
-        groups = grouped(judged.findings)
-        blocks += as_blocks(judged.findings)
-        blocks.append(
-            click.style(tally([each for group in groups for each in _headed(group)]), bold=True)
-            + " "
-            + printable(judged.summary)
-        )
+        counted = tally([each for group in grouped(judged.findings) for each in _headed(group)])
+        blocks += [*as_blocks(judged.findings), f"{click.style(counted, bold=True)} {printable(judged.summary)}"]
     return "\n\n".join([*blocks, *remarks(verdict)])
 
 
@@ -68,9 +63,12 @@ def grouped(findings: Sequence[Finding]) -> list[list[Finding]]:
     """
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
-        together = finding.rule == "guard-touched" and (finding.severity, finding.context, finding.help)
-        in_one_file = finding.rule in _TOLD_BY_FILE and (finding.rule, finding.severity, finding.path)
-        groups.setdefault(together or in_one_file or finding, []).append(finding)
+        key: object = finding
+        if finding.rule == "guard-touched":
+            key = (finding.severity, finding.context, finding.help)
+        elif finding.rule in _TOLD_BY_FILE:
+            key = (finding.rule, finding.severity, finding.path)
+        groups.setdefault(key, []).append(finding)
     return list(groups.values())
 
 

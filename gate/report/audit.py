@@ -50,12 +50,11 @@ class Audit(NamedTuple):
 def what_if(repo: Repo, commits: Sequence[Commit], entries: Sequence[Entry], reader: LedgerReader) -> Audit:
     """Apply today's guards to past commits. The other rules make no sense against a ledger from their future."""
     history = GuardHistory(repo, commits, entries, reader.is_ledger)
-    stops = [Stop(commit, _guard_reasons(touched)) for commit in commits if (touched := history.touched(commit))]
+    stops = []
+    for commit in commits:
+        if reasons := sorted(Reason("guard-touched", each.ledger, each.spelled) for each in history.touched(commit)):
+            stops.append(Stop(commit, reasons))
     return Audit(commits, stops, [(entry.ledger, entry.spelled) for entry in entries])
-
-
-def _guard_reasons(entries: Iterable[Entry]) -> list[Reason]:
-    return sorted(Reason("guard-touched", entry.ledger, entry.spelled) for entry in entries)
 
 
 def audit(repo: Repo, commits: Sequence[Commit], reader: LedgerReader) -> Audit:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from gate.ledger.guards import PathIndex
 from gate.ledger.merging import pair
-from gate.ledger.model import NAME, Entry, Exemption, Fault, Ledger, Record
+from gate.ledger.model import NAME, Entry, Exemption, Fault, Ledger
 from gate.ledger.revisions import LedgerReader, ledgers_on_disk
 from gate.report.audit import GuardHistory
 from gate.report.flakes import FromHistory, from_history
@@ -38,16 +39,13 @@ class Age:
 
     def days_quarantined(self, today: datetime.date) -> int | None:
         """Over this loan and the previous ones. The days between them do not count."""
-        spells: list[int] = []
-        age: Age | None = self
-        while age:
-            if age.began:
-                spells.append(max(((age.released or today) - age.began).days, 0))
-            age = age.previous
-        return sum(spells) if spells else None
+        earlier = self.previous.days_quarantined(today) if self.previous else None
+        if not self.began:
+            return earlier
+        return max(((self.released or today) - self.began).days, 0) + (earlier or 0)
 
 
-def ages_of(
+def _ages_of(
     repo: Repo, reader: LedgerReader, entries: Sequence[Entry], today: datetime.date, max_days: int
 ) -> list[Age]:
     """Follows each entry back, through renames and moves, to the version of the ledgers that lacks it.
@@ -117,7 +115,7 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
     ledgers = ledgers_on_disk(repo, reader)
     entries = [entry for ledger in ledgers for entry in ledger.entries]
     exemptions = [exemption for ledger in ledgers for exemption in ledger.exemptions]
-    ages = ages_of(repo, reader, entries, today, max((ledger.policy.max_days for ledger in ledgers), default=0))
+    ages = _ages_of(repo, reader, entries, today, max((ledger.policy.max_days for ledger in ledgers), default=0))
     paths = repo.fields("ls-files", "-z")
     owners, files = Owners(repo.root), PathIndex(paths)
     debts = []
@@ -125,23 +123,14 @@ def report(repo: Repo, reader: LedgerReader, today: datetime.date) -> Report:
         owner = entry.owner or owners.of(parse_id(entry.test).file, sorted(files.guarded(entry.guards))[:100])
         opened, days = age.began, age.days_quarantined(today)
         debts.append(Debt(entry, owner, opened, days, entry.days_left(today), age.extensions, commits[::-1]))
-    faults = [
-        (ledger.path, fault)
-        for ledger in ledgers
-        for found in (
-            ledger.faults,
-            *(e.faults_under(ledger.policy) for e in ledger.entries),
-            *(e.faults for e in ledger.exemptions),
-        )
-        for fault in found
-    ]
-    records: list[Record] = [*entries, *exemptions]
+    faults = []
+    for ledger in ledgers:
+        own = [*(each.faults_under(ledger.policy) for each in ledger.entries), *(e.faults for e in ledger.exemptions)]
+        faults += [(ledger.path, fault) for fault in chain(ledger.faults, *own)]
     debts.sort(key=lambda debt: debt.entry.expires or datetime.date.min)
-    old_marks = oldest_first(repo, marked_without_entry(repo, records), today)
+    old_marks = oldest_first(repo, marked_without_entry(repo, [*entries, *exemptions]), today)
     history = from_history(repo, ledgers, paths, today)
-    return Report(
-        today, [ledger.path for ledger in ledgers], debts, exemptions, old_marks, faults, repo.shallow, history
-    )
+    return Report(today, [each.path for each in ledgers], debts, exemptions, old_marks, faults, repo.shallow, history)
 
 
 def _unverified_commits(

@@ -106,24 +106,18 @@ def _next(test: str, seen: Assessment, entry: Entry | None, checkout: Checkout) 
     return gate_words(verb, test, root=checkout.root, folder=disk.relative(checkout.cwd, checkout.root)) if verb else ()
 
 
-class Healed(NamedTuple):
-    entry: Entry
-    clean_runs: int
-
-
 class FromHistory(NamedTuple):
+    """The flakes that have no loan, and the entries that look healed, each with its number of clean runs."""
+
     unlisted: Sequence[Flake] = ()
-    healed: Sequence[Healed] = ()
+    healed: Sequence[tuple[Entry, int]] = ()
     warnings: Sequence[str] = ()
 
 
 def from_history(
     repo: Repo, ledgers: Sequence[Ledger], paths: Sequence[str], today: datetime.date
 ) -> FromHistory | None:
-    """The flakes that have no loan, and the loans that look healed. None where there is no store.
-
-    A test that has not run lately is in neither list, since it may be gone.
-    """
+    """What the store says, or None if there is none. A test that has not run lately is left out: it may be gone."""
     try:
         if (history := history_in(repo.root)) is None:
             return None
@@ -144,6 +138,6 @@ def from_history(
             if len(clean) >= needed and (began := began_on(repo, entry)):
                 clean = [each for each in clean if each.origin.at.date() >= began]
             if len(clean) >= needed and is_recent(clean[-1].origin.at):
-                healed.append(Healed(entry, len(clean)))
+                healed.append((entry, len(clean)))
     flaky = [flake for flake in ranking.flakes if flake.seen.status == "flaky" and is_recent(flake.seen.last_ran)]
     return FromHistory([flake for flake in flaky if not flake.entry], healed, history.warnings)
