@@ -11,7 +11,7 @@ import pytest
 from tests.project import NEVER, ROOT, entry
 
 PAGE = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
-RULE, CONDITION, CAUSE, SEARCH = map(textwrap.dedent, re.findall(r"```python\n(.*?) *```", PAGE, re.DOTALL))
+RULE, CONDITION, CAUSE = map(textwrap.dedent, re.findall(r"```python\n(.*?) *```", PAGE, re.DOTALL))
 FLAKE = """\
 import os
 
@@ -54,8 +54,6 @@ def test_a_new_cause_is_found(project, package):
     imports += "from gate.lab.conditions.condition import Condition, Hooks\n"
     (lab / "conditions/umask.py").write_text(imports + CONDITION, "utf-8")
     insert(lab / "causes.py", f"from gate.lab.conditions.umask import Umask\n{CAUSE}", before="\nCAUSES = ")
-    insert(lab / "diagnose/surroundings.py", f"from gate.lab.causes import UMASK\n{SEARCH}", before="def listings")
-    insert(lab / "diagnose/search.py", 'Search("umask", surroundings.umasks), ', before='Search("order"')
     project.write({"test_mode.py": FLAKE})
     found = answer(project, "matrix", "test_mode.py::test_mode", "--runs=5")
     assert found["attribution"] == "umask" and "--pin-umask=63" in found["reproduce"]

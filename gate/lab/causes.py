@@ -53,6 +53,10 @@ class Cause:
     """The kinds that it varies. Listing them here is what lets a ledger and a command hold them."""
     variants: tuple[Condition, ...] = ()
     """The values that are worth trying, such as six locales. A fixed test passes under all of them."""
+    summary: str = ""
+    """What the matrix says if one variant always fails and another always passes. Such a cause needs no search."""
+    unused: str = ""
+    """If a watched run shows whether the test uses what is varied: what the matrix says of a test that does not."""
     similar_trials: str = ""
     """What `similar` tries, in words that can follow "It also passed"."""
     at_import: bool = False
@@ -224,6 +228,8 @@ LISTING_ORDER = Cause(
     cell="listing",
     conditions=(ListingOrder,),
     variants=tuple(map(ListingOrder, range(10))),
+    summary="It fails or passes with the order in which the file system lists a folder.",
+    unused="it lists no folder",
     similar_trials="with folders listed in other orders",
     at_import=True,
 )

@@ -17,8 +17,7 @@ from typing import NamedTuple
 
 from gate.lab.causes import BRITTLE, EXTERNAL_STATE, ORDER, SELF_POLLUTING, cause_named
 from gate.lab.diagnose.diagnosis import Diagnosis
-from gate.lab.diagnose.shrink import minimise
-from gate.lab.diagnose.state import state_that_matters
+from gate.lab.diagnose.shrink import minimise, state_that_matters
 from gate.lab.session import Session
 from gate.lab.trial import FAILURES, Change, Result, Trial
 from gate.repair.source import Definition, Function, Import, Source, Unwritable, body_of, defined, parameters_of

@@ -40,7 +40,7 @@ class Pause(NamedTuple):
     visit: int = 1
 
     def __str__(self) -> str:
-        prefix = self.kind + f" #{self.visit}" * (self.visit > 1)
+        prefix = f"{self.kind} #{self.visit}" if self.visit > 1 else self.kind
         return str(self.place) if prefix == "line" else f"{prefix} at {self.place}"
 
     @classmethod

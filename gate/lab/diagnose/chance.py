@@ -9,7 +9,7 @@ from gate.lab.causes import HASH_SEED, NONDETERMINISTIC, RANDOM, SELF_POLLUTING,
 from gate.lab.conditions.startup import HashSeed, RandomSeed, Repeats, fixed_hash_seed
 from gate.lab.diagnose.diagnosis import Explanation
 from gate.lab.diagnose.experiment import Experiment
-from gate.lab.diagnose.state import state_that_matters
+from gate.lab.diagnose.shrink import state_that_matters
 from gate.lab.trial import Trial
 
 _FIRST_SEEDS = 20

@@ -19,8 +19,7 @@ from gate.lab.causes import BACKGROUND_WRITER, BRITTLE, EXTERNAL_STATE, ORDER, P
 from gate.lab.conditions.startup import Shuffle
 from gate.lab.diagnose.diagnosis import Cell, Explanation
 from gate.lab.diagnose.experiment import Experiment
-from gate.lab.diagnose.shrink import Ids, fewest
-from gate.lab.diagnose.state import state_that_matters
+from gate.lab.diagnose.shrink import Ids, fewest, state_that_matters
 from gate.lab.runners.runner import meant_by
 from gate.lab.trial import Seen, Trial
 from gate.secrets import MARK

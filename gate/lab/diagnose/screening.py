@@ -30,8 +30,8 @@ _LEAST_SECONDS = 2
 _PIECE = 100
 """So many other tests run in one trial. With more, one of them is likely to undo the pollution."""
 _NO_CAUSE = ("it failed at times, and no cause was confirmed", "name it to `gate matrix`")
-_SURROUNDINGS = (causes.LISTING_ORDER, causes.CLOCK, causes.LOCALE, causes.GARBAGE)
 _TIMING = (causes.TIMING, causes.MAP_ORDER, causes.RACE, causes.LOAD)
+_SURROUNDINGS = [cause for cause in causes.CAUSES if cause.variants and cause not in _TIMING]
 _ORDERS = (causes.ORDER, causes.SHUFFLE)
 
 
@@ -57,7 +57,11 @@ class Screening:
             ("solo", 0.5, partial(self._each_alone, (causes.SELF_POLLUTING,), _FEW_RUNS)),
             ("seed", 0.4, self._under_seeds),
             ("order", 0.5, self._with_the_rest),
-            ("listing, clock, locale, gc", 0.4, partial(self._each_alone, _SURROUNDINGS, _FEW_RUNS)),
+            (
+                ", ".join(cause.cell for cause in _SURROUNDINGS),
+                0.4,
+                partial(self._each_alone, _SURROUNDINGS, _FEW_RUNS),
+            ),
             ("timing", 0.6, partial(self._each_alone, _TIMING, _RUNS)),
             ("polluter", 1, self._each_before_the_rest),
         ):

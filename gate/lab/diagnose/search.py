@@ -75,7 +75,11 @@ SEARCHES = (
     Search("shuffle", orders.shuffled, _MIXED, lambda it: it.is_steady and it.cells["shuffle"].applies, "order"),
     Search("repeat", chance.twice_in_one_process, {"times": 2}),
     Search("seed", chance.random_seeds),
-    Search("listing", surroundings.listings, when=_has_not_turned),
+    *(
+        Search(cause.cell, partial(surroundings.among_variants, cause), when=_has_not_turned)
+        for cause in CAUSES
+        if cause.summary
+    ),
     Search("timing", timing.with_pauses, when=_has_not_turned),
     Search("gc", surroundings.garbage, when=_has_not_turned),  # Collecting early also makes a test late.
     Search("clock", surroundings.at_moments, when=lambda it: True),

@@ -1,16 +1,22 @@
-"""Shrinking: from many tests, files or pauses that together make a test fail, to the fewest that do."""
+"""Shrinking: from many tests, files, pauses or changes that together make a test fail, to the fewest that do."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from gate.evidence import stats
+from gate.lab.budget import OutOfTime
 from gate.lab.diagnose.experiment import Experiment
-from gate.lab.trial import Trial
+from gate.lab.runners.runner import CannotRun
+from gate.lab.session import Session
+from gate.lab.trial import Change, Run, Trial
 
+_MOST_ALONE = 12
+_ROUNDS = 2
 T = TypeVar("T")
 Ids = tuple[str, ...]
 Effect = Callable[[tuple[T, ...]], bool]
@@ -47,6 +53,34 @@ def fewest(
     tries = 1 if all(repeats) else min(stats.runs_to_see(sum(repeats) / len(repeats)), 8)
     least = make(minimise(known if effect(known) else items, effect))
     return least if experiment.differs(least, cell, control) else None
+
+
+def state_that_matters(
+    session: Session, trial: Trial, alone: Run | None = None, changes: Sequence[Change] | None = None
+) -> tuple[Change, ...]:
+    """The fewest of the changes that `trial.before` makes which, put back, let the test do what it does alone.
+
+    `alone` is its failure, if it fails alone. `changes` save a trial, if they were observed already.
+    The answer is empty if nothing could be shown to matter, as for state in native code.
+    """
+
+    def is_as_alone(some: tuple[Change, ...]) -> bool:
+        # An empty name puts nothing back, but the snapshot is still taken.
+        result = session.run(trial._replace(put_back=tuple(each.name for each in some) or ("",)))
+        if alone:  # Putting back can break a test in a new way, which shows nothing.
+            return bool(result.failure and result.failure.identity == alone.identity)
+        return result.failed is False
+
+    with suppress(OutOfTime, CannotRun):
+        if changes is None:
+            changes = session.run(trial._replace(observe=True, isolate=False)).seen.changes
+        if (found := tuple(changes)) and is_as_alone(found):
+            found = minimise(found, is_as_alone)
+        else:
+            found = next(((each,) for each in changes[:_MOST_ALONE] if is_as_alone((each,))), ())
+        if found and all(not is_as_alone(()) and is_as_alone(found) for _ in range(_ROUNDS)):
+            return found
+    return ()
 
 
 def bisect(items: tuple[T, ...], effect: Effect[T]) -> tuple[tuple[T, ...], tuple[T, ...]]:

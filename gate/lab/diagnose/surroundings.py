@@ -8,7 +8,7 @@ from contextlib import nullcontext
 
 from gate.errors import GateError
 from gate.lab.budget import OutOfTime
-from gate.lab.causes import CLOCK, GARBAGE, LISTING_ORDER, LOAD, LOCALE, MAP_ORDER, NEIGHBOUR, RACE
+from gate.lab.causes import CLOCK, GARBAGE, LOAD, LOCALE, MAP_ORDER, NEIGHBOUR, RACE, Cause
 from gate.lab.conditions.clock import FINE_CLOCKS, Clock, Moment, SecondEnds, Zone, moments
 from gate.lab.conditions.neighbour import Neighbour
 from gate.lab.conditions.startup import Locale, Processors, RaceDetector
@@ -23,15 +23,18 @@ from gate.text import some
 _MOST_PAIRS = 4
 
 
-def listings(experiment: Experiment) -> Explanation | None:
-    with experiment.cell("listing", 0.3) as cell:
-        if not (places := experiment.uses("listing")):
-            cell.pass_over("it lists no folder")
-            return None
-        alone = experiment.usual._replace(fresh="listing at import" in experiment.observed().uses)
-        if found := experiment.contrast(LISTING_ORDER.varied(alone), "listing"):
-            summary = "It fails or passes with the order in which the file system lists a folder."
-            return Explanation(LISTING_ORDER, summary, found.failing, passing=found.passing, places=places)
+def among_variants(cause: Cause, experiment: Experiment) -> Explanation | None:
+    """The search for any cause that has a `summary`: it tries the cause's variants, one after another."""
+    with experiment.cell(cause.cell, 0.3) as cell:
+        at_import, places = cause.at_import, experiment.uses(cause.cell)
+        if cause.unused:
+            if not places:
+                cell.pass_over(cause.unused)
+                return None
+            at_import = f"{cause.cell} at import" in experiment.observed().uses
+        trials = experiment.session.possible(cause.varied(experiment.usual._replace(fresh=at_import)))
+        if found := experiment.contrast(trials, cause.cell):
+            return Explanation(cause, cause.summary, found.failing, passing=found.passing, places=places)
     return None
 
 

@@ -186,12 +186,16 @@ def _summary(pauses: Sequence[Pause], margin: float, stretch: Sequence[Place], s
     late = [_WHAT[pause.kind].format(shown(pause.place)) for pause in pauses]
     text = f"It fails if {late[0]} is {_length(margin)} late"
     if late[1:]:
-        text += f", and {' and '.join(late[1:4])} too" + f", with {len(late) - 4} more" * (len(late) > 4)
+        text += f", and {' and '.join(late[1:4])} too"
+    if late[4:]:
+        text += f", with {len(late) - 4} more"
     if wait := _overrun(margin, seen):
         seconds, is_sleep = seen.waits[wait]
         who = "the test" if is_test_file(wait.path) else "the code"
         text += f"; {who} {'waits' if is_sleep else 'allows'} {_length(seconds)} at {shown(wait)}"
-    return f"{text}." + f" A pause at {count(len(stretch), 'other line')} around it did the same." * bool(stretch)
+    if stretch:
+        text += f". A pause at {count(len(stretch), 'other line')} around it did the same"
+    return f"{text}."
 
 
 def _first_move(pauses: Sequence[Pause], margin: float, seen: Seen) -> str:
