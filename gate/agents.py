@@ -20,17 +20,29 @@ from gate.errors import GateError
 from gate.files import write_whole
 from gate.findings import Finding
 from gate.judge import context_of, judgement_of
+from gate.ledger.reading import Unreadable
 from gate.ledger.revisions import LedgerReader, ledgers_on_disk
-from gate.ledger.syntax import Unreadable
 from gate.output.verdict import as_blocks, place
 from gate.rules.entries import invalid_entry
 from gate.selection.agents import AGENT_FILES, AGENTS, Agent
 from gate.text import count, printable, some
-from gate.vcs.change import WORKTREE, Change, Range, merged_text
+from gate.vcs.change import (
+    MAX_FILE_BYTES,
+    SYMLINK,
+    WORKTREE,
+    Change,
+    Range,
+    Tree,
+    empty_tree,
+    hash_files,
+    merged_text,
+    readable,
+    tree_at,
+    working_tree,
+)
 from gate.vcs.ranges import local_range
 from gate.vcs.refs import Refs
 from gate.vcs.repo import Repo
-from gate.vcs.tree import MAX_FILE_BYTES, SYMLINK, Tree, empty_tree, hash_files, readable, tree_at, working_tree
 
 _KEPT_SECONDS = 14 * 24 * 3600
 # The reflog's words for the moves of HEAD that bring in work which was there already.

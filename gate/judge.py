@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gate.findings import Finding, Judgement, Verdict
-from gate.ledger.merging import MergedLedger
 from gate.ledger.model import NAME, Record, folder_of, utc_today
-from gate.ledger.revisions import LedgerReader, Sides
+from gate.ledger.revisions import LedgerReader, MergedLedger, Sides
 from gate.rules.catalog import RULES
 from gate.rules.rule import RuleContext
 from gate.testdiff.sources import Sources

@@ -7,7 +7,7 @@ import click
 import pytest
 
 from gate.cli import COMMANDS, cli
-from gate.ledger.reading import FIELDS, POLICY
+from gate.ledger.schema import ENTRY, POLICY
 from tests.project import GUARDED, NEVER, ROOT, TEST, entry
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "benchmarks/README.md"])
@@ -61,7 +61,7 @@ def test_every_option_has_help():
 
 def test_every_key_is_documented():
     ledger = (ROOT / "docs/ledger.md").read_text()
-    assert [key for key in (*FIELDS, *POLICY) if not re.search(rf"[`.]{key}[`\]]", ledger)] == []
+    assert [key for key in (*ENTRY, *POLICY) if not re.search(rf"[`.]{key}[`\]]", ledger)] == []
 
 
 def test_python_example(project):

@@ -168,7 +168,7 @@ def _wake(share: tuple[Path, ...], debug: bool, context: RuleContext, findings: 
 
 
 def _pushed(repo: Repo, reader: LedgerReader, base: str | None, remote: tuple[str, ...]) -> list[Range]:
-    from gate.vcs.push import push_ranges
+    from gate.vcs.ranges import push_ranges
 
     def lines() -> str:
         if sys.stdin.isatty():

@@ -27,8 +27,8 @@ from gate.defaults import RUNS
 from gate.errors import GateError, Refusal
 from gate.evidence.observation import Tally
 from gate.lab.substitutes.suggest import Ranking
+from gate.ledger.disk import gate_command
 from gate.ledger.model import USUAL_DAYS
-from gate.ledger.typed import gate_command
 from gate.loans.add import Loan, NoSubstitute, Request, take_loan
 from gate.loans.release import release_entry
 from gate.loans.replay import REPLAY_RUNS, Replayed, ending, extend_entry, replay_entries

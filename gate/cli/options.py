@@ -13,9 +13,9 @@ import click
 from click.core import ParameterSource
 
 from gate.errors import GateError
-from gate.ledger import values
+from gate.ledger import schema
+from gate.ledger.disk import USERS_FLAGS
 from gate.ledger.model import utc_today
-from gate.ledger.typed import USERS_FLAGS
 from gate.secrets import mask, mask_data
 from gate.visitor import PYTHON_VARIABLE
 
@@ -28,8 +28,8 @@ class Date(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> datetime.date:
         try:
-            return values.date(value)
-        except values.Mistyped as error:
+            return schema.date(value)
+        except schema.Mistyped as error:
             self.fail(f"it {error.problem}; {error.help}", param, ctx)
 
 

@@ -17,8 +17,8 @@ from gate.lab.substitutes import services
 from gate.lab.substitutes.coverage import definitions_in, nothing_executed
 from gate.lab.substitutes.mutation import MUTANTS
 from gate.lab.substitutes.suggest import ask_model, model_prompt
-from gate.ledger.disk import require_writable
-from gate.ledger.values import relative_id
+from gate.ledger.editing import require_writable
+from gate.ledger.model import relative_id
 from gate.loans.diagnoses import Inquiry, with_kept_cause
 from gate.loans.research import Research, attempt_proof, guard_patterns, parse_guards, price_of, write_proof
 from gate.loans.study import Options, Study, open_ledger, study_of

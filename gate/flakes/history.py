@@ -15,8 +15,7 @@ from gate.flakes.classify import Assessment, assess
 from gate.flakes.jobs import jobs_of
 from gate.flakes.run import ABSENT, PASSED, REF, RETRIED, Origin
 from gate.junit.keys import covered, reported_id
-from gate.ledger.model import Entry
-from gate.ledger.policy import applies_on
+from gate.ledger.model import Entry, applies_on
 from gate.testid import file_of, without_group
 from gate.text import count
 
@@ -94,7 +93,7 @@ class StoredRuns:
 
     def _quoted(self, seen: Assessment, path: str) -> Place | None:
         """The failure's place, with the text that its line had then, by which the line is found if it has moved."""
-        from gate.vcs.tree import tree_at
+        from gate.vcs.change import tree_at
 
         place, commit = seen.failure.place, self.repo.objects.commit(seen.failed_at)
         if not (place and commit and place.path == posixpath.basename(path)):

@@ -8,10 +8,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gate.errors import GateError
-from gate.vcs.ancestry import Fetcher, FetchFailed
 from gate.vcs.change import WORKTREE, Range, read_change
 from gate.vcs.ranges import Ledgers, Targets, branch_range, direct_range, named_target, no_range
-from gate.vcs.refs import Refs, Tip
+from gate.vcs.refs import Fetcher, FetchFailed, Refs, Tip
 from gate.vcs.repo import Repo, is_null
 
 

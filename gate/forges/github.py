@@ -12,10 +12,9 @@ from urllib.parse import quote
 
 from gate.errors import GateError
 from gate.forges.forge import Board, Forge, RangeFinder, RunFacts, field_of, git_login, text_of
-from gate.vcs.ancestry import FetchFailed
 from gate.vcs.change import Range
 from gate.vcs.ranges import Ledgers, no_range
-from gate.vcs.refs import HEADS, Tip
+from gate.vcs.refs import HEADS, FetchFailed, Tip
 from gate.vcs.repo import OBJECT_ID, Repo, is_null
 
 # These run on the default branch's commit, and the job then often checks out another.

@@ -9,10 +9,9 @@ from gate.errors import GateError
 from gate.junit.go import file_of_test
 from gate.languages.catalog import PYTHON
 from gate.ledger import disk
-from gate.ledger.model import MAX_BYTES, RunnerTable
+from gate.ledger.disk import as_typed, file_by_any_ledger, file_nearby, path_in
+from gate.ledger.model import MAX_BYTES, RunnerTable, relative_id
 from gate.ledger.reading import table_of
-from gate.ledger.typed import as_typed, file_by_any_ledger, file_nearby, path_in
-from gate.ledger.values import relative_id
 from gate.testid import file_of
 
 

@@ -19,8 +19,8 @@ from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.runners.runner import UnknownTest
 from gate.lab.session import Session
 from gate.lab.trial import Trial
-from gate.ledger import values
-from gate.ledger.model import Entry
+from gate.ledger import schema
+from gate.ledger.model import Entry, relative_id
 from gate.secrets import MARK
 from gate.testid import file_of, function_of, parse_id
 from gate.text import some
@@ -74,7 +74,7 @@ def spelled_from(folder: str, table: Mapping[str, Any]) -> dict[str, object]:
     if "scope" in table:
         spelled["scope"] = [posixpath.relpath(f"/{path}", f"/{folder}") for path in table["scope"]]
     if "culprits" in table:
-        spelled["culprits"] = [values.relative_id(each, folder) for each in table["culprits"]]
+        spelled["culprits"] = [relative_id(each, folder) for each in table["culprits"]]
     return spelled
 
 
@@ -103,8 +103,8 @@ def failure_of(entry: Entry) -> Failure:
 
 def culprits_of(entry: Entry) -> tuple[str, ...]:
     try:
-        return tuple(values.test_id(each, entry.folder) for each in values.texts(entry.matrix.get("culprits", [])))
-    except values.Mistyped:
+        return tuple(schema.test_id(each, entry.folder) for each in schema.texts(entry.matrix.get("culprits", [])))
+    except schema.Mistyped:
         return ()
 
 
@@ -117,8 +117,8 @@ def scope_of(entry: Entry, root: Path | None = None) -> tuple[str, ...]:
     where = f"`scope` in `[quarantine.matrix]` of {entry.spelled}"
     remedy = "correct it, or remove it to use the whole suite; --scope overrides it for one run"
     try:
-        paths = {path: values.path_text(path) for path in values.texts(entry.matrix.get("scope", []))}
-    except values.Mistyped as error:
+        paths = {path: schema.path_text(path) for path in schema.texts(entry.matrix.get("scope", []))}
+    except schema.Mistyped as error:
         raise GateError(f"{where} {error.problem}", error.help) from None
     scope = []
     for written, path in paths.items():

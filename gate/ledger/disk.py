@@ -1,27 +1,21 @@
-"""The ledger in the working tree: finding the nearest, and writing it whole or not at all. Needs no git."""
+"""The project as seen from the current folder: its ledgers, and the test ids that can be typed there. Needs no git."""
 
 from __future__ import annotations
 
-import codecs
-import hashlib
 import os
-import sys
-import tempfile
-from collections.abc import Callable, Container, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.files import refuse_read_only, write_whole
-from gate.ledger.model import MAX_BYTES, NAME, Entry, Ledger
+from gate.ledger.model import MAX_BYTES, NAME, Entry, Ledger, relative_id
 from gate.ledger.reading import read_ledger
-from gate.ledger.syntax import decode, linked
-from gate.testid import file_of, is_pytests
+from gate.testid import file_of, is_pytests, parse_id, with_head
+from gate.text import command
 
-# Given the text and what it says, the new text.
-Edit = Callable[[str, Ledger], str]
-
+USERS_FLAGS = ContextVar[Callable[[str], Sequence[str]]]("USERS_FLAGS", default=lambda verb: ())
+"""Given a command's name, the flags of the running command that it should have too, such as `--scope=tests/unit`."""
 _COPIES = frozenset(("node_modules", "site-packages", "build", "dist", "target"))
 
 
@@ -98,51 +92,65 @@ def find(folder: Path, named: Path | None = None) -> LedgerFile:
     raise GateError(f"there is no {NAME} in {folder} or above it", "run `gate init`, or name one with --ledger")
 
 
-def edited(ledger_file: LedgerFile, edit: Edit) -> tuple[bytes, bytes]:
-    """The file before and after an edit. It is read again, as it may have changed since the command began."""
-    path = ledger_file.ledger.path
-    old = ledger_file.file.read_bytes() if ledger_file.file.exists() else b""
-    try:
-        new = edit(decode(old, path), read_ledger(old, path)).encode()
-    except UnicodeEncodeError:
-        raise GateError("a value for the ledger is not valid text", "give it in UTF-8") from None
-    if old.startswith(codecs.BOM_UTF8):
-        new = codecs.BOM_UTF8 + new
-    read_ledger(new, path)  # Nothing is written that could not be read again.
-    return old, new
+def path_in(typed: str) -> str:
+    return file_of(typed.strip()).replace("\\", "/")
 
 
-def require_writable(ledger_file: LedgerFile) -> None:
-    """Raises GateError if `save` would fail. A slow command asks before it starts."""
-    if ledger_file.file.is_symlink():
-        raise linked(ledger_file.ledger.path)
-    refuse_read_only(ledger_file.file)
-    if not os.access(ledger_file.file.parent, os.W_OK):
-        raise GateError(f"cannot write {ledger_file.file}: its folder is read-only", "make it writable, and try again")
+def file_nearby(typed: str, cwd: Path, *more: Path) -> Path | None:
+    """The file of an id whose path is from here, from `more`, from the ledger or from the repository's top."""
+    ledger = nearest(cwd)
+    starts = filter(None, (cwd, *more, ledger and ledger.parent, top_of(cwd)))
+    return next(filter(os.path.isfile, (Path(os.path.abspath(start / path_in(typed))) for start in starts)), None)
 
 
-def save(ledger_file: LedgerFile, edit: Edit, *, dry_run: bool) -> list[str]:
-    """Apply an edit to the ledger on disk, and return the lines of the diff."""
-    if not dry_run:
-        require_writable(ledger_file)
-    with nullcontext() if dry_run else _lock(ledger_file.file):
-        old, new = edited(ledger_file, edit)
-        if not dry_run and new != old:
-            write_whole(ledger_file.file, new)
-    from difflib import unified_diff  # Reading a ledger must stay quick to load.
-
-    was, now = (each.decode("utf-8-sig").splitlines() for each in (old, new))
-    return list(unified_diff(was, now, ledger_file.ledger.path, ledger_file.ledger.path, n=0, lineterm=""))
+def file_by_any_ledger(typed: str, cwd: Path) -> Path | None:
+    """The file of an id as some ledger of the repository spells it, if only one has such a file."""
+    files = {Path(os.path.abspath(ledger.parent / path_in(typed))) for ledger in ledgers_around(cwd)}
+    found = list(filter(os.path.isfile, files))
+    return found[0] if len(found) == 1 else None
 
 
-def _lock(file: Path) -> AbstractContextManager[object]:
-    """Makes commands that write one ledger take turns.
+def ledgers_around(cwd: Path) -> list[Path]:
+    """Every ledger of the repository that holds this folder."""
+    top = top_of(cwd)
+    return [top / path for path in files_below(top, {NAME})] if top else []
 
-    The ledger itself cannot be locked, because it is replaced. A lock file stays after use, so it is kept out of the
-    user's tree. Each user has their own, because filelock refuses one that someone else left behind.
+
+def as_typed(test: str, root: Path, folder: str = "") -> str:
+    """An id from `root`, spelt so that the gate's commands take it in the current folder.
+
+    It is spelt from `folder` where that works. So a test of `web/` is `src/a.test.ts::x` to a user who is in `web/`,
+    and `web/src/a.test.ts::x` to one at the top.
     """
-    from filelock import FileLock  # It is slow to import, and most commands write nothing.
+    cwd, spelled, file = Path.cwd(), relative_id(test, folder), root / file_of(test)
+    if not (parse_id(test).file and cwd.is_relative_to(root)):
+        return spelled
+    if file_nearby(spelled, cwd) == (file if os.path.isfile(file) else None):
+        return spelled
+    return with_head(test, relative(file, cwd))
 
-    user = "user" if sys.platform == "win32" else os.getuid()  # Windows gives each user a temporary folder.
-    name = hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:16]
-    return FileLock(Path(tempfile.gettempdir(), f"quarantine-gate-{user}-{name}.lock"))
+
+def gate_words(verb: str, test: str, *options: str, root: Path | None = None, folder: str = "") -> tuple[str, ...]:
+    """The words of a command about a test, such as `gate release TEST`, that works in the current folder.
+
+    It keeps the user's flags, except those that `options` set anew.
+    """
+    test = as_typed(test, root or _root_here(), folder)
+    anew = {option.partition("=")[0] for option in options}
+    options = (*(flag for flag in USERS_FLAGS.get()(verb) if flag.partition("=")[0] not in anew), *options)
+    return ("gate", verb, *options, "--", test) if test.startswith("-") else ("gate", verb, test, *options)
+
+
+def gate_command(verb: str, test: str, *options: str) -> str:
+    """That command, to quote in a message."""
+    return command(*gate_words(verb, test, *options))
+
+
+def from_here(path: str) -> str:
+    """A path from the repository's top, as an option takes it in the current folder."""
+    return relative(_root_here() / path, Path.cwd())
+
+
+def _root_here() -> Path:
+    cwd = Path.cwd()
+    return top_of(cwd) or (nearest(cwd) or cwd / NAME).parent

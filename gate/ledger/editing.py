@@ -1,22 +1,35 @@
-"""Edits to a ledger's text that leave every other character as it was.
+"""Editing a ledger: every other character stays as it was, and the file is written whole or not at all.
 
 tomlkit writes the values. The places come from our own scan, because tomlkit moves comments when it deletes a table.
 """
 
 from __future__ import annotations
 
+import codecs
 import datetime
+import hashlib
+import os
 import re
-from collections.abc import Mapping
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from difflib import unified_diff
 from itertools import pairwise, takewhile
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from gate.errors import GateError
-from gate.ledger.syntax import Statement, statements
+from gate.files import refuse_read_only, write_whole
+from gate.ledger.disk import LedgerFile
+from gate.ledger.model import Ledger
+from gate.ledger.reading import Statement, decode, linked, read_ledger, statements
 from gate.secrets import mask, mask_id
 
+Edit = Callable[[str, Ledger], str]
+"""A function from a ledger's text, and what that says, to the new text."""
 Fields = Mapping[str, object]
 _LITERAL = {"test", "substitute", "guards", "culprits", "commit"}
 _PATHS = {"guards", "scope", "failure_at"}
@@ -24,6 +37,54 @@ _WIDTH = 100
 _TOKEN = re.compile(
     r'''"""(?:[^\\]|\\.)*?"{3,5}|"(?:[^"\\]|\\.)*"''' r"""|'''.*?'{3,5}|'[^']*'|(#[^\n]*)|\S""", re.DOTALL
 )
+
+
+def edited(ledger_file: LedgerFile, edit: Edit) -> tuple[bytes, bytes]:
+    """The file before and after an edit. It is read again, as it may have changed since the command began."""
+    path = ledger_file.ledger.path
+    old = ledger_file.file.read_bytes() if ledger_file.file.exists() else b""
+    try:
+        new = edit(decode(old, path), read_ledger(old, path)).encode()
+    except UnicodeEncodeError:
+        raise GateError("a value for the ledger is not valid text", "give it in UTF-8") from None
+    if old.startswith(codecs.BOM_UTF8):
+        new = codecs.BOM_UTF8 + new
+    read_ledger(new, path)  # Nothing is written that could not be read again.
+    return old, new
+
+
+def require_writable(ledger_file: LedgerFile) -> None:
+    """Raises GateError if `save` would fail. A slow command asks before it starts."""
+    if ledger_file.file.is_symlink():
+        raise linked(ledger_file.ledger.path)
+    refuse_read_only(ledger_file.file)
+    if not os.access(ledger_file.file.parent, os.W_OK):
+        raise GateError(f"cannot write {ledger_file.file}: its folder is read-only", "make it writable, and try again")
+
+
+def save(ledger_file: LedgerFile, edit: Edit, *, dry_run: bool) -> list[str]:
+    """Apply an edit to the ledger on disk, and return the lines of the diff."""
+    if not dry_run:
+        require_writable(ledger_file)
+    with nullcontext() if dry_run else _lock(ledger_file.file):
+        old, new = edited(ledger_file, edit)
+        if not dry_run and new != old:
+            write_whole(ledger_file.file, new)
+    was, now = (each.decode("utf-8-sig").splitlines() for each in (old, new))
+    return list(unified_diff(was, now, ledger_file.ledger.path, ledger_file.ledger.path, n=0, lineterm=""))
+
+
+def _lock(file: Path) -> AbstractContextManager[object]:
+    """Makes commands that write one ledger take turns.
+
+    The ledger itself cannot be locked, because it is replaced. A lock file stays after use, so it is kept out of the
+    user's tree. Each user has their own, because filelock refuses one that someone else left behind.
+    """
+    from filelock import FileLock  # It is slow to import, and most commands write nothing.
+
+    user = "user" if sys.platform == "win32" else os.getuid()  # Windows gives each user a temporary folder.
+    name = hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:16]
+    return FileLock(Path(tempfile.gettempdir(), f"quarantine-gate-{user}-{name}.lock"))
 
 
 def add_entry(text: str, fields: Fields) -> str:

@@ -23,15 +23,11 @@ from gate.lab.substitutes.prove import NothingToProve, Proof
 from gate.lab.substitutes.suggest import Ranking
 from gate.lab.substitutes.survey import Shared
 from gate.languages.model import Mark
-from gate.ledger.disk import Edit, edited, require_writable, save
-from gate.ledger.editing import add_entry
-from gate.ledger.merging import MergedLedger
-from gate.ledger.model import UNPROVEN, USUAL_DAYS, Entry, Ledger
-from gate.ledger.policy import applies_on
+from gate.ledger.disk import gate_command
+from gate.ledger.editing import Edit, add_entry, edited, require_writable, save
+from gate.ledger.model import UNPROVEN, USUAL_DAYS, Entry, Ledger, applies_on, relative_id
 from gate.ledger.reading import read_ledger
-from gate.ledger.revisions import LedgerReader, Sides
-from gate.ledger.typed import gate_command
-from gate.ledger.values import relative_id
+from gate.ledger.revisions import LedgerReader, MergedLedger, Sides
 from gate.loans.diagnoses import Answer, Inquiry
 from gate.loans.replay import ending
 from gate.loans.research import Price, Research, headline, parse_guards, price_of, proof_table, why_unprovable

@@ -20,10 +20,9 @@ from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.search import diagnose, with_command, with_own_file
 from gate.lab.session import Session
 from gate.lab.trial import Trial
-from gate.ledger.disk import relative
+from gate.ledger.disk import gate_command, relative
 from gate.ledger.editing import remove_entry
 from gate.ledger.model import Entry
-from gate.ledger.typed import gate_command
 from gate.loans.history import UNCOMMITTED, Beginning, CiCounts, ci_counts, may_hold_a_fix
 from gate.loans.observing import (
     cause_here,

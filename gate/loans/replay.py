@@ -15,9 +15,9 @@ from gate.lab.budget import OutOfTime
 from gate.lab.diagnose.search import diagnose
 from gate.lab.session import Session
 from gate.lab.trial import Trial
+from gate.ledger.disk import gate_command
 from gate.ledger.editing import add_replay, set_expiry
 from gate.ledger.model import EVIDENCE_DAYS, Entry, Replay
-from gate.ledger.typed import gate_command
 from gate.loans.history import CiCounts, ci_counts
 from gate.loans.observing import (
     cause_here,

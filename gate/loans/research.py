@@ -36,12 +36,11 @@ from gate.lab.substitutes.survey import Shared, Subject, Survey, split, survey
 from gate.lab.trial import Trial
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.languages.mutants import can_mutate, can_trace
-from gate.ledger import values
+from gate.ledger import schema
 from gate.ledger.editing import set_table
 from gate.ledger.guards import Guard, PathIndex, make_guard
-from gate.ledger.model import Entry
+from gate.ledger.model import Entry, relative_id, unlike_a_test
 from gate.ledger.revisions import LedgerReader
-from gate.ledger.values import relative_id, unlike_a_test
 from gate.loans.diagnoses import with_kept_cause
 from gate.loans.study import OpenLedger, Study
 from gate.report.audit import what_if
@@ -259,8 +258,8 @@ def _patchable(ledger: OpenLedger, definitions: Definitions) -> dict[str, list[s
 
 def parse_guards(ledger: OpenLedger, texts: Sequence[str]) -> tuple[Guard, ...]:
     try:
-        return tuple(make_guard(values.guard(text.strip()), ledger.folder) for text in texts)
-    except values.Mistyped as error:
+        return tuple(make_guard(schema.guard(text.strip()), ledger.folder) for text in texts)
+    except schema.Mistyped as error:
         raise GateError(f"--guard {error.problem}", error.help) from None
 
 

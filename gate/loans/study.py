@@ -25,12 +25,21 @@ from gate.lab.runners.catalog import KNOWN, preset_for, project_of
 from gate.lab.session import Session, Settings
 from gate.lab.workspace.pool import Edits
 from gate.languages.mutants import can_trace
-from gate.ledger import disk, values
-from gate.ledger.disk import LedgerFile
-from gate.ledger.model import NAME, Entry, Ledger, folder_of, utc_today
-from gate.ledger.policy import Listing, applies_on, why_not_verifying
+from gate.ledger import disk, schema
+from gate.ledger.disk import LedgerFile, ledgers_around
+from gate.ledger.editing import save
+from gate.ledger.model import (
+    NAME,
+    Entry,
+    Ledger,
+    Listing,
+    applies_on,
+    folder_of,
+    relative_id,
+    utc_today,
+    why_not_verifying,
+)
 from gate.ledger.reading import table_of
-from gate.ledger.typed import ledgers_around
 from gate.secrets import mask_id, stands_for
 from gate.selection.suite import Suite
 from gate.testid import file_of, is_pytests, parse_id
@@ -102,8 +111,8 @@ class OpenLedger:
         if file := typed_file(typed, Path.cwd(), self.file.file.parent):
             return disk.relative(file, self.root) + typed.strip().removeprefix(file_of(typed.strip()))
         try:
-            return values.test_id(typed.strip(), "" if typed.startswith(self.folder) else self.folder)
-        except values.Mistyped as error:
+            return schema.test_id(typed.strip(), "" if typed.startswith(self.folder) else self.folder)
+        except schema.Mistyped as error:
             raise GateError(f"the test id {error.problem}", "name it as its runner does") from None
 
     def entries_for(self, typed: str | None) -> list[Entry]:
@@ -118,7 +127,7 @@ class OpenLedger:
 
     def entry_or_blank(self, test: str) -> Entry:
         """The test's entry, or an empty one if it has none yet."""
-        spelled, runner = values.relative_id(test, self.folder), table_of(self.file.ledger.runners, test)
+        spelled, runner = relative_id(test, self.folder), table_of(self.file.ledger.runners, test)
         blank = Entry(test, self.path, spelled, 0, {}, (), runner=runner)
         return next((entry for entry in self.entries if entry.test == test), blank)
 
@@ -136,7 +145,7 @@ class OpenLedger:
                 raise GateError(cause, "nothing was written")
             return edit(text, tests.index(entry.test))
 
-        return disk.save(self.file, of_its_entry, dry_run=self.dry_run)
+        return save(self.file, of_its_entry, dry_run=self.dry_run)
 
     def why_not_verifying(self, test: str) -> str | None:
         return why_not_verifying(test, self.suite.locate(test), self._listed)

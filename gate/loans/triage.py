@@ -24,8 +24,7 @@ from gate.lab.trial import FAILURES, Collection, Result, Trial
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.languages.marks import other_platform
 from gate.ledger.disk import relative
-from gate.ledger.model import Record
-from gate.ledger.policy import Listing
+from gate.ledger.model import Listing, Record
 from gate.ledger.revisions import LedgerReader, ledgers_on_disk
 from gate.report.old_marks import MarkedTest, marked_without_entry
 from gate.testid import enclosing, file_of, function_of, is_under, overlaps, with_head

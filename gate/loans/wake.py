@@ -28,8 +28,7 @@ from gate.rules import remedies
 from gate.rules.rule import RuleContext
 from gate.selection.suite import is_test_file
 from gate.testid import file_of, folders_of, is_pytests
-from gate.vcs.change import Change, edits_for, is_submodule
-from gate.vcs.tree import Tree
+from gate.vcs.change import Change, Tree, edits_for
 
 RUNS = 10
 _VERIFIED = "the change is verified; the pre-push hook wakes tests too once you run `git config gate.wake true`"
@@ -175,7 +174,7 @@ def judged_tree(change: Change, entry: Entry, touched: Sequence[str]) -> Tree:
         if is_harness(path):
             raise GateError(f"{path} is part of the tests or their settings, which are run as the target has them")
         is_built = needs_a_build(path) or (is_compiled(path) and not is_in_language_of(path, own))
-        if is_built or is_submodule(path, change.merged, change.target):
+        if is_built or change.merged.is_submodule(path) or change.target.is_submodule(path):
             raise GateError(f"{path} has to be built or installed, so the test might run its old version")
     return change.merged.taking(list(filter(is_harness, change.paths)), change.target)
 

@@ -18,13 +18,11 @@ from gate.ledger.disk import LedgerFile, top_of
 from gate.ledger.model import Entry
 from gate.ledger.reading import read_ledger
 from gate.ledger.revisions import LedgerReader
-from gate.vcs.ancestry import Fetcher
-from gate.vcs.change import WORKTREE, Range, edits_for, read_change
+from gate.vcs.change import WORKTREE, Range, edits_for, read_change, tree_at
 from gate.vcs.log import first_parents
 from gate.vcs.ranges import Targets, local_range
-from gate.vcs.refs import Refs, Tip
+from gate.vcs.refs import Fetcher, Refs, Tip
 from gate.vcs.repo import Repo
-from gate.vcs.tree import tree_at
 
 _NEVER_WAIT = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "30"}
 

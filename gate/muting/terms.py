@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.ledger.disk import LedgerFile, why_shadowed
-from gate.ledger.model import Entry
-from gate.ledger.policy import applies_on, why_void
+from gate.ledger.model import Entry, applies_on, why_void
 from gate.text import count
 
 RUN_VARIABLE = "GATE_RUN"

@@ -21,11 +21,8 @@ from typing import NamedTuple
 from gate.junit.cases import JUnitCase
 from gate.junit.go import file_of_test
 from gate.junit.matching import Match, Matcher, named_like, spellings
-from gate.ledger.disk import LedgerFile, load, relative
-from gate.ledger.model import Entry, folder_of
-from gate.ledger.policy import protecting
-from gate.ledger.typed import as_typed
-from gate.ledger.values import relative_id
+from gate.ledger.disk import LedgerFile, as_typed, load, relative
+from gate.ledger.model import Entry, folder_of, protecting, relative_id
 from gate.muting.hooks import HookedCase, Line
 from gate.muting.terms import NEVER_RAN, Recheck, in_force, no_stand_in, not_seen
 from gate.testid import file_of, parse_id

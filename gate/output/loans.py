@@ -12,9 +12,8 @@ from gate.lab.substitutes.prove import Proof
 from gate.lab.substitutes.suggest import Ranking
 from gate.lab.substitutes.survey import Shared
 from gate.languages.mutants import Mutant
-from gate.ledger.model import PARTIAL, PROVEN
-from gate.ledger.typed import as_typed
-from gate.ledger.values import relative_id
+from gate.ledger.disk import as_typed
+from gate.ledger.model import PARTIAL, PROVEN, relative_id
 from gate.loans.add import Loan
 from gate.loans.release import Release
 from gate.loans.research import Price

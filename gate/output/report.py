@@ -7,8 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gate.flakes.run import REF
-from gate.ledger.model import NOTICE_DAYS, PROVEN, UNPROVEN, Entry, Replay
-from gate.ledger.values import relative_id
+from gate.ledger.model import NOTICE_DAYS, PROVEN, UNPROVEN, Entry, Replay, relative_id
 from gate.output.document import Code, Item, Section, bar, chart, in_html, page
 from gate.output.flakes import flake_as_data, rate_of
 from gate.report.debt import Debt, Report

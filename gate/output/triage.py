@@ -12,8 +12,7 @@ from typing import NamedTuple
 import click
 
 from gate.evidence import stats
-from gate.ledger.disk import relative
-from gate.ledger.typed import gate_words
+from gate.ledger.disk import gate_words, relative
 from gate.loans.triage import Triaged
 from gate.output.terminal import labelled
 from gate.text import count, printable, quoted

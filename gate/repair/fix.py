@@ -35,10 +35,9 @@ from gate.repair.verify import Verifier
 from gate.secrets import mask
 from gate.selection.settings import holds_commands, may_hold_settings
 from gate.testid import file_of, folders_of, parse_id
-from gate.vcs.change import WORKTREE, Change, Range, read_change
+from gate.vcs.change import WORKTREE, Change, Range, Tree, read_change
 from gate.vcs.ranges import local_range
 from gate.vcs.repo import Repo
-from gate.vcs.tree import Tree
 
 _ANSWERS = 3
 

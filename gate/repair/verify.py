@@ -20,9 +20,8 @@ from gate.lab.trial import Trial
 from gate.lab.workspace.pool import Edits
 from gate.languages.checks import Body
 from gate.languages.mutants import Mutant, mutants_of
-from gate.ledger.merging import MergedLedger
 from gate.ledger.model import NAME, Ledger, utc_today
-from gate.ledger.revisions import LedgerReader, Sides
+from gate.ledger.revisions import LedgerReader, MergedLedger, Sides
 from gate.loans.observing import session_for
 from gate.loans.release import Trials
 from gate.loans.research import Research

@@ -9,16 +9,13 @@ from typing import Any, NamedTuple
 
 from gate.errors import GateError, TooLarge
 from gate.judge import findings_of, merged_ledger
-from gate.ledger.guards import PathIndex
-from gate.ledger.merging import MergedLedger
+from gate.ledger.guards import PathIndex, Touches
 from gate.ledger.model import MAX_BYTES, Entry, RuleLevels
-from gate.ledger.revisions import LedgerReader
-from gate.ledger.touches import Touches
+from gate.ledger.revisions import LedgerReader, MergedLedger
 from gate.rules.rule import RuleContext
-from gate.vcs.change import Change
+from gate.vcs.change import SUBMODULE, Change, Tree, tree_at
 from gate.vcs.log import Commit
 from gate.vcs.repo import Repo
-from gate.vcs.tree import SUBMODULE, Tree, tree_at
 
 _FILES_KEPT = 200
 

@@ -9,17 +9,16 @@ from itertools import chain
 from typing import NamedTuple
 
 from gate.ledger.guards import PathIndex
-from gate.ledger.merging import pair
 from gate.ledger.model import NAME, Entry, Exemption, Fault, Ledger
-from gate.ledger.revisions import LedgerReader, ledgers_on_disk
+from gate.ledger.revisions import LedgerReader, ledgers_on_disk, pair
 from gate.report.audit import GuardHistory
 from gate.report.flakes import FromHistory, from_history
 from gate.report.old_marks import OldMark, marked_without_entry, oldest_first
 from gate.report.owners import Owners
 from gate.testid import overlaps, parse_id
+from gate.vcs.change import Tree, tree_at
 from gate.vcs.log import Commit, first_parents
 from gate.vcs.repo import Repo
-from gate.vcs.tree import Tree, tree_at
 
 
 @dataclass

@@ -18,9 +18,9 @@ from gate.flakes.jobs import jobs_of
 from gate.flakes.run import SuiteRun
 from gate.junit.keys import Speller, covered, variant_of
 from gate.ledger import disk
+from gate.ledger.disk import gate_words
 from gate.ledger.model import EVIDENCE_DAYS, NAME, Entry, Ledger, folder_of
 from gate.ledger.revisions import ledgers_on_disk
-from gate.ledger.typed import gate_words
 from gate.muting.control import began_on
 from gate.report.owners import Owners
 from gate.testid import is_pytests, parse_id

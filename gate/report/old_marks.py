@@ -14,8 +14,7 @@ from gate.languages.catalog import PYTHON
 from gate.languages.marks import says_flaky
 from gate.languages.model import Mark
 from gate.languages.python.syntax import parse
-from gate.ledger.model import Record
-from gate.ledger.policy import Listing
+from gate.ledger.model import Listing, Record
 from gate.report.owners import Owners
 from gate.rules.unlisted_freeze import Marking
 from gate.selection.suite import Suite

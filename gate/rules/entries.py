@@ -6,15 +6,13 @@ from gate.findings import Finding
 from gate.languages.catalog import PYTHON, language_of
 from gate.languages.marks import says_flaky
 from gate.languages.model import Located, names_in
+from gate.ledger.disk import gate_command
 from gate.ledger.guards import Guard
-from gate.ledger.model import Entry, Exemption, Record
-from gate.ledger.policy import why_not_verifying
-from gate.ledger.typed import gate_command
-from gate.ledger.values import relative_id, unlike_a_test
+from gate.ledger.model import Entry, Exemption, Record, relative_id, unlike_a_test, why_not_verifying
 from gate.rules import remedies
 from gate.rules.rule import RuleContext, rule
 from gate.testid import covers, overlaps, parse_id
-from gate.vcs.tree import mentions
+from gate.vcs.change import mentions
 
 # Finding the changed line means reading both versions of a file, so the findings past this many files have no line.
 _MAX_FILES_WITH_LINES = 100

@@ -6,12 +6,9 @@ import shlex
 from collections.abc import Iterator
 
 from gate.findings import Finding
-from gate.ledger.guards import Guard, PathIndex
-from gate.ledger.merging import EntryChange
-from gate.ledger.model import Entry
-from gate.ledger.policy import loosened
-from gate.ledger.touches import as_wide
-from gate.ledger.values import relative_id
+from gate.ledger.guards import Guard, PathIndex, as_wide
+from gate.ledger.model import Entry, loosened, relative_id
+from gate.ledger.revisions import EntryChange
 from gate.rules.rule import RuleContext, rule
 from gate.testid import covers
 from gate.text import quoted, some

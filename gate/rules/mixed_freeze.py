@@ -16,16 +16,14 @@ import tomli
 from gate.findings import Finding
 from gate.languages.catalog import PYTHON, RUST
 from gate.languages.model import Declared
-from gate.ledger.merging import EntryChange
-from gate.ledger.model import Entry, Exemption, Record
-from gate.ledger.policy import Listing
+from gate.ledger.model import Entry, Exemption, Listing, Record
+from gate.ledger.revisions import EntryChange
 from gate.rules.rule import RuleContext, rule
 from gate.selection.suite import Suite, is_test_file
 from gate.testdiff.sources import Sources
 from gate.testid import TestId, is_pytests, parse_id
 from gate.text import some
-from gate.vcs.change import Change
-from gate.vcs.tree import Tree, readable
+from gate.vcs.change import Change, Tree, readable
 
 _PROSE = r"""(?xi) \.(?:md|mdx|markdown|rst|adoc|asciidoc)$
   | (?:^|/) (?:README|CHANGE(?:S|LOG)|NEWS|HISTORY|NOTES|NOTICE|LICEN[CS]E|COPYING|AUTHORS|CONTRIBUT(?:ING|ORS)|TODO)

@@ -2,8 +2,8 @@
 
 import datetime
 
+from gate.ledger.disk import gate_command
 from gate.ledger.model import USUAL_DAYS, Entry, Policy
-from gate.ledger.typed import gate_command
 from gate.testid import has_preset, is_script
 
 

@@ -8,16 +8,13 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gate.findings import Finding, Severity
-from gate.ledger.guards import PathIndex
-from gate.ledger.merging import EntryChange, MergedLedger
-from gate.ledger.model import Entry, Policy, Record, by_folder
-from gate.ledger.policy import Listing, why_not_verifying
-from gate.ledger.touches import Touch, Touches
+from gate.ledger.guards import PathIndex, Touch, Touches
+from gate.ledger.model import Entry, Listing, Policy, Record, by_folder, why_not_verifying
+from gate.ledger.revisions import EntryChange, MergedLedger
 from gate.testdiff.sources import Sources
 from gate.testid import file_of, folders_of
 from gate.text import time_left
-from gate.vcs.change import Change
-from gate.vcs.tree import SUBMODULE
+from gate.vcs.change import SUBMODULE, Change
 
 if TYPE_CHECKING:
     from gate.testdiff.losses import Loss

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gate.findings import Finding, Severity
-from gate.ledger.model import Entry, Record, folder_of
-from gate.ledger.values import relative_id
+from gate.ledger.model import Entry, Record, folder_of, relative_id
 from gate.rules.remedies import take_loan
 from gate.rules.rule import Rule, RuleContext, rule
 from gate.selection.agents import AGENT_FILES, is_hooked
 from gate.selection.settings import holds_commands
 from gate.testid import TestId, covers, is_pytests, overlaps, parse_id
-from gate.vcs.change import Change
-from gate.vcs.tree import readable
+from gate.vcs.change import Change, readable
 
 if TYPE_CHECKING:
     from gate.testdiff.losses import Loss

@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gate.findings import Finding
-from gate.ledger.merging import pair
+from gate.ledger.disk import from_here
 from gate.ledger.model import EVIDENCE_DAYS, NOTICE_DAYS, Entry, Exemption, Ledger
-from gate.ledger.revisions import LedgerReader
-from gate.ledger.typed import from_here
+from gate.ledger.revisions import LedgerReader, pair
 from gate.rules import remedies
 from gate.rules.rule import RuleContext, rule
 from gate.testid import TestId, overlaps
 from gate.text import command, count, time_left
+from gate.vcs.change import Tree
 from gate.vcs.log import Commit, first_parents
-from gate.vcs.tree import Tree
 
 
 @rule(

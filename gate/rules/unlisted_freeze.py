@@ -11,17 +11,14 @@ from gate.findings import Finding, Severity
 from gate.languages.catalog import PYTHON
 from gate.languages.marks import Machine, holds_on
 from gate.languages.model import Declared, Mark
-from gate.ledger.model import Record, folder_of
-from gate.ledger.policy import Listing
-from gate.ledger.values import relative_id
+from gate.ledger.model import Listing, Record, folder_of, relative_id
 from gate.rules.remedies import take_loan
 from gate.rules.rule import RuleContext, rule
 from gate.selection.settings import grouped
 from gate.selection.suite import Suite
 from gate.testdiff.sources import Sources
 from gate.testid import TestId, covers, is_pytests, parse_id
-from gate.vcs.change import Change
-from gate.vcs.tree import readable
+from gate.vcs.change import Change, readable
 
 _STRENGTH = {"sometimes": 0, "retry": 1, "always": 2}
 _PYTHON_MARK = rb"(?m)^[^#\n]*?(?:[.@](?:skip|xfail|flaky|skipTest|expectedFailure)|\bSkipTest)\b"

@@ -16,7 +16,7 @@ from gate.testdiff.deselected import deselected, is_built_by_a_command
 from gate.testdiff.moves import Move, Placed, Tracker
 from gate.testdiff.sources import Sources
 from gate.testid import TestId, parse_id
-from gate.vcs.tree import mentions
+from gate.vcs.change import mentions
 
 Kind = Literal["hollowed", "hidden", "removed", "weakened"]
 _VERBS = {

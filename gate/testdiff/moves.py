@@ -23,8 +23,7 @@ from gate.languages.model import MAX_SOURCE_BYTES, Declared, Located, Names
 from gate.selection.settings import grouped
 from gate.selection.suite import Suite, Words
 from gate.testdiff.compare import missing
-from gate.vcs.change import Change
-from gate.vcs.tree import mentions, readable
+from gate.vcs.change import Change, mentions, readable
 
 _SAME = 0.7  # Two tests that share this much of their code are taken for one.
 _RELATED = 0.5  # This much is enough if they also share a name or a file.

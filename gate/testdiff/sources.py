@@ -13,8 +13,7 @@ from gate.languages.model import Declared, Located
 from gate.selection.settings import is_pipeline, may_hold_settings
 from gate.selection.suite import Suite
 from gate.testid import parse_id
-from gate.vcs.change import Change
-from gate.vcs.tree import mentions, readable
+from gate.vcs.change import Change, mentions, readable
 
 if TYPE_CHECKING:
     from gate.testdiff.moves import Tracker

@@ -17,7 +17,7 @@ from gate.languages.checks import Body, words_in
 from gate.languages.model import MAX_SOURCE_BYTES, Module, Names
 from gate.selection.suite import is_test_file
 from gate.testdiff.sources import Sources
-from gate.vcs.tree import Tree, readable
+from gate.vcs.change import Tree, readable
 
 
 class Subject(NamedTuple):

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from gate.vcs.change import Change, Range
+from gate.vcs.change import RAW_DIFF, Change, Range, Tree
 from gate.vcs.repo import GitFailed, Repo
-from gate.vcs.tree import RAW_DIFF, Tree
 
 RECENT = 200
 _EPOCH = datetime.date(1970, 1, 1).toordinal()

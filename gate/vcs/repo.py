@@ -63,7 +63,7 @@ class Repo:
         self.root = self.root.joinpath(*up).resolve()
         self.git_dir = Path(git_dir)
         self.objects = Objects(partial(_start, Git(self.root), self._env, "cat-file", "--batch"))
-        self.listings: dict[str, Mapping[str, str]] = {}  # see tree.tree_at
+        self.listings: dict[str, Mapping[str, str]] = {}  # see change.tree_at
 
     @cached_property
     def config(self) -> Mapping[str, str]:

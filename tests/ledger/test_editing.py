@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from gate.errors import GateError
 from gate.ledger import disk
-from gate.ledger.disk import edited
-from gate.ledger.editing import add_entry, add_replay, remove_entry, set_expiry, set_table
+from gate.ledger.editing import add_entry, add_replay, edited, remove_entry, set_expiry, set_table
 from tests.project import TODAY
 
 ROW = {"date": TODAY, "commit": "3f2a9c1", "runs": 40, "failures": 3, "seeds": list(range(1000, 1030))}

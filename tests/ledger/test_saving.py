@@ -10,7 +10,7 @@ import pytest
 
 from gate.errors import GateError
 from gate.ledger import disk
-from gate.ledger.disk import save
+from gate.ledger.editing import save
 from tests.project import entry
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits, owners or links")
@@ -23,7 +23,7 @@ ledger_file = disk.load(pathlib.Path(sys.argv[1]))
 {before}
 for runs in range({rows}):
     row = dict(date=datetime.date(2031, 1, 1), commit=sys.argv[2], runs=runs, failures=0)
-    disk.save(ledger_file, lambda text, _: editing.add_replay(text, 0, row), dry_run=False)
+    editing.save(ledger_file, lambda text, _: editing.add_replay(text, 0, row), dry_run=False)
 """
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
 from gate.errors import GateError
-from gate.ledger.reading import FIELDS, POLICY, REQUIRED, TOP, read_ledger
-from gate.ledger.schema import schema
+from gate.ledger.reading import read_ledger
+from gate.ledger.schema import ENTRY, POLICY, TOP, schema
 from tests.project import ROOT, entry
 
 VALIDATOR = Draft7Validator(schema(), format_checker=Draft7Validator.FORMAT_CHECKER)
@@ -34,8 +34,8 @@ def test_published_schema_is_current_and_knows_every_key(project):
     assert project.gate("schema").stdout == (ROOT / "quarantine.schema.json").read_text("utf-8")
     top = schema()["properties"]
     assert set(top) == set(TOP)
-    assert set(top["policy"]["properties"]) == {*POLICY, "rules"}
-    assert set(top["quarantine"]["items"]["properties"]) == set(FIELDS)
+    assert set(top["policy"]["properties"]) == set(POLICY)
+    assert set(top["quarantine"]["items"]["properties"]) == set(ENTRY)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_both_accept(text):
 @pytest.mark.parametrize(
     "text",
     [
-        *(entry(**{key: None}) for key in REQUIRED),
+        *(entry(**{key: None}) for key in ENTRY if ENTRY[key].required),
         entry(expires="01/02/2031"),
         entry(expires="2031-02-30"),
         entry(attribution="broken"),
@@ -67,9 +67,9 @@ def test_both_refuse(text):
     assert not by_schema(text) and not by_loader(text)
 
 
-@given(st.sampled_from([*FIELDS, *POLICY]), st.sampled_from(VALUES))
+@given(st.sampled_from([*ENTRY, *POLICY]), st.sampled_from(VALUES))
 @example("guards", "[]")
 def test_what_the_schema_accepts_the_loader_accepts(key, value):
-    text = (entry(**{key: None}) if key in FIELDS else "[policy]\n") + f"{key} = {value}\n"
+    text = (entry(**{key: None}) if key in ENTRY else "[policy]\n") + f"{key} = {value}\n"
     # An empty text in place of a list is forgiven by the loader alone.
     assert by_schema(text) == by_loader(text) or (value == "''" and by_loader(text))

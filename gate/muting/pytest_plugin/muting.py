@@ -18,9 +18,7 @@ import pytest
 from gate.errors import GateError
 from gate.junit.cases import MUTED
 from gate.ledger import disk
-from gate.ledger.model import Entry, Policy, folder_of, utc_today
-from gate.ledger.policy import protecting
-from gate.ledger.values import relative_id
+from gate.ledger.model import Entry, Policy, folder_of, protecting, relative_id, utc_today
 from gate.muting.pytest_plugin.choice import Choice
 from gate.muting.terms import in_force, mutes_nothing
 from gate.secrets import MARK

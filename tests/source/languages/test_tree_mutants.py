@@ -4,7 +4,7 @@ import pytest
 
 from gate.languages.catalog import language_of
 from gate.languages.mutants import by_definition, mutants_of, source_of
-from gate.ledger import values
+from gate.ledger import schema
 
 EVERY_LINE = range(10_000)
 
@@ -159,7 +159,7 @@ def test_lines_get_the_names_that_guards_understand(path, lines, wanted):
     language = language_of(path)
     old, new = (language.parser.module(path, text.encode()) for text in (source, f"{source}\nvar unrelated = 0\n"))
     for name in set(wanted) - {"*"}:
-        assert values.guard(f"{path}::{name}")
+        assert schema.guard(f"{path}::{name}")
         assert new.change_since(old, name) is None
 
 
