@@ -8,6 +8,8 @@ from gate.secrets import mask
 
 # What `quoted` writes. A backtick in a test's id opens nothing, since a space comes before the next true one.
 QUOTED = re.compile(r"(?<!`)(?P<fence>``+) (?P<fenced>.+?) (?P=fence)(?!`)|`(?P<plain>[^`\s](?:[^`]*[^`\s])?)`")
+MUTED = "quarantined"
+"""The reason of the xfail mark with which the plugin mutes a test starts with this, and so shows in the report."""
 
 
 def printable(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from gate.languages.catalog import PYTHON
 from gate.testid import is_script, is_source_path
+from gate.text import MUTED
 
 Outcome = Literal["passed", "skipped", "failed"]
 JVM_CLASS = re.compile(r"([\w$]+\.)*[A-Z][\w$]*")
@@ -21,8 +22,6 @@ UNFINISHED = "quarantine-gate.unfinished"
 """Its value says why the run is no success, whatever its cases show."""
 RERUNS = "quarantine-gate.reruns"
 """Present if a plugin reran a failed test. pytest writes the failed attempt as a pass."""
-MUTED = "quarantined"
-"""The reason of the xfail mark with which the plugin mutes a test starts with this, and so shows in the report."""
 
 
 @dataclass(eq=False, slots=True)

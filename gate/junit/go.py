@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from gate.junit.cases import MUTED, JUnitCase
+from gate.junit.cases import JUnitCase
+from gate.text import MUTED
 
 GO_TEST = re.compile(r"(Test|Fuzz|Example|Benchmark)\S*")
 MUTED_NOTE = f"{MUTED}: it failed, and is muted"

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
-from gate.junit.cases import MUTED, JUnitCase, JUnitSuite, Outcome
+from gate.junit.cases import JUnitCase, JUnitSuite, Outcome
 from gate.junit.go import package_of
 from gate.junit.matching import Matcher
 from gate.junit.reader import JUnitReport, cases_of
@@ -29,6 +29,7 @@ from gate.languages.catalog import GO, PYTHON
 from gate.ledger.disk import relative, top_of
 from gate.muting.terms import Recheck
 from gate.testid import is_script, parse_id
+from gate.text import MUTED
 
 _SAMPLE = 25
 

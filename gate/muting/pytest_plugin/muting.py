@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import pytest
 
 from gate.errors import GateError
-from gate.junit.cases import MUTED
 from gate.ledger import disk
 from gate.ledger.model import Entry, Policy, folder_of, protecting, relative_id, utc_today
 from gate.muting.pytest_plugin.choice import Choice
+from gate.muting.pytest_plugin.outcome import Listener
 from gate.muting.terms import in_force, mutes_nothing
 from gate.secrets import MARK
 from gate.testid import (
@@ -34,7 +34,7 @@ from gate.testid import (
     parse_id,
     with_head,
 )
-from gate.text import some, time_left
+from gate.text import MUTED, some, time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
 _MUTED = pytest.StashKey[bool]()
@@ -53,14 +53,15 @@ class _Loan(NamedTuple):
 class Muting:
     """Opens the ledger nearest to each test file, and applies its entries. `notices` are warnings for the summary."""
 
-    def __init__(self, config: pytest.Config, named: Path | None) -> None:
+    def __init__(self, config: pytest.Config, named: Path | None, listener: Listener) -> None:
         self._config = config
         self._named = named  # By `gate run --ledger`, in place of the nearest.
         self._choice = Choice(config)
         self._today = utc_today()
         self.notices: dict[str, None] = {}
         self._ledgers: dict[Path, Path | None] = {}
-        self._labelling: _Labelling | None = None
+        self._listener = listener
+        self._watching: Listener | _Labelling | None = listener
         self._opened: set[Path] = set()
         self._quarantined: list[tuple[pytest.Item, _Loan]] = []
         # By file, and then by the id as the ledger's model has it.
@@ -177,12 +178,13 @@ class Muting:
 
     @pytest.hookimpl(tryfirst=True)  # Being registered last, it comes before any plugin that takes a test over.
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
-        # Wrapping the three reports of every other test would be most of what the plugin costs.
-        if self._labelling:
-            self._config.pluginmanager.unregister(self._labelling)
-        self._labelling = _Labelling(item) if _LABELS in item.stash else None
-        if self._labelling:
-            self._config.pluginmanager.register(self._labelling, "quarantine-labels")
+        # Seeing the three reports of every other test would be most of what the plugin costs.
+        # A process that runs no test, such as xdist's controller, never comes here, and keeps its listener.
+        if self._watching:
+            self._config.pluginmanager.unregister(self._watching)
+        self._watching = _Labelling(item, self._listener) if _LABELS in item.stash else None
+        if self._watching:
+            self._config.pluginmanager.register(self._watching, "quarantine-labels")
 
 
 def _by_path(ledger_file: disk.LedgerFile, test: str) -> str:
@@ -206,14 +208,15 @@ def _is_another_runners(root: Path, test: str) -> bool:
 class _Labelling:
     """Copies one test's labels onto its reports, and unmutes an error that is a shared fixture's."""
 
-    def __init__(self, item: pytest.Item) -> None:
-        self._item = item
+    def __init__(self, item: pytest.Item, listener: Listener) -> None:
+        self._item, self._listener = item, listener
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """pytest-forked makes the report of a crash by itself, past the hook below."""
         if report.nodeid == self._item.nodeid:
             report.__dict__.update(self._item.stash[_LABELS])
+        self._listener.note(report)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:

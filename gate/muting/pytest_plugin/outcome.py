@@ -8,8 +8,8 @@ from __future__ import annotations
 import os
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,16 @@ REMARKS = pytest.StashKey[list[str]]()
 _WORDS = ("unfinished", "passed", "skipped", "failed", "failed (not muted)")
 
 
+class Listener:
+    """Passes each report on. It is a plugin of its own, so that `Muting` can take it off for unlabelled tests."""
+
+    def __init__(self, note: Callable[[pytest.TestReport], None]) -> None:
+        self.note = note
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.note(report)
+
+
 class RunSummary:
     """Has the listed tests muted, prints the `quarantine` section, and fails a run that lacks a substitute.
 
@@ -41,8 +51,6 @@ class RunSummary:
         self._muting: Muting | None = None
         self._has_ledger: dict[Path, bool] = {}
         self._notices: dict[str, None] | None = None  # None where there is no ledger
-        self._tests: set[str] = set()
-        self._idle: set[str] = set()
         self._quarantined: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         self._loans: dict[str, tuple[str, str]] = {}
         self._unverified: dict[tuple[str, str, str], None] = {}  # The substitute, what became of it, and its test.
@@ -53,13 +61,15 @@ class RunSummary:
         self._environ = dict(os.environ)  # A test may leave it changed.
         self._muted: dict[Muted, float] = {}
         self._rechecks: list[Recheck] = []
+        self._listener = Listener(self._note)
+        config.pluginmanager.register(self._listener, "quarantine-reports")
 
     def _muting_at(self, path: Path) -> Muting | None:
         named = self._environ.get("GATE_RUN_LEDGER")
         if self._muting is None and (named or self._is_below_a_ledger(path if path.is_dir() else path.parent)):
             from gate.muting.pytest_plugin.muting import Muting
 
-            self._muting = Muting(self._config, Path(named) if named else None)
+            self._muting = Muting(self._config, Path(named) if named else None, self._listener)
             self._notices = self._muting.notices
         return self._muting
 
@@ -96,20 +106,13 @@ class RunSummary:
             if muting := self._muting_at(collector.path):
                 self._note_unverified(muting.substitutes_in(collector), "skipped at collection")
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    def _note(self, report: pytest.TestReport) -> None:
         for substitute, test in report.__dict__.get("quarantine_stands_in", ()):
             self._stood_in[test].add(substitute)
         if report.outcome == "passed" and "quarantine_loan" not in report.__dict__:
-            if report.when == "setup":
-                self._tests.add(report.nodeid)
             return
-        test = report.nodeid
-        self._tests.add(test)
-        # A skipped subtest, whose report is of a subclass, skips no test.
-        xfailed = hasattr(report, "wasxfail")
-        skipped = report.outcome == "skipped" and (xfailed or type(report) is pytest.TestReport)
+        test, xfailed, skipped = report.nodeid, hasattr(report, "wasxfail"), _is_skip(report)
         if skipped:
-            self._idle.add(test)
             self._note_unverified(getattr(report, "quarantine_stands_in", ()), "xfailed" if xfailed else "skipped")
         if skipped and xfailed and (muted := getattr(report, "quarantine_muted", None)):
             self._muted[tuple(muted)] = max(report.duration, self._muted.get(tuple(muted), 0))
@@ -185,9 +188,14 @@ class RunSummary:
         from gate.text import printable
 
         quarantined = {test for outcomes in self._quarantined.values() for test in outcomes}
-        idle = len(self._idle - quarantined)
+        tests, idle = set(quarantined), set()
+        for report in chain(*terminalreporter.stats.values()):
+            if isinstance(report, pytest.TestReport) and (report.outcome != "passed" or report.when == "setup"):
+                tests.add(report.nodeid)
+                if _is_skip(report) and report.nodeid not in quarantined:
+                    idle.add(report.nodeid)
         terminalreporter.section("quarantine")
-        terminalreporter.line(headcount(len(self._tests), len(quarantined), idle, "skipped or xfailed"))
+        terminalreporter.line(headcount(len(tests), len(quarantined), len(idle), "skipped or xfailed"))
         for (test, left), outcomes in sorted(self._quarantined.items()):
             times = Counter(outcomes.values())
             words = ", ".join(f"{n} {word}" if len(outcomes) > 1 else word for word, n in sorted(times.items()))
@@ -211,6 +219,11 @@ class RunSummary:
         errors = [f"error: {each}" for each in self._missing_substitutes()]
         errors += [line for each in self._rechecks if each.status == "regression" for line in each.lines]
         return list(map(printable, errors))
+
+
+def _is_skip(report: pytest.TestReport) -> bool:
+    """A skipped subtest, whose report is of a subclass, skips no test."""
+    return report.outcome == "skipped" and (hasattr(report, "wasxfail") or type(report) is pytest.TestReport)
 
 
 def _word(report: pytest.TestReport, skipped: bool) -> str:

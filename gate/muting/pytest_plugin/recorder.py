@@ -14,10 +14,10 @@ from typing import Any
 
 import pytest
 
-from gate.junit.cases import MUTED
 from gate.ledger.disk import relative, top_of
 from gate.secrets import mask, mask_data
 from gate.testid import names_of
+from gate.text import MUTED
 
 _LINES = 40
 _WIDTH = 500
