@@ -8,7 +8,7 @@ import math
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from typing import NamedTuple
 from gate.defaults import MAX_DELAY, TIMEOUT
 from gate.errors import GateError
 from gate.lab.budget import Budget, OutOfTime, Pace
-from gate.lab.conditions.condition import Condition
+from gate.lab.conditions.condition import Condition, Conditions
 from gate.lab.project import Project
 from gate.lab.runners.catalog import runner_for
 from gate.lab.runners.runner import CannotRun, Runner, UnknownTest, meant_by
@@ -208,6 +208,22 @@ class Session:
                 while wait(running, 0.1).not_done:  # Windows delivers no Ctrl-C during a wait without end.
                     pass
             yield from zip(batch, (each.result() for each in running), strict=True)
+
+    def commands(
+        self, trial: Trial, culprits: Sequence[str], kept: Container[type[Condition]] = ()
+    ) -> Iterator[list[Step]]:
+        """Ways to spell a trial, the plainest first. They may leave out a default condition, unless its kind is `kept`.
+
+        Seeds that came from a record are no defaults, and may be a part of the cause.
+        """
+        default = self.runner.usual(self.settings.seed)
+        essential = Conditions(each for each in trial.conditions if each not in default or type(each) in kept)
+        return self.runner.commands(trial, essential, culprits, self.collection)
+
+    def prepare_command(self, trial: Trial, culprits: Sequence[str]) -> None:
+        """Get ready, in the background, to run the plainest command for a trial."""
+        if steps := next(self.commands(trial, culprits), None):
+            self.runner.prepare_command(steps, trial.subjects)
 
     def run_command(self, steps: Sequence[Step], tries: int, trial: Trial) -> Result:
         """Run a command as a user would. It confirms an answer, so it may run a little past the budget."""

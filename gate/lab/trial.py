@@ -29,7 +29,7 @@ class Trial(NamedTuple):
     fresh: bool = False
     """It collects for itself, in a new process, and is no fork of an earlier collection."""
     isolate: bool = False
-    """`before` runs in a process of its own."""
+    """`before` runs in a process of its own: a fork, unless the trial is `fresh`."""
     observe: bool = False
     """Report what `before` changes, and stop there. With no `before`, report what the subjects depend on."""
     put_back: tuple[str, ...] = ()

@@ -51,6 +51,9 @@ class FakeRunner:
         self._spelled = trial._replace(fresh=True)
         yield [Step({}, ["fake"])]
 
+    def prepare_command(self, steps, subjects):
+        pass
+
     def run_command(self, steps, tries, subjects, limits):
         results = [self.run(self._spelled, None, 0, limits) for _ in range(tries)]
         return next((result for result in results if result.failed), results[-1])

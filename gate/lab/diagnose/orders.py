@@ -140,7 +140,7 @@ class _Orders:
         with experiment.cell("isolate", 0.3) as cell:
             if not self._others:
                 self._has_no_others(cell)
-            elif experiment.is_odd(whole := self._after(self._others)._replace(isolate=True), "isolate"):
+            elif experiment.is_odd(whole := self._after(self._others)._replace(isolate=True, fresh=True), "isolate"):
                 with experiment.following_a_lead():
                     if experiment.is_odd(experiment.usual._replace(fresh=True)):
                         return None
@@ -242,6 +242,8 @@ def _named(experiment: Experiment, trial: Trial) -> Explanation | None:
     if trial not in experiment.outcomes:
         experiment.run(trial)
     culprits = (*files, *trial.before)
+    if not experiment.usually_fails:
+        experiment.session.prepare_command(trial, culprits)
     shown = [f"importing {experiment.session.project.shown(file)}" for file in files]
     after = " and ".join([*shown, *map(experiment.session.project.shown, trial.before)]) or "collecting the whole scope"
     seen = experiment.session.run(forked._replace(observe=True, isolate=False)).seen if trial.before else Seen()
@@ -264,12 +266,12 @@ def _named(experiment: Experiment, trial: Trial) -> Explanation | None:
         if _needs_threads(experiment, forked, tuple(threads), len(seen.unpassed)):
             summary = f"It passes alone, and fails while a thread that {after} left behind is running."
             return Explanation(BACKGROUND_WRITER, summary, trial, culprits, (left,))
-    isolated = trial._replace(isolate=True)
+    isolated = trial._replace(isolate=True, fresh=True)
     with experiment.cell("isolate") as cell:
         if not trial.before:
             cell.leave_untested("no test has to run first")
         elif trial.isolate or (
-            experiment.is_odd(isolated, "isolate")
+            experiment.is_odd(forked._replace(isolate=True), "isolate")  # Two forks cost far less than two pytests.
             and experiment.differs(isolated, "isolate", always=experiment.is_steady)
         ):
             summary = f"It passes alone, and fails after {after}, even in a new process."

@@ -15,7 +15,7 @@ from gate.evidence import stats
 from gate.evidence.failure import Failure
 from gate.lab.causes import BROKEN, CAUSES, NONDETERMINISTIC, SELF_POLLUTING, SHUFFLE, Cause
 from gate.lab.conditions.clock import Zone
-from gate.lab.conditions.condition import Condition, Conditions
+from gate.lab.conditions.condition import Condition
 from gate.lab.conditions.startup import Load, Locale, MapOrder, RaceDetector, RandomSeed, Repeats
 from gate.lab.diagnose import chance, orders, surroundings, timing
 from gate.lab.diagnose.diagnosis import Diagnosis, Explanation
@@ -280,14 +280,9 @@ def with_command(session: Session, found: Diagnosis, cwd: Path) -> Diagnosis:
     if rate < 1 or why.cause is NONDETERMINISTIC:
         loops = [min(4 * stats.runs_to_see(max(rate, 0.01)), _MOST_TRIES)]
     folder = session.project.root / session.project.folder
-    # Seeds that came from a record may be a part of the cause, so only the default ones are left out.
-    default = runner.usual(session.settings.seed)
-    essential = Conditions(
-        each for each in why.trial.conditions if each not in default or type(each) in why.cause.conditions
-    )
     is_marked = not runner.can.watch and session.collection((file_of(found.test),)).lifted
     for tries in loops[:1] if is_marked else loops:
-        for steps in runner.commands(why.trial, essential, why.culprits, session.collection):
+        for steps in session.commands(why.trial, why.culprits, why.cause.conditions):
             command = spelled(steps, tries, None if folder == cwd else os.path.relpath(folder, cwd))
             if len(command) < _LONGEST_COMMAND and session.run_command(steps, tries, why.trial).failed:
                 return replace(found, reproduce=command)

@@ -88,7 +88,7 @@ def why_it_turned(experiment: Experiment) -> Explanation | None:
         summary = "It passed until other tests ran, and has failed since: they change state outside the tree."
         return Explanation(EXTERNAL_STATE, summary, usual)
     culprits = tuple(map(experiment.session.stable, others))
-    trial = usual.after(culprits)._replace(isolate=True)
+    trial = usual.after(culprits)._replace(isolate=True, fresh=True)
     with suppress(OutOfTime):
         experiment.run(trial, "isolate")
     who = some([experiment.session.project.shown(test) for test in culprits])

@@ -102,6 +102,9 @@ class OneShot:
         (job,) = self._jobs(trial)
         yield [self._step(each) for each in (*self._elsewhere(trial, job), self._ordered.get(job, job))]
 
+    def prepare_command(self, steps: Sequence[Step], subjects: Sequence[str]) -> None:
+        pass
+
     def run_command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
         for _ in range(tries):
             lane = self._lane(0)

@@ -104,6 +104,9 @@ class Runner(Protocol):
     ) -> Iterator[list[Step]]:
         """Ways to spell the trial, the plainest first. Of its conditions, only the `essential` have to be kept."""
 
+    def prepare_command(self, steps: Sequence[Step], subjects: Sequence[str]) -> None:
+        """Get ready, in the background, to run this command."""
+
     def run_command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
         """Run a command as a user would, up to `tries` times, until a subject fails."""
 

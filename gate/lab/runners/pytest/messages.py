@@ -1,7 +1,8 @@
 """What the gate and a pytest process tell each other, one message a line.
 
-The gate sends `Collect`, and then a `Trial` for each fork that it wants. The process answers with a `Collection`, and
-for each trial with `Began` and `Phase` as it goes, a `Run` for each subject, what was `Seen`, and `Exited`.
+The gate sends `Collect` and `Go`, and then a `Trial` for each fork that it wants. The process answers with a
+`Collection`, and for each trial with `Began` and `Phase` as it goes, a `Run` for each test, what was `Seen`, and
+`Exited`.
 """
 
 from __future__ import annotations
@@ -30,6 +31,10 @@ class Preload(NamedTuple):
     """Modules to import while the process waits for `Collect`."""
 
     libraries: tuple[str, ...]
+
+
+class Go(NamedTuple):
+    """A pytest may start while trials run elsewhere. It waits for this before it runs any of the project's code."""
 
 
 class Forked(NamedTuple):
@@ -67,7 +72,8 @@ class Exited(NamedTuple):
     pass
 
 
-Message = Preload | Collect | Trial | Collection | Forked | Began | Phase | Run | Seen | Wrote | LeftChanged | Exited
+Order = Preload | Collect | Go | Trial
+Message = Order | Collection | Forked | Began | Phase | Run | Seen | Wrote | LeftChanged | Exited
 _START = b"\x1e"
 
 

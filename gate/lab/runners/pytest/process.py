@@ -60,7 +60,7 @@ class PytestProcess:
         project, self._workspace = workspaces.project, workspace
         self._outside, self._interrupts = workspaces.outside, workspaces.interrupts
         self._fork: int | None = None
-        self._has_work = bool(argv)
+        self._has_work = False
         self._python = workspaces.python
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
         with open(workspace.home / "log", "ab") as log:
@@ -95,7 +95,6 @@ class PytestProcess:
 
     def send(self, message: Message) -> None:
         assert self.process.stdin
-        self._has_work = True
         with suppress(OSError, ValueError):  # Its end shows in what we read.
             self.process.stdin.write(encode(message))
             self.process.stdin.flush()
@@ -145,10 +144,16 @@ class PytestProcess:
         """Let pytest end as it would after any run, so that what a conftest.py set up is taken down."""
         self.end_input()
         if not self._has_work:
-            self.process.kill()
+            self.discard()
         elif self.alive:
             with suppress(OutOfTime):
                 list(self._listen(limits._replace(budget=Budget()), "ending"))
+        self.process.wait()
+
+    def discard(self) -> None:
+        """End one that has run none of the project's code."""
+        self.end_input()
+        self.process.kill()
         self.process.wait()
 
     def _not_collected(self, limits: Limits) -> GateError:
@@ -168,7 +173,7 @@ class PytestProcess:
 
     def _listen(self, limits: Limits, phase: str = "collecting") -> Iterator[Message]:
         """Messages until the process or its fork has ended. Raises OutOfTime then, if it was told to stop early."""
-        stop_file = self._workspace.home / STOP_FILE
+        self._has_work, stop_file = True, self._workspace.home / STOP_FILE
         teardown = max(limits.teardown, SECONDS_TO_TEAR_DOWN)
         due = time.monotonic() + (teardown if phase == "ending" else limits.collecting)
         stopped_at: float | None = None

@@ -14,12 +14,11 @@ from gate.lab.conditions.condition import Conditions
 from gate.lab.conditions.startup import HashSeed, RandomSeed, fixed_hash_seed
 from gate.lab.project import Project
 from gate.lab.python import REMEDY, Python, can_import
-from gate.lab.runners.pytest.messages import Collect, Preload
+from gate.lab.runners.pytest.messages import Collect, Go, Preload
 from gate.lab.runners.pytest.process import PytestProcess, lack_in
 from gate.lab.runners.runner import TRIPPED, Abilities, Collections, Family, Harness
 from gate.lab.shell import Step, as_path
 from gate.lab.trial import Change, Collection, Result, Trial, files_of
-from gate.lab.workspace.copy import Layout
 from gate.lab.workspace.pool import Workspaces
 from gate.lab.workspace.processes import kill_strays
 from gate.languages.catalog import PYTHON
@@ -58,14 +57,14 @@ class PytestRunner:
         return Conditions((fixed_hash_seed() or HashSeed(seed % 2**32), RandomSeed(seed % 2**32)))
 
     def prepare(self, paths: tuple[str, ...] | None, usual: Conditions) -> None:
-        """Start a process that only imports pytest. Collecting waits, since two collections must not overlap."""
-        self._worker(paths, 0, usual).warm()
-        self._preload()
+        """Start a pytest. It waits short of the project's code, since two collections must not overlap."""
+        process = self._worker(paths, 0, usual).warm()
+        if paths is None:
+            process.send(Preload(self._libraries))
 
     def collect(self, paths: tuple[str, ...], usual: Conditions, limits: Limits) -> Collection:
-        found = self._worker(paths, 0, usual).collection(paths, limits)
+        found = self._worker(paths, 0, usual).collection(limits)
         self._libraries = found.libraries
-        self._preload()
         lacks = {file: lack for file, error in found.errors.items() if (lack := lack_in(error, self._python))}
         return found._replace(errors={**found.errors, **{file: f"{lack}; {REMEDY}" for file, lack in lacks.items()}})
 
@@ -79,18 +78,21 @@ class PytestRunner:
         return next(filter(None, reasons), None)
 
     def run(self, trial: Trial, usual: Conditions, lane: int, limits: Limits) -> Result:
-        needs_own = trial.fresh or trial.isolate or trial.conditions.at_start != usual.at_start
-        if self.forks and not needs_own:
+        if self.forks and not trial.fresh and trial.conditions.at_start == usual.at_start:
             worker = self._worker(trial.collect, lane, usual)
-            worker.collection(trial.collect, limits)
+            worker.collection(limits)
             if worker.forks:
-                return worker.fork(trial, limits)
-        return self._worker(None, lane, usual).fresh(trial, limits)
+                return worker.run(trial, limits)
+        return self._worker(None, lane, usual).run(trial, limits)
 
     def commands(
         self, trial: Trial, essential: Conditions, culprits: Sequence[str], collections: Collections
     ) -> Iterator[list[Step]]:
         return _commands(self._workspaces.project, self._python, trial, essential, culprits, collections)
+
+    def prepare_command(self, steps: Sequence[Step], subjects: Sequence[str]) -> None:
+        if self._libraries:  # There are none if the project has a plugin of its own, which would not wait.
+            self._worker(None, 0, Conditions()).ready(steps, subjects)
 
     def run_command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
         return self._worker(None, 0, Conditions()).command(steps, tries, subjects, limits)
@@ -101,53 +103,54 @@ class PytestRunner:
         for worker in self._workers.values():
             worker.close(limits)
 
-    def _preload(self) -> None:
-        for worker in self._workers.values():
-            worker.preload(self._libraries)
-
     def _worker(self, paths: tuple[str, ...] | None, lane: int, usual: Conditions) -> Worker:
         """The worker that has collected these paths. With None, the one for trials that collect for themselves."""
         key = lane if paths is None else (paths, lane, usual.at_start)
         if key not in self._workers:
-            self._workers[key] = Worker(self._workspaces, self._lift, usual, self.forks)
+            self._workers[key] = Worker(self._workspaces, paths, self._lift, usual, self.forks)
         return self._workers[key]
 
 
 class Worker:
-    """A copy of the tree, and the pytest that runs trials in it: one that forks for each, or a new one each time.
+    """A copy of the tree, and the pytest that runs trials in it. That collects `paths`, and forks for each trial.
 
-    If `may_fork`, a new pytest under the `usual` conditions is a fork of a process that has only imported it.
+    With no `paths`, each trial has a new pytest. If `may_fork`, one under the `usual` conditions is a fork of a process
+    that has only imported pytest.
     """
 
-    def __init__(self, workspaces: Workspaces, lift: tuple[str, ...], usual: Conditions, may_fork: bool) -> None:
+    def __init__(
+        self,
+        workspaces: Workspaces,
+        paths: tuple[str, ...] | None,
+        lift: tuple[str, ...],
+        usual: Conditions,
+        may_fork: bool,
+    ) -> None:
         self._workspaces, self._workspace = workspaces, workspaces.new()
-        self._lift, self._usual = lift, usual
+        self._paths, self._lift, self._usual = paths, lift, usual
         self._may_fork = may_fork and hasattr(os, "fork")
         self._standing: PytestProcess | None = None
         self._collection: Collection | None = None
-        self._collected: Layout = {}
-        self._preloaded = False
+        self._layout = self._workspace.pristine
+        self._ready: tuple[object, PytestProcess] | None = None
 
     def warm(self) -> PytestProcess:
-        """The standing process, which is started if need be. It imports pytest, and none of the project's code yet."""
+        """The standing process, which is started if need be. It has run none of the project's code yet."""
         if not (self._standing and self._standing.alive):
             self._standing = PytestProcess(self._workspaces, self._workspace, self._usual.at_start.variables)
+            if self._paths is not None:
+                self._standing.send(Collect(self._paths, self._lift, self._usual))
         return self._standing
 
-    def preload(self, libraries: tuple[str, ...]) -> None:
-        """Have these imported too, if its process is waiting for work."""
-        if libraries and self._standing and not (self._collection or self._preloaded):
-            self._standing.send(Preload(libraries))
-            self._preloaded = True
-
-    def collection(self, paths: tuple[str, ...], limits: Limits) -> Collection:
+    def collection(self, limits: Limits) -> Collection:
         if self._collection is None:
-            self._workspaces.reset(self._workspace)
+            if self._workspaces.confined or not (self._standing and self._standing.alive):
+                self._workspaces.reset(self._workspace)
             server = self.warm()
-            server.send(Collect(paths, self._lift, self._usual))
+            server.send(Go())
             self._collection = server.collection(limits)
             self._workspaces.confined |= self._collection.unskipped
-            self._collected = self._workspace.capture()
+            self._layout = self._workspace.capture()
             if not self._collection.forks:  # Its threads and children must not run beside the trials.
                 self.close(limits)
         return self._collection
@@ -156,14 +159,11 @@ class Worker:
     def forks(self) -> bool:
         return bool(self._collection and self._standing and self._standing.alive)
 
-    def fork(self, trial: Trial, limits: Limits) -> Result:
-        assert self._standing
-        self._prepare(self._collected, trial)
-        self._standing.send(trial)
-        return self._tidied(self._standing.result(limits), trial)
-
-    def fresh(self, trial: Trial, limits: Limits) -> Result:
-        self._prepare(self._workspace.pristine, trial)
+    def run(self, trial: Trial, limits: Limits) -> Result:
+        self._drop_ready()
+        self._workspaces.reset(self._workspace, self._layout, confined=trial.confined)
+        if trial.mutant:
+            self._workspace.overwrite(*trial.mutant)  # For what imports the file later, such as a subprocess.
         if not trial.isolate:
             return self._tidied(self._once(trial, limits), trial)
         first = self._once(trial._replace(subjects=(), collect=files_of(trial.before) or trial.collect), limits)
@@ -173,43 +173,48 @@ class Worker:
         seen = second.seen._replace(unstable=first.seen.unstable, spawned=True)
         return self._tidied(second._replace(seen=seen), trial)
 
+    def ready(self, steps: Sequence[Step], subjects: Sequence[str]) -> PytestProcess:
+        """The first process of a command, in a clean copy. It is started if need be, and waits for `Go`."""
+        if not (self._ready and self._ready[0] == (steps, subjects)):
+            self._drop_ready()
+            self._workspaces.reset(self._workspace)
+            self._ready = (steps, subjects), self._started(steps[0], subjects)
+        return self._ready[1]
+
     def command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
-        """Run a command as a user would, until a subject fails. A plugin that only watches tells how they did."""
-        self._workspaces.reset(self._workspace)
-        plugins = f"{os.environ.get('PYTEST_PLUGINS', '')},gate.lab.runners.pytest.child.outcomes".lstrip(",")
-        watching = {"PYTEST_PLUGINS": plugins, "GATE_LAB_SUBJECTS": "\n".join(subjects)}
-        start = self._workspaces.python.with_gate("pytest").argv
+        """Run a command as a user would, until a subject fails."""
+        first: PytestProcess | None = self.ready(steps, subjects)
+        self._ready = None
         for _ in range(tries):
-            for variables, (_, _, _, *arguments) in steps:  # The first three words start pytest.
-                result = self._in_new_process({**variables, **watching}, (*start, *arguments), limits)
+            for step in steps:
+                result, first = _to_its_end(first or self._started(step, subjects), Go(), limits), None
             if result.failed is not False:
                 break
         return self._tidied(result, None)
 
+    def _started(self, step: Step, subjects: Sequence[str]) -> PytestProcess:
+        """A step of a command, with a plugin that only watches, and tells how the subjects did."""
+        plugins = f"{os.environ.get('PYTEST_PLUGINS', '')},gate.lab.runners.pytest.child.outcomes".lstrip(",")
+        env = {**step.variables, "PYTEST_PLUGINS": plugins, "GATE_LAB_SUBJECTS": "\n".join(subjects)}
+        argv = (*self._workspaces.python.with_gate("pytest").argv, *step.argv[3:])  # Three words start pytest.
+        return PytestProcess(self._workspaces, self._workspace, env, argv)
+
+    def _drop_ready(self) -> None:
+        if self._ready:
+            self._ready[1].discard()
+        self._ready = None
+
     def _once(self, trial: Trial, limits: Limits) -> Result:
+        if self._collection and self._standing:
+            self._standing.send(trial)
+            return self._standing.result(limits)
         order = Collect(trial.collect, self._lift, trial.conditions, trial)
         if self._may_fork and trial.conditions.at_start == self._usual.at_start:
             spawner = self.warm()
             spawner.send(order._replace(in_fork=True))
             return spawner.result(limits, collects=True)
-        return self._in_new_process(trial.conditions.at_start.variables, (), limits, order)
-
-    def _in_new_process(
-        self, env: Mapping[str, str], argv: Sequence[str], limits: Limits, order: Collect | None = None
-    ) -> Result:
-        process = PytestProcess(self._workspaces, self._workspace, env, argv)
-        if order:
-            process.send(order)
-        process.end_input()
-        try:
-            return process.result(limits, collects=bool(order))
-        finally:
-            process.close(limits)
-
-    def _prepare(self, layout: Layout, trial: Trial) -> None:
-        self._workspaces.reset(self._workspace, layout, confined=trial.confined)
-        if trial.mutant:
-            self._workspace.overwrite(*trial.mutant)  # For what imports the file later, such as a subprocess.
+        process = PytestProcess(self._workspaces, self._workspace, trial.conditions.at_start.variables)
+        return _to_its_end(process, order, limits)
 
     def _changed_files(self) -> list[Change]:
         """The key of a folder ends in a slash."""
@@ -239,9 +244,19 @@ class Worker:
             self._standing.end_input()
 
     def close(self, limits: Limits) -> None:
+        self._drop_ready()
         if self._standing:
             self._standing.close(limits)
         kill_strays(self._workspace.home)
+
+
+def _to_its_end(process: PytestProcess, order: Collect | Go, limits: Limits) -> Result:
+    process.send(order)
+    process.end_input()
+    try:
+        return process.result(limits, collects=isinstance(order, Collect))
+    finally:
+        process.close(limits)
 
 
 def _commands(

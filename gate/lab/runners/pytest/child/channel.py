@@ -20,6 +20,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from os import access, write
@@ -47,6 +48,13 @@ def tell(message: Message) -> None:
     with suppress(BrokenPipeError):  # The gate was killed, and the test still has to tear down.
         while data:
             data = data[write(_OUT, data) :]
+
+
+@cache
+def wait_for_go(orders: IO[bytes]) -> None:
+    """Only the first call waits. If the gate turns out not to need this process, it ends here."""
+    if not orders.readline():
+        os._exit(0)
 
 
 def is_told_to_stop() -> bool:

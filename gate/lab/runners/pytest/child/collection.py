@@ -22,7 +22,7 @@ from typing import IO, TYPE_CHECKING, Any
 import pytest
 
 from gate.lab.conditions.clock import Clock, time_machine
-from gate.lab.conditions.frames import loaded_modules
+from gate.lab.conditions.frames import listen, loaded_modules
 from gate.lab.runners.pytest.child.channel import (
     TREE,
     ForkPoint,
@@ -32,6 +32,7 @@ from gate.lab.runners.pytest.child.channel import (
     leave,
     local,
     tell,
+    wait_for_go,
 )
 from gate.lab.runners.pytest.child.controls import Controls, id_of
 from gate.lab.runners.pytest.child.effects import Claims, Programs, Writes
@@ -62,6 +63,13 @@ class Collector:
         self._skipped: dict[str, str] = {}
         self._files: list[str] = []
         self._libraries: tuple[str, ...] = ()
+        if not self._trial:
+            listen(["open"], self._before_own_plugin)
+
+    def _before_own_plugin(self, _: str, arguments: tuple[Any, ...]) -> None:
+        """A plugin of the project's is imported before any conftest.py is."""
+        if str(TREE) in (file := str(arguments[0])) and file.endswith((".py", ".pyc")):
+            wait_for_go(self._orders)
 
     def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
         pluginmanager.register(self._controls)
@@ -76,7 +84,9 @@ class Collector:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Generator[None, None, None]:
         """The project's own code starts here, and its objects are not frozen: a test may wait for one to be freed."""
-        self._libraries = () if self._trial else _libraries()
+        if not self._trial:
+            self._libraries = _libraries()
+            wait_for_go(self._orders)
         gc.freeze()
         gc.enable()
         yield
@@ -141,7 +151,7 @@ class Collector:
                 traceback.print_exc(file=sys.__stderr__)
             if self._loop.writes.has_displaced():
                 return  # The end of pytest's session may be what puts it back.
-            leave(properly=self._loop.writes.any)
+            leave(properly=self._loop.writes.any or not trial.subjects)
 
     def _can_fork(self) -> bool:
         """Whether a fork of this process is as good as a new pytest.

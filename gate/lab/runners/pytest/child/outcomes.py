@@ -10,6 +10,7 @@ import dis
 import gc
 import os
 import re
+import sys
 import traceback
 from collections.abc import Generator
 from subprocess import CalledProcessError
@@ -27,6 +28,7 @@ from gate.lab.runners.pytest.child.channel import (
     local,
     shift_addresses,
     tell,
+    wait_for_go,
 )
 from gate.lab.runners.pytest.child.controls import id_of
 from gate.lab.runners.pytest.child.effects import Writes
@@ -200,6 +202,7 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """pytest calls this as it loads the module. A test that starts a pytest of its own must not hand the module on."""
     if others := os.environ.pop("PYTEST_PLUGINS").removesuffix(__name__).rstrip(","):
         os.environ["PYTEST_PLUGINS"] = others
+    wait_for_go(sys.stdin.buffer)
     import_from_the_copy()
     pluginmanager.register(PlainRun())
     pluginmanager.register(Phases())
