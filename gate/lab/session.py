@@ -89,6 +89,7 @@ class Session:
         self._pace = Pace(settings.timeout, settings.budget)
         self._unstable: set[str] = set()
         self._tried: set[str] = set()
+        self._failed_commands: dict[str, Result] = {}
         self._collections: dict[tuple[str, ...], Collection] = {}
 
     def __enter__(self) -> Session:
@@ -225,8 +226,18 @@ class Session:
         if steps := next(self.commands(trial, culprits), None):
             self.runner.prepare_command(steps, trial.subjects)
 
+    def command_fails(self, trial: Trial, culprits: Sequence[str]) -> bool:
+        """Whether the plainest command for a trial fails at its first try."""
+        steps = next(self.commands(trial, culprits), None)
+        return bool(steps and self.run_command(steps, 1, trial).failed)
+
     def run_command(self, steps: Sequence[Step], tries: int, trial: Trial) -> Result:
-        """Run a command as a user would. It confirms an answer, so it may run a little past the budget."""
+        """Run a command as a user would. It confirms an answer, so it may run a little past the budget.
+
+        One that has failed already is not run again.
+        """
+        if (key := repr((steps, trial.subjects))) in self._failed_commands:
+            return self._failed_commands[key]
         limits, started = self._pace.limits(self.budget, trial), time.monotonic()
         try:
             with self._interrupts.held():
@@ -234,6 +245,8 @@ class Session:
                 result = self.runner.run_command(steps, tries, trial.subjects, extended)
         except OutOfTime:
             return Result()
+        if result.failed and tries == 1:
+            self._failed_commands[key] = result
         if self.settings.log:
             text = _described(trial, result, time.monotonic() - started)
             self.settings.log(f"{text}\n  as the command: {[list(step.argv) for step in steps]}")

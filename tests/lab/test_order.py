@@ -5,8 +5,9 @@ import itertools
 import pytest
 
 from gate.lab.diagnose.search import CELLS
+from tests.lab import fake_runner
 from tests.lab.conftest import VICTIM, bystanders, named, verdict
-from tests.lab.fake_runner import OTHERS, simulate
+from tests.lab.fake_runner import OTHERS, FakeSession, simulate
 
 CLEAN = "def test_victim(): assert not shop.STATE\n"
 POLLUTER = "def test_polluter(): shop.STATE['currency'] = 'USD'\n"
@@ -238,3 +239,28 @@ def test_one_parameter_pollutes_another(zoo, values):
 def test_every_way_of_running_trials_gives_the_same_verdict(zoo, flags, conftest):
     zoo.plant(CLEAN, test_a=POLLUTER + bystanders(1), conftest=conftest)
     assert verdict(zoo.matrix(*flags, reproduce=False)) == ("order", GUILTY)
+
+
+def test_in_a_large_suite_a_test_with_the_victims_rare_words_is_tried_early(monkeypatch):
+    tests = [f"test_{at // 50}.py::test_{at}" for at in range(400)]
+    victim, guilty, runs = fake_runner.VICTIM, tests[120], []
+    words = {guilty: "shop.use('euro')", victim: "assert shop.currency != 'euro'"}
+
+    def source(session, path):
+        own = [test for test in (*tests, victim) if test.startswith(path)]
+        return "".join(f"def {test.split('::')[1]}(): {words.get(test, 'assert shop')}\n" for test in own).encode()
+
+    def fails(trial):
+        runs.extend(trial.before)
+        return guilty in trial.before and not trial.isolate
+
+    monkeypatch.setattr(FakeSession, "source", source)
+    assert named(simulate(fails, tests=(*tests, victim))) == ("order", guilty)
+    assert len(runs) < 50
+
+
+def test_a_polluter_that_needs_another_files_import():
+    def fails(trial):
+        return is_polluted(trial) and (not trial.collect or "test_2.py" in trial.collect)
+
+    assert simulated(fails) == ("order", "test_2.py", OTHERS[0])

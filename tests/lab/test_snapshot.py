@@ -96,6 +96,18 @@ def test_only_what_installed_plugins_take_from_the_standard_library_is_imported_
         assert session.run(session.alone(VICTIM).anew()).failed is False
 
 
+@pytest.mark.parametrize("module", ["conftest", "own"])
+def test_a_pytest_that_was_started_early_runs_none_of_the_projects_code_unasked(zoo, module):
+    zoo.set(PYTEST_PLUGINS="own")
+    log = zoo.outside / "log"
+    zoo.plant("def test_victim(): pass", **{"own": "", module: f"open({str(log)!r}, 'a').write('x')"})
+    with Session(Project(zoo.root), Settings(), [VICTIM]) as session:
+        session.prepare(())
+        session.collection(("test_m.py",))
+        assert session.run(session.alone(VICTIM).anew()).failed is False
+        assert log.read_text() == "xx"
+
+
 def test_a_full_disk_is_no_broken_test(zoo, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path, usage=shutil.disk_usage: usage(path)._replace(free=5 << 20))
     zoo.plant("def test_victim(): raise OSError(28, os.strerror(28))")

@@ -9,10 +9,11 @@ from __future__ import annotations
 import itertools
 import math
 import random
+import re
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from gate.lab.budget import Budget, OutOfTime
 from gate.lab.causes import BACKGROUND_WRITER, BRITTLE, EXTERNAL_STATE, ORDER, PARALLEL, SHUFFLE
@@ -21,9 +22,9 @@ from gate.lab.diagnose.diagnosis import Cell, Explanation
 from gate.lab.diagnose.experiment import Experiment
 from gate.lab.diagnose.shrink import Ids, fewest, state_that_matters
 from gate.lab.runners.runner import meant_by
-from gate.lab.trial import Seen, Trial
+from gate.lab.trial import Seen, Trial, files_of
 from gate.secrets import MARK
-from gate.testid import covers, file_of
+from gate.testid import covers, file_of, function_of
 from gate.text import count, some
 
 _SWEEP_SECONDS = 30
@@ -169,11 +170,27 @@ class _Orders:
         size = math.ceil(len(others) / _PIECES)
         pieces = [others[at : at + size] for at in range(0, len(others), size)] if size >= _PIECES else []
         passed = math.ceil(len(earlier) / size) if pieces else 0
-        nearest = earlier[-_PIECES:] if size > 2 * _PIECES else []
-        likely = [recorded, nearest, *pieces[:passed][::-1], *pieces[passed:], earlier]
+        suspects = [earlier[-_PIECES:], self._most_alike()] if size > 2 * _PIECES else []
+        likely = [recorded, *suspects, *pieces[:passed][::-1], *pieces[passed:], earlier]
         if not pieces:
             likely.append(others)
         return self._untried([(), *likely])
+
+    def _most_alike(self) -> Ids:
+        """The tests whose text has the rarest words in common with this one's, such as a setting's name. Best last."""
+        words: dict[tuple[str, str], set[str]] = {}
+        for file in (self._file, *self._files):
+            _, *parts = re.split(r"def (test\w*)", self.experiment.session.source(file).decode(errors="replace"))
+            for name, text in zip(parts[::2], parts[1::2], strict=True):
+                words.setdefault((file, name), set()).update(re.findall(r"\w+", text))
+
+        def function(test: str) -> tuple[str, str]:
+            return file_of(test), function_of(test).rpartition("::")[2]
+
+        own, uses = words.get(function(self.experiment.test), set()), Counter(itertools.chain(*words.values()))
+        likeness = {key: math.fsum(1 / uses[word] for word in own & theirs) for key, theirs in words.items()}
+        alike = {key: test for test in self._others if likeness.get(key := function(test))}
+        return tuple(alike[key] for key in sorted(alike, key=likeness.__getitem__)[-_PIECES:])
 
     def _unlikely(self) -> Iterator[Trial]:
         experiment, others = self.experiment, self._others
@@ -200,6 +217,15 @@ class _Orders:
             trial = fewest(experiment, self._after, whole.before, "order")
             if trial is None or (was_steady and not experiment.is_steady):
                 return None
+            if trial.before and was_steady and not experiment.usually_fails:
+                found = _named(experiment, trial)
+                if not (found and found.trial):
+                    return found
+                # The command has to be run anyway. If it fails, no other file's import plays a part.
+                least = self._importing(found.trial, ())
+                if experiment.session.command_fails(least, found.culprits):
+                    experiment.failures[least] = experiment.failures[trial]
+                    return found._replace(trial=least)
             trial = self._fewest_imports(trial)
             # Forks of one collection agree on whatever was left to chance at import, so only new processes can tell.
             if not trial.before and not experiment.differs(
@@ -215,19 +241,18 @@ class _Orders:
             self._lead = whole if odd >= 3 and experiment.is_steady else None
             raise
 
+    def _importing(self, trial: Trial, extra: Ids) -> Trial:
+        """The trial in a new process, which imports only its tests' files and the `extra` ones."""
+        chosen = {self._file, *files_of(trial.before), *extra}
+        declared = self.experiment.session.collection(self._scope).files
+        return trial._replace(collect=tuple(file for file in declared if file in chosen), fresh=True)
+
     def _fewest_imports(self, trial: Trial) -> Trial:
         """Cuts down the files that are imported: so far the whole scope was, and an import can be the cause."""
-        experiment = self.experiment
-        needed = {self._file, *map(file_of, trial.before)}
-        declared = experiment.session.collection(self._scope).files
-
-        def importing(files: Ids) -> Trial:
-            chosen = needed.union(files)
-            return trial._replace(collect=tuple(file for file in declared if file in chosen), fresh=True)
-
+        experiment, importing = self.experiment, partial(self._importing, trial)
         if experiment.is_odd_at_times(importing(()), trial):
             return importing(())
-        extra = tuple(file for file in self._files if file not in needed)
+        extra = tuple(file for file in self._files if file not in files_of(trial.before))
         if not extra or not experiment.is_odd_at_times(importing(extra), trial):
             return trial  # Some conftest.py or plugin that only the whole scope loads.
         return fewest(experiment, importing, extra, None, importing(())) or importing(())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import gc
-import inspect
 import math
 import os
 import sys
@@ -14,7 +13,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Generator, Iterable
 from contextlib import suppress
-from functools import cache
 from time import perf_counter
 from types import CodeType, FunctionType
 from typing import IO, TYPE_CHECKING, Any
@@ -36,17 +34,16 @@ from gate.lab.runners.pytest.child.channel import (
 )
 from gate.lab.runners.pytest.child.controls import Controls, id_of
 from gate.lab.runners.pytest.child.effects import Claims, Programs, Writes
+from gate.lab.runners.pytest.child.observing import Observer, Watcher
 from gate.lab.runners.pytest.child.outcomes import Judge, Phases
 from gate.lab.runners.pytest.child.unskip import inner_code
 from gate.lab.runners.pytest.messages import Began, Collect, Phase, decode
 from gate.lab.trial import Collection, Seen, Trial
+from gate.secrets import mask
 from gate.testid import covers, file_of, function_of
 
 if TYPE_CHECKING:
     from gate.lab.runners.pytest.child.line_coverage import Tracer
-    from gate.lab.runners.pytest.child.observing import Observer, Watcher
-
-_real_folder = cache(os.path.realpath)
 
 
 class Collector:
@@ -129,7 +126,6 @@ class Collector:
         )
         self._controls.items |= {id_of(item, TREE): item for item in session.items}
         tell(found)
-        _index_modules()
         if self._trial:
             self._loop.run(session, self._trial)
         else:
@@ -181,23 +177,6 @@ def _libraries() -> tuple[str, ...]:
     return tuple(name for name in modules if name.partition(".")[0] in packages)
 
 
-def _index_modules() -> None:
-    """Fill the index of modules that `inspect` needs to explain a failure. Each fork would spend long on that.
-
-    Asking `inspect` to do it now would also wake lazy modules, and so change what the tests meet.
-    """
-    indexed = getattr(inspect, "_filesbymodname", {})
-    for name, module in loaded_modules().items():
-        if isinstance(file := vars(module).get("__file__"), str):
-            indexed[name] = file
-            inspect.modulesbyfile[file] = inspect.modulesbyfile[_real(file)] = module.__name__
-
-
-def _real(file: str) -> str:
-    folder, name = os.path.split(file)
-    return os.path.realpath(file) if os.path.islink(file) else os.path.join(_real_folder(folder), name)
-
-
 class TrialLoop:
     """Runs a trial's tests in order, and tells the gate how they did.
 
@@ -207,16 +186,13 @@ class TrialLoop:
     def __init__(self, controls: Controls, only: Trial | None) -> None:
         self._controls = controls
         self.writes, self.programs, self.claims = Writes(), Programs(), Claims()
-        self._watcher: Watcher | None = None
+        self._watcher = Watcher() if only and only.observe else None
         self._patcher: CodePatcher | None = None
-        if only and only.observe:
-            from gate.lab.runners.pytest.child import observing
-
-            self._watcher = observing.Watcher()
         self._tracer = _new_tracer() if only and only.cover else None
 
     def before_fork(self, trial: Trial) -> None:
         """Do once what every fork would otherwise do anew."""
+        mask("")  # It compiles the patterns that a failure is masked by.
         if trial.conditions.get(Clock):
             time_machine()
         if trial.mutant and self._patcher is None:
@@ -232,11 +208,7 @@ class TrialLoop:
         self.writes.begin_trial()
         self.programs.begin_trial()
         self._controls.apply(trial.conditions)
-        observer = None
-        if trial.observe or trial.stifle or trial.put_back:
-            from gate.lab.runners.pytest.child import observing
-
-            observer = observing.Observer(trial)
+        observer = Observer(trial) if trial.observe or trial.stifle or trial.put_back else None
         seen = Seen()
         try:
             seen = self._run_tests(session, trial, observer)
