@@ -162,9 +162,9 @@ def _how_to_learn_the_default(refs: Refs, remote: str) -> str:
 
 
 def _no_default(refs: Refs) -> GateError:
-    cause = "no target was found: there is no default branch, main or master"
     if not refs.remotes:
-        return GateError(cause, NAME_A_TARGET)
+        return GateError("no target was found: there is no default branch, main or master", NAME_A_TARGET)
+    cause = f"no target was found: this clone knows no default branch, main or master of {refs.remote}"
     return GateError(cause, f"{_how_to_learn_the_default(refs, refs.remote)}, or {NAME_A_TARGET}")
 
 
@@ -297,6 +297,8 @@ class _Push:
             self.targets = Targets(self.ancestry, branches, self.ledgers)
             if not branches.tips:
                 return no_range(tip.commit, "the first push to an empty remote")
+            if branches.default is None and branch in USUAL_DEFAULTS:
+                return no_range(tip.commit, f"the first push of {branch} to this remote")
             if self.targets.is_trunk(branch) or list(branches.tips) == [branch]:
                 return self._to_trunk(update, tip)
         return self._to_branch(tip, named)

@@ -77,6 +77,13 @@ def test_the_first_push_to_an_empty_remote_has_no_range(repo, branch):
     assert "only the ledger's own rules" in summary(report)
 
 
+def test_the_first_push_of_main_may_follow_another_branch(repo, start):
+    publish(repo, HARMLESS)
+    for folder, ref in ((repo.origin, "refs/heads/main"), (repo.root, "refs/remotes/origin/main")):
+        repo.git("-C", folder, "update-ref", "-d", ref)
+    assert spans(push(repo, line(start, "main"))) == [(None, start)]
+
+
 def test_a_new_trunk_is_not_its_own_target(repo, start):
     head = repo.commit(GUARDED)
     assert spans(push(repo, line(head, "release/2"), code=1)) == [(start, head)]

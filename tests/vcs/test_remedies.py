@@ -3,7 +3,7 @@
 import pytest
 
 from tests.project import GUARDED, HARMLESS
-from tests.vcs.support import FEES_PATH, clone, mend, publish, spans, touched
+from tests.vcs.support import FEES_PATH, NULL, clone, mend, publish, spans, touched
 
 
 @pytest.fixture
@@ -63,6 +63,24 @@ def test_a_default_branch_with_an_unusual_name(repo):
     repo.commit(GUARDED)
     mend(repo, repo.check(code=2))
     assert touched(repo.check(code=1)) == [FEES_PATH]
+
+
+def test_a_master_that_was_left_behind_is_not_the_target(repo, start):
+    repo.git("branch", "-m", "main", "master")
+    repo.git("-C", repo.origin, "branch", "-m", "main", "trunk")
+    trunk = publish(repo, GUARDED, "trunk")
+    repo.git("fetch", "-q", "--prune")
+    repo.git("update-ref", "--no-deref", "-d", "refs/remotes/origin/HEAD")
+    head = repo.commit(HARMLESS)
+    assert spans(repo.check("--pre-push", "origin", stdin=f"HEAD {head} refs/heads/topic {NULL}\n")) == [(trunk, head)]
+    mend(repo, repo.check(code=2))
+    assert spans(repo.check()) == [(trunk, "worktree")]
+
+
+def test_a_clone_of_one_branch_can_fetch_its_own_main(forked, start):
+    copy = clone(forked, "--branch=topic", "--single-branch")
+    copy.git("fetch", "-q", "origin", "main:main")
+    assert spans(copy.check(code=1)) == [(start, "worktree")]
 
 
 @pytest.mark.parametrize("flag", ["--base=--output=x", "--base=main..topic", "--base=HEAD:README.md", "--head=nope"])
