@@ -13,9 +13,9 @@ from gate.evidence.failure import Failure
 from gate.flakes.history import history_in
 from gate.lab.diagnose.record import read_record
 from gate.lab.diagnose.search import diagnose, with_command
-from gate.lab.project import Project
 from gate.lab.runners.catalog import locate
 from gate.lab.session import Session, Settings
+from gate.lab.workspace.pool import Project
 from gate.loans.diagnoses import Inquiry
 from gate.loans.study import scope_in
 from gate.output.matrix import as_data, as_text

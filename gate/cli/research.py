@@ -16,7 +16,6 @@ from gate.lab.session import Session
 from gate.lab.substitutes import services
 from gate.lab.substitutes.coverage import definitions_in, nothing_executed
 from gate.lab.substitutes.mutation import MUTANTS
-from gate.lab.substitutes.suggest import ask_model, model_prompt
 from gate.ledger.editing import require_writable
 from gate.ledger.model import relative_id
 from gate.loans.diagnoses import Inquiry, with_kept_cause
@@ -33,6 +32,7 @@ from gate.output.loans import (
     shared_text,
     written,
 )
+from gate.repair.model import ask_model, drafts_question
 from gate.text import printable, some
 
 
@@ -131,7 +131,7 @@ def suggest(test: str, model_command: str | None, print_prompt: bool, options: O
         if print_prompt or model_command:
             failure = own.failure.detail if own.failure else _a_failure(session, study)
             research.session = session.renewed()
-            question = model_prompt(session.source, entry.test, entry.obligation, failure, code)
+            question = drafts_question(session.source, entry.test, entry.obligation, failure, code)
         if print_prompt:
             options.settings.progress("", 0, None)
             show_as(form, {"prompt": question}, _as_text(question, ""))

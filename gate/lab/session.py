@@ -15,20 +15,24 @@ from typing import NamedTuple
 
 from gate.defaults import MAX_DELAY, TIMEOUT
 from gate.errors import GateError
+from gate.evidence.observation import Observation
 from gate.lab.budget import Budget, OutOfTime, Pace
 from gate.lab.conditions.condition import Condition, Conditions
-from gate.lab.project import Project
 from gate.lab.runners.catalog import runner_for
 from gate.lab.runners.runner import CannotRun, Runner, UnknownTest, meant_by
 from gate.lab.shell import Step
 from gate.lab.trial import Collection, Result, Run, Trial, files_of
 from gate.lab.workspace.confinement import NeedsToWrite, refusals_in
-from gate.lab.workspace.pool import Edits, LabFolder, Workspaces
+from gate.lab.workspace.pool import Edits, LabFolder, Project, Workspaces
 from gate.testid import covers, file_of, function_of
 from gate.text import some
 
 # Told the stage, the steps done in it, and how many there may be.
 Progress = Callable[[str, int, "int | None"], None]
+
+
+class Unsteady(Exception):
+    """A test did not pass on the true code. The text is a clause, such as "test_a failed on run 2 of 10"."""
 
 
 class Settings(NamedTuple):
@@ -251,6 +255,53 @@ class Session:
             text = _described(trial, result, time.monotonic() - started)
             self.settings.log(f"{text}\n  as the command: {[list(step.argv) for step in steps]}")
         return result
+
+    def observed(self, trial: Trial, result: Result) -> Observation | None:
+        """The observation that a trial amounts to. None if the test did not run."""
+        if result.failed is None:
+            return None
+        message = result.failure.message if result.failure else ""
+        return Observation(result.failed, message, missed=self._missed(trial, result))
+
+    def repeat(self, trials: Iterable[Trial], stage: str, total: int) -> Iterator[tuple[Trial, Result, Observation]]:
+        """Like `each`, with each trial's observation. Raises GateError if the test is skipped, or cannot be run."""
+        for done, (trial, result) in enumerate(self.each(trials), 1):
+            self.settings.progress(stage, done, total)
+            if seen := self.observed(trial, result):
+                yield trial, result, seen
+                continue
+            shown = some([self.project.shown(test) for test in trial.subjects])
+            if result.runs:
+                raise skipped_here(shown, result.runs[0].message)
+            raise GateError(f"{shown} could not be run", f"make {self.runner.name} run it here first")
+
+    def require_steady(self, trials: Sequence[Trial], *, may_skip_some: bool = False) -> None:
+        """Raises Unsteady unless the test passes in each trial.
+
+        With `may_skip_some`, an id that stands for several tests needs only one that is not skipped.
+        """
+        for done, (trial, result) in enumerate(self.each(trials), 1):
+            self.settings.progress("checking that it is stable", done, len(trials))
+            if failure := result.failure:
+                shown = self.project.shown(failure.test)
+                raise Unsteady(f"{shown} failed on run {done} of {len(trials)}: {failure.message}")
+            passed = [run.test for run in result.runs if run.outcome == "passed"] if may_skip_some else []
+            excused = [wide for wide in trial.subjects if any(covers(wide, test) for test in passed)]
+            for run in result.runs:
+                if run.outcome == "skipped" and not any(covers(wide, run.test) for wide in excused):
+                    raise Unsteady(f"{self.project.shown(run.test)} is skipped or xfailed: {run.message}")
+            if not self.observed(trial, result):
+                raise Unsteady("did not run")
+
+    def _missed(self, trial: Trial, result: Result) -> str:
+        """How a trial fell short: a test that had to come first did not pass, or a condition was idle."""
+        dropped = [self.dropped[test] for test in trial.before if test in self.dropped]
+        fates = {run.test: run.message for run in dropped}
+        for test, outcome in result.seen.unpassed.items():
+            fates[test] = "is skipped here" if outcome == "skipped" else "fails here"
+        for test, fate in fates.items():
+            return f"{self.project.shown(test)} has to run first, and {fate}"
+        return next(iter(result.seen.idle), "")
 
     def _run(self, trial: Trial, lane: int) -> Result:
         if why := self.runner.why_not(trial):

@@ -14,10 +14,9 @@ from gate.lab.causes import BROKEN, TIMING
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.screening import Screening
 from gate.lab.diagnose.search import with_own_file
-from gate.lab.project import Project
 from gate.lab.runners.catalog import family_of, project_of
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Edits
+from gate.lab.workspace.pool import Edits, Project
 from gate.rules.rule import RuleContext
 from gate.testid import covers, file_of, is_pytests
 from gate.text import some

@@ -25,7 +25,6 @@ from gate.lab.conditions.delay import Delay
 from gate.lab.conditions.startup import HashSeed, RandomSeed, Shuffle
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.python import python_for
-from gate.lab.repeating import repeat
 from gate.lab.session import Session
 from gate.lab.substitutes.coverage import executed_by
 from gate.lab.trial import Run, Trial
@@ -134,7 +133,7 @@ def _tally(session: Session, entry: Entry, trials: Iterator[Trial], runs: int, u
 
 
 def _observed(session: Session, entry: Entry, trials: Iterable[Trial], total: int = 1) -> Iterator[Observation]:
-    for trial, result, seen in repeat(session, trials, parse_id(entry.spelled).name, total):
+    for trial, result, seen in session.repeat(trials, parse_id(entry.spelled).name, total):
         is_beside_the_point = is_of_any_long_pause(session, entry, trial, result.failure)
         yield Observation(False, missed=f"the pause provokes {seen.message}") if is_beside_the_point else seen
 

@@ -15,11 +15,21 @@ from gate.lab import recorded
 from gate.lab.budget import Budget, OutOfTime
 from gate.lab.causes import BRITTLE, cause_named, reseeded
 from gate.lab.diagnose.search import with_own_file
-from gate.lab.repeating import Unsteady
 from gate.lab.runners.catalog import KNOWN
 from gate.lab.runners.runner import CannotRun
-from gate.lab.session import Session
-from gate.lab.substitutes.coverage import Executed, definitions_in, executed_by, nothing_executed, read_by
+from gate.lab.session import Session, Unsteady
+from gate.lab.substitutes.coverage import (
+    Executed,
+    Shared,
+    Subject,
+    Survey,
+    definitions_in,
+    executed_by,
+    nothing_executed,
+    read_by,
+    split,
+    survey,
+)
 from gate.lab.substitutes.mutation import (
     MUTANTS,
     Checked,
@@ -30,9 +40,7 @@ from gate.lab.substitutes.mutation import (
     mutants_for,
     where_it_passes,
 )
-from gate.lab.substitutes.prove import Proof, passes_in_suite, prove
-from gate.lab.substitutes.suggest import Ranking, rank
-from gate.lab.substitutes.survey import Shared, Subject, Survey, split, survey
+from gate.lab.substitutes.prove import Proof, Ranking, passes_in_suite, prove, rank
 from gate.lab.trial import Trial
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.languages.mutants import can_mutate, can_trace

@@ -15,13 +15,12 @@ from gate.evidence.observation import Observation, Tally
 from gate.evidence.stats import LEAST
 from gate.lab.budget import BUDGET_RAN_OUT, Budget, OutOfTime
 from gate.lab.causes import reseeded
-from gate.lab.project import Project
-from gate.lab.repeating import observed
 from gate.lab.runners.catalog import preset_for, project_of
 from gate.lab.runners.runner import meant_by
 from gate.lab.session import Session, Settings
 from gate.lab.trial import FAILURES, Collection, Result, Trial
 from gate.lab.workspace.confinement import NeedsToWrite
+from gate.lab.workspace.pool import Project
 from gate.languages.marks import other_platform
 from gate.ledger.disk import relative
 from gate.ledger.model import Listing, Record
@@ -318,7 +317,7 @@ class _Rota:
         started = time.monotonic()
         try:
             for case, (trial, result) in zip(batch, session.each(trials), strict=True):
-                case.count(result, observed(session, trial, result))
+                case.count(result, session.observed(trial, result))
         except OutOfTime:
             pass
         except GateError as error:

@@ -15,13 +15,11 @@ from gate.lab import recorded
 from gate.lab.budget import OutOfTime, TookTooLong
 from gate.lab.causes import BRITTLE, cause_named
 from gate.lab.conditions.clock import CoarseClock
-from gate.lab.project import Project
-from gate.lab.repeating import Unsteady, require_steady
 from gate.lab.runners.catalog import FAMILIES, KNOWN, OTHERS, family_of, project_of
 from gate.lab.runners.runner import Harness
-from gate.lab.session import Session, Settings
+from gate.lab.session import Session, Settings, Unsteady
 from gate.lab.trial import Trial
-from gate.lab.workspace.pool import Edits, needs_a_build
+from gate.lab.workspace.pool import Edits, Project, needs_a_build
 from gate.languages.catalog import JAVASCRIPT, is_compiled, is_in_language_of
 from gate.ledger.model import Entry, folder_of
 from gate.rules import remedies
@@ -93,7 +91,7 @@ def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Seq
         session.require(entry.test)
         trial = trial or recorded.reliable(session, entry)
         try:
-            require_steady(session, [trial] * RUNS)
+            session.require_steady([trial] * RUNS)
         except Unsteady as error:
             remedy = "make the change pass that test"
             if cause_named(entry.attribution) is BRITTLE and not trial.before:
@@ -138,7 +136,7 @@ def _calibrated(session: Session, entry: Entry) -> Trial:
     why = None
     for trial in session.possible(cause_named(entry.attribution).passing(session.alone(entry.test))):
         try:
-            require_steady(session, [trial, trial])
+            session.require_steady([trial, trial])
             return trial
         except Unsteady as error:
             why = str(error)

@@ -18,9 +18,7 @@ from gate.lab import recorded
 from gate.lab.causes import BROKEN, cause_named
 from gate.lab.diagnose.diagnosis import Diagnosis, Explanation
 from gate.lab.diagnose.search import diagnose
-from gate.lab.repeating import repeat
 from gate.lab.session import Session
-from gate.lab.substitutes.suggest import ask_model
 from gate.lab.workspace.pool import Edits, needs_a_build
 from gate.languages.catalog import language_of
 from gate.ledger.model import NAME, Entry
@@ -79,7 +77,7 @@ def find_fix(study: Study, command: str | None, write: bool) -> Fix:
             question = model.question(found, _code_for(found, verifier, tree), session.source)
             for number in range(1, _ANSWERS + 1):
                 study.settings.progress("asking the model", number - 1, _ANSWERS)
-                answer = ask_model(command, question)
+                answer = model.ask_model(command, question)
                 try:
                     return verified(model.patch_in(answer, tracked, session.source))
                 except Refusal as refusal:
@@ -136,7 +134,7 @@ def _recorded_failure(session: Session, entry: Entry) -> Diagnosis | None:
     if not (rate.failures and (trial := recorded.failing(session, entry))):
         return None
     runs = runs_needed(rate, 3)
-    for _, result, _ in repeat(session, [trial] * runs, "without a patch", runs):
+    for _, result, _ in session.repeat([trial] * runs, "without a patch", runs):
         if (failure := result.failure) and not is_of_any_long_pause(session, entry, trial, failure):
             summary = f"It fails under these conditions: {trial.conditions.as_table()}"
             why, forks = Explanation(cause, summary, trial, recorded.culprits_of(entry)), session.runner.forks

@@ -1,21 +1,31 @@
-"""Asks a model for a patch, and reads the diff in its answer."""
+"""Asks a model for a patch or for drafts of a substitute, and reads the diff in its answer."""
 
 from __future__ import annotations
 
 import io
 import re
+import subprocess
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
 
-from gate.errors import Refusal
+from gate.errors import GateError, Refusal
 from gate.evidence.failure import Source
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.languages.mutants import source_of
 from gate.repair.patches import Patch
 from gate.secrets import mask
+from gate.testid import is_pytests, parse_id
 
 _WHOLE_FILE, _ALL_CODE = 20_000, 80_000
-_TASK = """\
+_DRAFTS_CODE = 24_000
+_SECONDS = 600
+_DRAFTING = """\
+A flaky test is going into quarantine, and needs a stable substitute meanwhile.
+Propose up to five candidate invariants of the code under test: properties that hold whatever the order of tests,
+the clock or the random seed, and that a wrong change to this code would break.
+Give each as one sentence about behaviour, followed by a short {form} that checks it.
+Do not fix the flaky test or the code. Do not propose an assertion that is true by construction."""
+_FIXING = """\
 Fix the cause of this flaky test, with the small patch that its maintainer would write.
 Answer with one unified diff, with paths as they are given below. Edit only source files that exist.
 Do not weaken, skip, retry, reorder or remove any test, and do not touch settings or CI.
@@ -41,7 +51,45 @@ def question(found: Diagnosis, code: Mapping[str, Sequence[str]], source: Source
         "Its failure": f"{found.message}\n{_OTHERS_FRAME.sub('', found.failure.detail) if found.failure else ''}",
         "The code": shown[:_ALL_CODE],
     }
-    return mask("\n\n".join([_TASK, *(f"## {title}\n{text}" for title, text in parts.items())]))
+    return _prompt(_FIXING, parts)
+
+
+def drafts_question(source: Source, test: str, obligation: str, failure: str, code: Mapping[str, Sequence[str]]) -> str:
+    """What `gate suggest` asks. `code` has the definitions that the test executes, by file."""
+    path, names, _ = parse_id(test)
+    task = _DRAFTING.format(form="pytest function" if is_pytests(test) else "test, for the flaky test's runner,")
+    shown = "\n\n".join(f"# {file}\n{mask(source_of(file, source(file), found))}" for file, found in code.items())
+    if len(shown) > _DRAFTS_CODE:
+        shown = shown[:_DRAFTS_CODE] + "\n# The rest is cut."
+    parts = {
+        "The flaky test": f"# {test}\n{source_of(path, source(path), ['.'.join(names) or '*'])}",
+        "What it promises": obligation,
+        "Its failure": failure or "It did not fail in these runs.",
+        "The code under test": shown,
+    }
+    return _prompt(task, parts)
+
+
+def _prompt(task: str, parts: Mapping[str, str]) -> str:
+    return mask("\n\n".join([task, *(f"## {title}\n{text}" for title, text in parts.items() if text)]))
+
+
+def ask_model(command: str, question: str) -> str:
+    """The model's answer. The command is the user's own shell line, and the prompt its standard input."""
+    try:
+        done = subprocess.run(
+            command, shell=True, input=question.encode(errors="replace"), capture_output=True, timeout=_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise GateError(f"the model command gave no answer in {_SECONDS} s", "try it by hand") from None
+    answer = done.stdout.decode(errors="replace").strip()
+    if done.returncode or not answer:
+        cause = f"exited with {done.returncode}" if done.returncode else "printed nothing"
+        raise GateError(
+            f"the model command {cause}\n{done.stderr[-1000:].decode(errors='replace')}",
+            "it must read a prompt on standard input and print its answer",
+        )
+    return answer
 
 
 def patch_in(answer: str, tracked: Collection[str], source: Source) -> Patch:

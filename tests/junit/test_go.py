@@ -6,7 +6,7 @@ import pytest
 
 from gate.junit.go import MUTED_NOTE
 from gate.junit.reader import cases_of
-from gate.lab.project import resolve, typed_file
+from gate.lab.runners.catalog import resolve, typed_file
 from tests.project import entry
 from tests.results.support import SAMPLES, case, element, failed, listing, report, results, suite, verdict, write
 

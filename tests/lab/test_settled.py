@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from gate.lab.budget import Budget
-from gate.lab.project import Project
 from gate.lab.session import Settings
 from gate.lab.substitutes.mutation import Fates, Passing, caught_by
 from gate.lab.substitutes.prove import prove
+from gate.lab.workspace.pool import Project
 from gate.languages.mutants import mutants_of
 from tests.lab.fake_runner import OTHERS, VICTIM, FakeRunner, FakeSession
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gate.lab.budget import Budget, OutOfTime
-from gate.lab.project import Project
 from gate.lab.session import Session, Settings
+from gate.lab.workspace.pool import Project
 from tests.lab.conftest import VICTIM, named
 from tests.project import BIN
 

@@ -3,7 +3,7 @@
 import pytest
 import tomli
 
-from gate.lab.substitutes.survey import sample_order
+from gate.lab.substitutes.coverage import sample_order
 from tests.loans import RULES, TERMS, asked, checking, flaking, lend
 from tests.project import SUBSTITUTE, TEST, TODAY, entry
 

@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gate.errors import GateError
-from gate.lab.project import Project, by_table, resolve
+from gate.junit.go import file_of_test
 from gate.lab.runners.go import GO
 from gate.lab.runners.javascript import JAVASCRIPT
 from gate.lab.runners.pytest.runner import PYTEST, PytestRunner
 from gate.lab.runners.runner import Family, Harness, Preset, Runner
-from gate.lab.workspace.pool import Workspaces
-from gate.languages.catalog import language_of
+from gate.lab.workspace.pool import Project, Workspaces
+from gate.languages.catalog import PYTHON, language_of
 from gate.ledger import disk
+from gate.ledger.disk import file_by_any_ledger, file_nearby, path_in
+from gate.ledger.model import MAX_BYTES
+from gate.ledger.reading import table_of
 from gate.selection.settings import PYTEST_FILES
 from gate.testid import file_of, is_source_path
 
@@ -74,8 +77,8 @@ def locate(typed: str, cwd: Path) -> tuple[Project, str]:
 
 def project_of(file: Path, cwd: Path) -> Project:
     top, ledger = disk.top_of(file.parent), disk.nearest(file.parent)
-    if ledger and (tabled := by_table(file, ledger)):
-        return tabled
+    if ledger and (project := by_table(file, ledger)):
+        return project
     above = [folder for folder in file.parents if top is None or folder.is_relative_to(top)]
     family = family_of(file.name)
     manifest = family.language.manifest if family.language else ""
@@ -92,3 +95,37 @@ def project_of(file: Path, cwd: Path) -> Project:
     root = top or (ledger.parent if ledger and start.is_relative_to(ledger.parent) else start)
     start = cwd if is_below and family is PYTEST else start
     return Project(root, "" if start == root else disk.relative(start, root) + "/")
+
+
+def typed_file(typed: str, cwd: Path, *more: Path) -> Path | None:
+    """The file of a typed id. A Go test may be named by its import path."""
+    return file_nearby(typed, cwd, *more) or file_of_test(typed.strip(), cwd) or file_by_any_ledger(typed, cwd)
+
+
+def resolve(typed: str, cwd: Path) -> tuple[Path, str]:
+    """A test's file and the rest of its id."""
+    if file := typed_file(typed, cwd):
+        return file, typed.strip().removeprefix(file_of(typed.strip()))
+    raise GateError(
+        f"unknown test {typed}: there is no file {path_in(typed)}",
+        "name it by its file, as in path/to/test_file.py::test_name",
+    )
+
+
+def by_table(file: Path, ledger: Path) -> Project | None:
+    """`tabled`, for a ledger that is yet to be read. One with no `[[runner]]` is not parsed, so it may have faults."""
+    with ledger.open("rb") as opened:
+        if b"runner" not in opened.read(MAX_BYTES).replace(b"\0", b"").lower():
+            return None
+    return tabled(disk.load(ledger), file)
+
+
+def tabled(ledger_file: disk.LedgerFile, file: Path) -> Project | None:
+    """The project of a file that one of the ledger's `[[runner]]` tables holds."""
+    root, ledger = ledger_file
+    if table := table_of(ledger.runners, disk.relative(file, root)):
+        return Project(root, table.folder, table)
+    fault = next((each for each in ledger.faults if each.key == "runner"), None)
+    if fault and not PYTHON.owns(file.name):  # That table may have been meant for this file.
+        raise GateError(f"{ledger.path}:{fault.line}: {fault.message}", fault.help)
+    return None

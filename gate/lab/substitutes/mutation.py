@@ -17,10 +17,8 @@ from typing import NamedTuple
 from gate.errors import GateError
 from gate.evidence.observation import Observation, Tally
 from gate.lab.budget import Budget, OutOfTime
-from gate.lab.repeating import Unsteady, repeat
-from gate.lab.session import Session
-from gate.lab.substitutes.coverage import Executed, Lines
-from gate.lab.substitutes.survey import Subject
+from gate.lab.session import Session, Unsteady
+from gate.lab.substitutes.coverage import Executed, Lines, Subject
 from gate.lab.trial import Result, Run, Trial
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.languages.mutants import Mutant, mutants_of
@@ -74,7 +72,7 @@ def where_it_passes(session: Session, trials: Iterable[Trial]) -> Passing | None
     """
     best: Passing | None = None
     for trial in trials:
-        runs = repeat(session, [trial] * _LOOKS, "first runs", _LOOKS)
+        runs = session.repeat([trial] * _LOOKS, "first runs", _LOOKS)
         tally = Tally.of(Observation(seen.failed) for _, _, seen in runs)  # A pass counts, whatever ran first.
         if not tally.failures:
             return Passing(trial, 0) if best is None else Passing(trial, best.rate / 2)

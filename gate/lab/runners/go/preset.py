@@ -1,4 +1,4 @@
-"""Runs one package's tests with the project's own `go`, which also says what the packages hold."""
+"""The preset for `go test`: it lists and builds a package's tests, spells their command and reads their outcomes."""
 
 from __future__ import annotations
 
@@ -9,21 +9,22 @@ import re
 import shutil
 import subprocess
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gate.errors import GateError
+from gate.evidence.failure import Failure, Place
 from gate.junit.go import flag_in, pattern_for
 from gate.lab.budget import TookTooLong
 from gate.lab.conditions.startup import MapOrder, Processors, RaceDetector, Repeats, Shuffle
-from gate.lab.project import Project
-from gate.lab.runners.go import events, maps
 from gate.lab.runners.runner import Abilities, CannotRun, Ended, Preset, ProcessJob, Site, varying
 from gate.lab.shell import Step
-from gate.lab.trial import Collection, Run
+from gate.lab.trial import FAILURES, Collection, Run
+from gate.lab.workspace.pool import Project
 from gate.languages.catalog import GO, is_go_test
 from gate.languages.mutants import normalized
 from gate.languages.trees import nodes
@@ -40,6 +41,21 @@ _MOST_KEPT = 1 << 29
 _CACHES = ("GOCACHE", "GOMODCACHE", "GOPATH")
 _KINDS = ("Test", "Fuzz", "Exam")
 """The order in which Go runs a package's tests, by the start of their names."""
+_DRAWN = "func maps_rand() uint64 {\n"
+_PINNED = """\
+	if environ() != nil {
+		if order := gogetenv("GATE_LAB_MAP_ORDER"); order != "" {
+			return uint64(order[0] - '0')
+		}
+	}
+"""
+_EDITS = {"rand.go": (_DRAWN, _DRAWN + _PINNED), "alg.go": ("bootstrapRand()", "uint64(i+1) * 0x9e3779b97f4a7c15")}
+"""The first decides where a walk starts. The second is the key of the hashes, by which a large map is laid out."""
+_FRAMING = re.compile(r"\s*(?:=== [A-Z]+ |--- (?:PASS|FAIL|SKIP): )")
+_LOGGED = re.compile(r"^( +)(\S+\.go):(\d+): ?(.*(?:\n\1[ \t].*)*)", re.MULTILINE)
+_FATAL = re.compile(r"^(panic|fatal error): .*?(?= \[recovered.*|$)", re.MULTILINE)
+_RACE = "race detected during execution of test"
+_MOST_DETAIL, _MOST_MESSAGE = 4000, 300
 
 
 class Go(Preset):
@@ -112,7 +128,7 @@ class Go(Preset):
         self._package(site, folder)
         building = ["-race"] if "-race" in command else []
         if MapOrder(0).variables.keys() <= step.variables.keys():
-            building.append(f"-overlay={maps.overlay(site)}")
+            building.append(f"-overlay={_pinned_maps(site)}")
         if cover:
             if folder not in self._imports:
                 self._imports[folder] = imported_by(site, package)
@@ -127,7 +143,7 @@ class Go(Preset):
         return step
 
     def outcomes(self, site: Site, ended: Ended) -> list[Run]:
-        runs = events.runs_in(ended.stdout, ended.code, self._packages[self._running[site.tree][0]].tests)
+        runs = runs_in(ended.stdout, ended.code, self._packages[self._running[site.tree][0]].tests)
         if not runs and (refusal := re.search(r"ThreadSanitizer: [^\\\n\"]*", ended.stdout + ended.stderr)):
             raise CannotRun(f"-race does not run here: {refusal[0]}")
         return runs
@@ -309,3 +325,114 @@ def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
     for edit in reversed(innermost):
         source = source[: edit.start] + edit.text + source[edit.end :]
     return source.decode()
+
+
+def _pinned_maps(site: Site) -> Path:
+    """The file for `go test -overlay` that holds the order of maps still, by changing two files of Go's runtime.
+
+    Go has no setting for it. `select`, the scheduler and `math/rand` stay as random as ever. The first such build
+    compiles the standard library again, and Go's build cache keeps that.
+    """
+    if not (file := site.cache / "maps.json").exists():
+        runtime = Path(site.run(Step({"GOPROXY": "off"}, ("go", "env", "GOROOT"))).stdout.strip(), "src", "runtime")
+        for name, (old, new) in _EDITS.items():
+            if old not in (text := (runtime / name).read_text("utf-8") if (runtime / name).is_file() else ""):
+                raise CannotRun("the gate cannot set the order of maps in this Go's runtime")
+            (site.cache / name).write_text(text.replace(old, new), "utf-8")
+        file.write_text(json.dumps({"Replace": {str(runtime / name): str(site.cache / name) for name in _EDITS}}))
+    return file
+
+
+class _Test:
+    """One run of one test. `state` is Go's last word on it: run, pause, cont, pass, fail or skip."""
+
+    def __init__(self, name: str, parent: _Test | None) -> None:
+        self.name, self.parent, self.state = name, parent, "run"
+        self.printed: list[str] = []
+
+
+def runs_in(stdout: str, code: int, files: Mapping[str, str]) -> list[Run]:
+    """`files` has the file of each top-level test. The tests that a panic kept from starting are left out."""
+    tests: list[_Test] = []
+    latest: dict[str, _Test] = {}
+    failed_last: list[_Test] = []
+    everything: list[str] = []
+    outside: list[str] = []
+    for event in _events(stdout):
+        name, action = event.get("Test", ""), event.get("Action")
+        if action == "run":
+            parents = (latest.get(name[:at]) for at in reversed(range(len(name))) if name[at] == "/")
+            parent = next((each for each in parents if each and each.state in ("run", "cont")), None)
+            tests.append(test := _Test(name, parent))
+            latest[name], failed_last = test, []
+        elif action == "output" and not _FRAMING.match(event["Output"]):
+            everything.append(event["Output"])
+            (latest[name].printed if name in latest else outside).append(event["Output"])
+        elif action in ("pause", "cont", "pass", "fail", "skip") and name in latest:
+            test = latest[name]
+            # A panic fails its test and then each parent, with nothing in between.
+            in_a_row = bool(failed_last) and failed_last[-1].parent is test
+            test.state, failed_last = action, [*(failed_last if in_a_row else ()), test] if action == "fail" else []
+
+    victims = [test for test in tests if test.state in ("run", "cont")]
+    if code and not victims and not {"PASS\n", "FAIL\n"} & set(outside):
+        victims = failed_last
+    output, found = "".join(everything), list[Run]()
+    inner: dict[_Test | None, list[Run]] = defaultdict(list)
+    for test in reversed(tests):  # A parent's outcome depends on its subtests'.
+        if (file := files.get(test.name.partition("/")[0])) and test.state != "pause":
+            found.append(_died(test, file, output) if test in victims else _ended(test, file, inner[test][::-1]))
+            inner[test.parent].append(found[-1])
+    found.reverse()
+    if code and found and not any(run.outcome in FAILURES for run in found):
+        # A leak check in TestMain, say. Nothing tells which test is at fault, but this is no pass.
+        said = "".join(line for line in outside if not re.match(r"PASS\n|FAIL\b|coverage: |-test\.shuffle", line))
+        message = _one_line(f"its package failed after the tests had passed: {said or f'exit code {code}'}")
+        return [
+            Run(run.test, "error", message, said[-_MOST_DETAIL:]) if run.outcome == "passed" else run for run in found
+        ]
+    return found
+
+
+def _events(stdout: str) -> list[dict[str, str]]:
+    found = []
+    for line in stdout.split("\n"):
+        with suppress(ValueError):  # Before Go 1.24, a failed build is reported as plain text.
+            if isinstance(event := json.loads(line), dict):
+                found.append(event)
+    return found
+
+
+def _ended(test: _Test, file: str, subtests: list[Run]) -> Run:
+    """Go prints a failed check as it prints a log line, so the last line that the test logged stands for it."""
+    name, printed = f"{file}::{test.name}", "".join(test.printed)
+    if test.state == "pass":
+        return Run(name, "passed")
+    logged, detail = _LOGGED.findall(printed), printed[-_MOST_DETAIL:]
+    own = [each for each in logged if posixpath.basename(each[1]) == posixpath.basename(file)]
+    said = (own or logged)[-1][3] if logged else printed
+    if test.state == "skip":
+        return Run(name, "skipped", _one_line(said))
+    if failures := [run for run in subtests if run.outcome in FAILURES]:
+        return min(failures, key=lambda run: run.outcome != "assertion")._replace(test=name)
+    if _RACE in printed:
+        return Run(name, "error", _RACE, detail, identity=Failure("data race"))
+    message = _one_line(re.sub(r"(?s)^\s*Error Trace:.*?\sError:|\sTest: +\t\S+", "", said))  # testify's form
+    place = Place(file, int(own[-1][2])) if own else None
+    return Run(name, "assertion", message or "it failed, and logged nothing", detail, identity=Failure("", place))
+
+
+def _died(test: _Test, file: str, output: str) -> Run:
+    name, fatal = f"{file}::{test.name}", list(_FATAL.finditer(output))
+    if not fatal:
+        return Run(name, "crash", "its process ended before it did", output[-_MOST_DETAIL:], identity=Failure("exit"))
+    trace = output[fatal[-1].start() :]
+    if trace.startswith("panic: test timed out"):
+        return Run(name, "hang", fatal[-1][0], trace[:_MOST_DETAIL])
+    frame = re.search(rf"^\t.*/{re.escape(posixpath.basename(file))}:(\d+)", trace, re.MULTILINE)
+    identity = Failure(fatal[-1][1], Place(file, int(frame[1])) if frame else None)
+    return Run(name, "crash", _one_line(fatal[-1][0]), trace[:_MOST_DETAIL], identity=identity)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:_MOST_MESSAGE]

@@ -12,14 +12,13 @@ from gate.errors import GateError
 from gate.lab.budget import Limits
 from gate.lab.conditions.condition import Conditions
 from gate.lab.conditions.startup import HashSeed, RandomSeed, fixed_hash_seed
-from gate.lab.project import Project
 from gate.lab.python import REMEDY, Python, can_import
 from gate.lab.runners.pytest.messages import Collect, Go, Preload
 from gate.lab.runners.pytest.process import PytestProcess, lack_in
 from gate.lab.runners.runner import TRIPPED, Abilities, Collections, Family, Harness
 from gate.lab.shell import Step, as_path
 from gate.lab.trial import Change, Collection, Result, Trial, files_of
-from gate.lab.workspace.pool import Workspaces
+from gate.lab.workspace.pool import Project, Workspaces
 from gate.lab.workspace.processes import kill_strays
 from gate.languages.catalog import PYTHON
 from gate.ledger import disk
