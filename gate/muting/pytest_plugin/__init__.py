@@ -36,16 +36,15 @@ def pytest_configure(config: pytest.Config) -> None:
             )
             print(f"warning: {needed}, so nothing is muted or recorded; upgrade pytest", file=sys.stderr)
         return
-    from gate.muting.pytest_plugin.outcome import ReportNotes, RunSummary
+    from gate.muting.pytest_plugin.outcome import HookedOutcome, Naming, Outcome
 
-    if config.getoption("xmlpath", None) and not is_worker:
-        config.pluginmanager.register(ReportNotes(), "quarantine-report-notes")
-    if not config.getoption("no_quarantine"):
-        config.pluginmanager.register(RunSummary(config), "quarantine-outcome")
-    if os.environ.get("GATE_RUN") or "GATE_RUN" in getattr(config, "workerinput", ()):
-        from gate.muting.pytest_plugin.lines import LineWriter, Naming
-
-        config.pluginmanager.register(Naming() if is_worker else LineWriter(config), "quarantine-lines")
+    if os.environ.get("GATE_RUN") and not is_worker:
+        config.pluginmanager.register(HookedOutcome(config), "quarantine-outcome")
+    else:
+        writes_a_report = bool(config.getoption("xmlpath", None))
+        config.pluginmanager.register(Outcome(config, hears_all=writes_a_report), "quarantine-outcome")
+    if "GATE_RUN" in getattr(config, "workerinput", ()):
+        config.pluginmanager.register(Naming(), "quarantine-names")
     if file := config.getoption("quarantine_record"):
         from gate.muting.pytest_plugin.recorder import FailureRecorder
 

@@ -1,4 +1,12 @@
-"""Marks the collected tests that a ledger lists, and labels their reports and those of their substitutes."""
+"""Applies the ledger to the collected tests: marks those that it lists, and works out which substitutes they are owed.
+
+What the end of the run needs to know goes on a test's reports, as the dict `quarantine`:
+
+    loan        the test of its entry, and the time that is left
+    needs       each of that entry's substitutes, and whether this run has to run it
+    muted       what a recheck needs to find the entry and the test
+    stands_in   for each entry whose substitute it is: its own id, and that entry's test
+"""
 
 from __future__ import annotations
 
@@ -7,7 +15,7 @@ import re
 import sys
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,10 +25,9 @@ import pytest
 
 from gate.errors import GateError
 from gate.ledger import disk
-from gate.ledger.model import Entry, Policy, folder_of, protecting, relative_id, utc_today
-from gate.muting.pytest_plugin.choice import Choice
+from gate.ledger.model import Entry, folder_of, protecting, relative_id, utc_today
 from gate.muting.pytest_plugin.outcome import Listener
-from gate.muting.terms import in_force, mutes_nothing
+from gate.muting.terms import in_force, is_shard, mutes_nothing
 from gate.secrets import MARK
 from gate.testid import (
     covers,
@@ -37,107 +44,78 @@ from gate.testid import (
 from gate.text import MUTED, some, time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
-_MUTED = pytest.StashKey[bool]()
 _OWN = pytest.StashKey[list[BaseException]]()
+# pytest-shard, pytest-split, pytest-test-groups, pytest-testmon and pytest-picked.
+_PICKS_SOME = re.compile(r"--([\w-]*shard|splits|test-group|testmon|picked)")
 Collected = tuple[pytest.Collector, Sequence[pytest.Item | pytest.Collector]]
 """A file or a class, and what is directly in it before any selection."""
 
 
 class _Loan(NamedTuple):
     entry: Entry
-    policy: Policy
-    ledger: Path
-    root: Path
+    ledger: disk.LedgerFile
 
 
 class Muting:
     """Opens the ledger nearest to each test file, and applies its entries. `notices` are warnings for the summary."""
 
-    def __init__(self, config: pytest.Config, named: Path | None, listener: Listener) -> None:
+    def __init__(self, config: pytest.Config, named: Path | None, listener: Listener | None) -> None:
         self._config = config
         self._named = named  # By `gate run --ledger`, in place of the nearest.
         self._choice = Choice(config)
         self._today = utc_today()
         self.notices: dict[str, None] = {}
-        self._ledgers: dict[Path, Path | None] = {}
-        self._listener = listener
+        self._nearest, self._open = cache(disk.nearest), cache(self._index)
+        self._listener = listener  # One that needs to hear only of the labelled tests.
         self._watching: Listener | _Labelling | None = listener
-        self._opened: set[Path] = set()
-        self._quarantined: list[tuple[pytest.Item, _Loan]] = []
         # By file, and then by the id as the ledger's model has it.
         self._listed: dict[Path, dict[str, _Loan]] = defaultdict(dict)
         self._standing_in: dict[Path, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
 
-    def apply(self, files: Mapping[Path, Sequence[pytest.Item]]) -> None:
-        ledgers = {path: self._open_nearest(path.parent) for path in files}
-        for path, items in files.items():
-            listed = {test: loan for test, loan in self._listed.get(path, {}).items() if loan.ledger == ledgers[path]}
-            standing_in = self._standing_in.get(path, {})
-            for file in {file_of(test) for test in (*listed, *standing_in)}:
-                named = tuple(test for test in (*listed, *standing_in) if test.startswith(file))
-                masked = [test for test in named if MARK in test]
-                for item in items:
-                    test = escaped_id(f"{file}::{names_of(item)}")
-                    if (aliases := [each for each in masked if covers(each, test)]) or test.startswith(named):
-                        self._mark(item, test, aliases, listed, standing_in)
-        if not self._config.pluginmanager.is_registered(self):
-            self._config.pluginmanager.register(self, "quarantine-muting")
-
-    def _mark(
-        self,
-        item: pytest.Item,
-        test: str,
-        aliases: Sequence[str],
-        listed: Mapping[str, _Loan],
-        standing_in: Mapping[str, list[Entry]],
-    ) -> None:
-        ids = list(dict.fromkeys((*aliases, *enclosing(test))))
-        loan = next((listed[each] for each in ids if each in listed), None)
-        if loan and not protecting(loan.policy, loan.entry.folder, test):
-            entry = loan.entry
-            self._quarantined.append((item, loan))
-            left = time_left(entry.days_left(self._today))
-            reason = f"{MUTED}: {entry.attribution}, {left}"
-            item.stash.setdefault(_LABELS, {})["quarantine_loan"] = [entry.spelled, left]
-            if entry.action == "skip":
-                item.add_marker(pytest.mark.skip(reason=reason))
-            elif entry.action == "mute":
-                item.add_marker(pytest.mark.xfail(reason=reason, strict=False), append=False)
-                item.stash[_MUTED] = True
-                item.stash[_LABELS]["quarantine_muted"] = [str(loan.ledger), entry.spelled, test]
-                _watch_finalizers(item)
-        if owed := [entry for each in ids for entry in standing_in.get(each, ())]:
-            labels = [[relative_id(test, entry.folder), entry.spelled] for entry in owed]
-            item.stash.setdefault(_LABELS, {})["quarantine_stands_in"] = labels
-
-    def note_needs(self, by_file: Mapping[Path, Sequence[Collected]]) -> None:
-        """Label each listed test with its substitutes, and with whether this run owes it each of them."""
-
+    def apply(self, files: Mapping[Path, Sequence[pytest.Item]], collected: Mapping[Path, Sequence[Collected]]) -> None:
         @cache
         def is_owed(root: Path, test: str) -> bool:
             path = root / file_of(test)
             if not os.path.isfile(path):
                 return not _is_another_runners(root, test)
-            if _why_unmatched(test, by_file.get(path, ())):
+            if _why_unmatched(test, collected.get(path, ())):
                 return True
-            return (is_pytests(test) or path in by_file) and not self._choice.leaves_out(path, test)
+            return (is_pytests(test) or path in collected) and not self._choice.leaves_out(path, test)
 
-        for item, (entry, _, _, root) in self._quarantined:
-            needs = [[relative_id(test, entry.folder), is_owed(root, test)] for test in entry.substitute]
-            item.stash[_LABELS]["quarantine_needs"] = needs
-
-    def note_unmatched(self, by_file: Mapping[Path, Sequence[Collected]]) -> None:
+        ledgers = {path: self._open_nearest(path.parent) for path in files}
+        for path, items in files.items():
+            listed, standing_in = self._listed.get(path, {}), self._standing_in.get(path, {})
+            for item, test, ids in _named(items, [*listed, *standing_in]):
+                loans = (listed[each] for each in ids if each in listed and listed[each].ledger.file == ledgers[path])
+                if (loan := next(loans, None)) and not protecting(loan.ledger.ledger.policy, loan.entry.folder, test):
+                    self._mark(item, test, loan, is_owed)
+                if entries := [entry for each in ids for entry in standing_in.get(each, ())]:
+                    stands_in = [[relative_id(test, entry.folder), entry.spelled] for entry in entries]
+                    item.stash.setdefault(_LABELS, {})["stands_in"] = stands_in
         for path, listed in self._listed.items():
             for test, loan in listed.items():
-                if why := _why_unmatched(test, by_file.get(path, ())):
+                if why := _why_unmatched(test, collected.get(path, ())):
                     self.notices[mutes_nothing(loan.entry, why)] = None
 
-    def substitutes_in(self, collector: pytest.Collector) -> list[list[str]]:
+    def _mark(self, item: pytest.Item, test: str, loan: _Loan, is_owed: Callable[[Path, str], bool]) -> None:
+        (entry, ledger), labels = loan, item.stash.setdefault(_LABELS, {})
+        left = time_left(entry.days_left(self._today))
+        labels["loan"] = [entry.spelled, left]
+        labels["needs"] = [[relative_id(each, entry.folder), is_owed(ledger.root, each)] for each in entry.substitute]
+        reason = f"{MUTED}: {entry.attribution}, {left}"
+        if entry.action == "skip":
+            item.add_marker(pytest.mark.skip(reason=reason))
+        elif entry.action == "mute":
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=False), append=False)
+            labels["muted"] = [str(ledger.file), entry.spelled, test]
+            _watch_finalizers(item)
+
+    def substitutes_in(self, collector: pytest.Collector) -> list[tuple[str, str]]:
         """The substitutes that were skipped with a class, file or folder, unless the user may have left them out."""
         self._open_nearest(collector.path if collector.path.is_dir() else collector.path.parent)
         inside = f"::{names_of(collector)}" if isinstance(collector, pytest.Class) else ""
         return [
-            [relative_id(test, entry.folder), entry.spelled]
+            (relative_id(test, entry.folder), entry.spelled)
             for path, tests in self._standing_in.items()
             if collector.path in (path, *path.parents)
             for test, entries in tests.items()
@@ -147,17 +125,16 @@ class Muting:
         ]
 
     def _open_nearest(self, folder: Path) -> Path | None:
-        if folder not in self._ledgers:
-            self._ledgers[folder] = file = self._named or disk.nearest(folder)
-            if file and file not in self._opened:
-                self._opened.add(file)
-                try:
-                    self._index(disk.load(file))
-                except (GateError, OSError) as error:
-                    self.notices[f"nothing is muted: {error}"] = None
-        return self._ledgers[folder]
+        if file := self._named or self._nearest(folder):
+            self._open(file)
+        return file
 
-    def _index(self, ledger_file: disk.LedgerFile) -> None:
+    def _index(self, file: Path) -> None:
+        try:
+            ledger_file = disk.load(file)
+        except (GateError, OSError) as error:
+            self.notices[f"nothing is muted: {error}"] = None
+            return
         ledger = ledger_file.ledger
         respelled = tuple(
             replace(
@@ -171,8 +148,7 @@ class Muting:
         entries, warnings = in_force(ledger_file, self._today, sys.platform, alone=bool(self._named))
         self.notices.update(dict.fromkeys(warnings))
         for entry in entries:
-            loan = _Loan(entry, ledger.policy, ledger_file.file, ledger_file.root)
-            self._listed[ledger_file.root / file_of(entry.test)][entry.test] = loan
+            self._listed[ledger_file.root / file_of(entry.test)][entry.test] = _Loan(entry, ledger_file)
             for test in entry.substitute:
                 self._standing_in[ledger_file.root / file_of(test)][test].append(entry)
 
@@ -185,6 +161,16 @@ class Muting:
         self._watching = _Labelling(item, self._listener) if _LABELS in item.stash else None
         if self._watching:
             self._config.pluginmanager.register(self._watching, "quarantine-labels")
+
+
+def _named(items: Sequence[pytest.Item], named: Sequence[str]) -> Iterator[tuple[pytest.Item, str, list[str]]]:
+    """The tests of one file that some ids may name, each with its own id and those that cover it, narrowest first."""
+    starts, masked = tuple(named), [test for test in named if MARK in test]
+    for file in set(map(file_of, named)):
+        for item in items:
+            test = escaped_id(f"{file}::{names_of(item)}")
+            if (aliases := [each for each in masked if covers(each, test)]) or test.startswith(starts):
+                yield item, test, list(dict.fromkeys((*aliases, *enclosing(test))))
 
 
 def _by_path(ledger_file: disk.LedgerFile, test: str) -> str:
@@ -205,18 +191,71 @@ def _is_another_runners(root: Path, test: str) -> bool:
     return not parse_id(test).file and any(last in (file.stem, file.parent.name) for file in others)
 
 
+class Choice:
+    """Which tests the user chose for this run. A substitute that they left out is not missed, but any other is.
+
+    Only the command line counts. What `addopts`, `testpaths` or a hook leaves out is left out of every run.
+    """
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._words = [str(word) for word in config.invocation_params.args]
+        option = config.option
+        everywhere = [*self._words, *config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
+        self._is_some = (
+            is_shard(os.environ)
+            or any(map(_PICKS_SOME.match, everywhere))
+            or any(getattr(option, name, False) for name in ("lf", "stepwise"))
+            or any(map(self._is_typed, (option.keyword, *(option.ignore_glob or ()))))
+        )
+        self._names_tests = any(map(self._is_typed, option.file_or_dir))
+
+    def _is_typed(self, value: str) -> bool:
+        return bool(value) and any(word.endswith(value) or word.startswith("@") for word in self._words)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the command line may have left out any test at all."""
+        option = self._config.option
+        values = (option.markexpr, *(option.deselect or ()), *(option.ignore or ()))
+        is_below = self._config.invocation_params.dir != self._config.rootpath
+        return self._is_some or self._names_tests or is_below or any(map(self._is_typed, values))
+
+    def leaves_out(self, path: Path, test: str, *, was_skipped_whole: bool = False) -> bool:
+        """Whether it may have left out this test of this file. In a file that was skipped whole, no marks are seen."""
+        config, started_in = self._config, self._config.invocation_params.dir
+        marks = config.option.markexpr
+        if self._is_some or (self._is_typed(marks) and not (was_skipped_whole and marks.startswith("not "))):
+            return True
+        node = with_head(test, disk.relative(path, config.rootpath))
+        if node.startswith(tuple(filter(self._is_typed, config.option.deselect or ()))):
+            return True
+
+        def reaches(given: str) -> bool:
+            return Path(os.path.abspath(started_in / file_of(given))) in (path, *path.parents)
+
+        if any(map(reaches, filter(self._is_typed, config.option.ignore or ()))):
+            return True
+        # With no path, pytest takes the folder that it started in. Under --pyargs, the arguments are no paths.
+        is_by_path = config.args == [str(started_in)] or self._names_tests
+        if not is_by_path or (was_skipped_whole and config.option.pyargs):
+            return False
+        return not any(reaches(given) and overlaps(with_head(given, file_of(test)), test) for given in config.args)
+
+
 class _Labelling:
     """Copies one test's labels onto its reports, and unmutes an error that is a shared fixture's."""
 
-    def __init__(self, item: pytest.Item, listener: Listener) -> None:
+    def __init__(self, item: pytest.Item, listener: Listener | None) -> None:
         self._item, self._listener = item, listener
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """pytest-forked makes the report of a crash by itself, past the hook below."""
         if report.nodeid == self._item.nodeid:
-            report.__dict__.update(self._item.stash[_LABELS])
-        self._listener.note(report)
+            report.__dict__["quarantine"] = self._item.stash[_LABELS]
+        if self._listener:
+            self._listener.note(report)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
@@ -224,8 +263,8 @@ class _Labelling:
         outcome = yield
         if _LABELS in item.stash:
             report, labels = outcome.get_result(), item.stash[_LABELS]
-            report.__dict__.update(labels)
-            muted = _MUTED in item.stash and hasattr(report, "wasxfail")
+            report.quarantine = labels
+            muted = "muted" in labels and hasattr(report, "wasxfail")
             if muted and raised and _is_shared(item, call.when, raised.value):
                 report.outcome = "failed"
                 del report.wasxfail

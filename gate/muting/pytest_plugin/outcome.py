@@ -1,14 +1,16 @@
-"""How a pytest run ends under the ledger: its summary, its exit code, and notes in its JUnit report.
+"""How a pytest run ends under the ledger: its summary, its exit code, notes in its report, and lines for `gate run`.
 
 Every pytest run loads this file, so the rest of the gate is imported only once a ledger has been found.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import sys
+import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
@@ -22,12 +24,12 @@ if TYPE_CHECKING:
     from gate.muting.terms import Recheck
 
 _GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-_FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-_REGRESSED = pytest.StashKey[str]()
-RECHECKS = pytest.StashKey["list[Recheck]"]()
-REMARKS = pytest.StashKey[list[str]]()
+_FINISHED = (*_GREEN, pytest.ExitCode.TESTS_FAILED)
 # A test has several reports, and the word that comes last here is its outcome.
-_WORDS = ("unfinished", "passed", "skipped", "failed", "failed (not muted)")
+_WORDS = ("unfinished", "passed", "skipped", "xfailed", "failed")
+_IDLE = ("skipped", "xfailed")
+_IN_SUMMARY = {"xfailed": "failed", "failed": "failed (not muted)"}
+_AS_ATTEMPT = {"xfailed": "failed", "unfinished": "skipped"}
 
 
 class Listener:
@@ -40,37 +42,43 @@ class Listener:
         self.note(report)
 
 
-class RunSummary:
+class Outcome:
     """Has the listed tests muted, prints the `quarantine` section, and fails a run that lacks a substitute.
 
-    The summary is made from the tests' reports alone, since xdist's controller collects no tests.
+    It judges by the tests' reports alone, since xdist's controller collects no tests. Unless it `hears_all`, it may be
+    given only those that have labels.
     """
 
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, *, hears_all: bool) -> None:
         self._config = config
+        self._environ = dict(os.environ)  # A test may leave it changed.
+        self._is_off = config.getoption("no_quarantine")
         self._muting: Muting | None = None
         self._has_ledger: dict[Path, bool] = {}
-        self._notices: dict[str, None] | None = None  # None where there is no ledger
-        self._quarantined: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        self._loans: dict[str, tuple[str, str]] = {}
-        self._unverified: dict[tuple[str, str, str], None] = {}  # The substitute, what became of it, and its test.
         self._skipped: list[pytest.Collector] = []
         self._collected: dict[Path, list[Collected]] = defaultdict(list)
+        self._notices: dict[str, None] | None = None  # None where there is no ledger
+        self._words: dict[str, str] = {}
+        self._loans: dict[str, tuple[str, str]] = {}
         self._needed: dict[tuple[str, str], bool] = {}  # By substitute and test: whether this run had to run it.
         self._stood_in: dict[str, set[str]] = defaultdict(set)
-        self._environ = dict(os.environ)  # A test may leave it changed.
+        self._unverified: dict[tuple[str, str], str] = {}  # By substitute and test: what became of the substitute.
         self._muted: dict[Muted, float] = {}
         self._rechecks: list[Recheck] = []
-        self._listener = Listener(self._note)
-        config.pluginmanager.register(self._listener, "quarantine-reports")
+        self._failures = 0
+        self._interrupted = self._reran = False
+        config.pluginmanager.register(listener := Listener(self._note), "quarantine-reports")
+        self._removable = None if hears_all else listener
 
     def _muting_at(self, path: Path) -> Muting | None:
-        named = self._environ.get("GATE_RUN_LEDGER")
-        if self._muting is None and (named or self._is_below_a_ledger(path if path.is_dir() else path.parent)):
-            from gate.muting.pytest_plugin.muting import Muting
+        if self._muting is None and not self._is_off:
+            named = self._environ.get("GATE_RUN_LEDGER")
+            if named or self._is_below_a_ledger(path if path.is_dir() else path.parent):
+                from gate.muting.pytest_plugin.muting import Muting
 
-            self._muting = Muting(self._config, Path(named) if named else None, self._listener)
-            self._notices = self._muting.notices
+                self._muting = Muting(self._config, Path(named) if named else None, self._removable)
+                self._notices = self._muting.notices
+                self._config.pluginmanager.register(self._muting, "quarantine-muting")
         return self._muting
 
     def _is_below_a_ledger(self, folder: Path) -> bool:
@@ -93,40 +101,43 @@ class RunSummary:
         files: dict[Path, list[pytest.Item]] = defaultdict(list)
         for path, neighbours in groupby(items, attrgetter("path")):  # Hashing each item's path would show.
             files[path] += neighbours
-        for path in files:
-            if muting := self._muting_at(path):
-                muting.apply(files)
-                # --last-failed hides tests as they are collected.
-                collected = {} if self._config.getoption("lf", False) else self._collected
-                muting.note_unmatched(collected)
-                muting.note_needs(collected)
-                break
+        if muting := next(filter(None, map(self._muting_at, files)), None):
+            # --last-failed hides tests as they are collected.
+            muting.apply(files, {} if self._config.getoption("lf", False) else self._collected)
         # Only now is every ledger open that may have a substitute there.
         for collector in self._skipped:
             if muting := self._muting_at(collector.path):
-                self._note_unverified(muting.substitutes_in(collector), "skipped at collection")
+                self._unverified |= dict.fromkeys(muting.substitutes_in(collector), "was skipped at collection")
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._failures += report.failed
 
     def _note(self, report: pytest.TestReport) -> None:
-        for substitute, test in report.__dict__.get("quarantine_stands_in", ()):
-            self._stood_in[test].add(substitute)
-        if report.outcome == "passed" and "quarantine_loan" not in report.__dict__:
-            return
-        test, xfailed, skipped = report.nodeid, hasattr(report, "wasxfail"), _is_skip(report)
-        if skipped:
-            self._note_unverified(getattr(report, "quarantine_stands_in", ()), "xfailed" if xfailed else "skipped")
-        if skipped and xfailed and (muted := getattr(report, "quarantine_muted", None)):
-            self._muted[tuple(muted)] = max(report.duration, self._muted.get(tuple(muted), 0))
-        if loan := getattr(report, "quarantine_loan", None):
-            self._loans[test] = tuple(loan)
-            for substitute, is_owed in getattr(report, "quarantine_needs", ()) if skipped else ():
-                self._needed[substitute, loan[0]] = is_owed
-        if test in self._loans:  # The report of a worker's crash has no label.
-            outcomes = self._quarantined[self._loans[test]]
-            outcomes[test] = max(outcomes.get(test, _WORDS[0]), _word(report, skipped), key=_WORDS.index)
+        test, word = report.nodeid, _word(report)
+        worst = self._words.setdefault(test, "unfinished")
+        if word not in _WORDS:  # A plugin's own, such as "rerun".
+            self._reran = True
+        elif word != "unfinished":
+            self._words[test] = max(word, worst, key=_WORDS.index)
+            self._failures += word == "failed"
+        if labels := report.__dict__.get("quarantine"):
+            self._note_labels(labels, report, word)
 
-    def _note_unverified(self, pairs: Iterable[Sequence[str]], how: str) -> None:
-        for substitute, test in pairs:
-            self._unverified[substitute, f"was {how}", test] = None
+    def _note_labels(self, labels: dict[str, Any], report: pytest.TestReport, word: str) -> None:
+        for substitute, test in labels.get("stands_in", ()):
+            self._stood_in[test].add(substitute)
+            if word in _IDLE:
+                self._unverified[substitute, test] = f"was {word}"
+        if "loan" in labels:
+            test, _ = self._loans[report.nodeid] = tuple(labels["loan"])
+            if word in _IDLE:
+                self._needed |= {(substitute, test): is_owed for substitute, is_owed in labels["needs"]}
+        if "muted" in labels and word == "xfailed":
+            muted = tuple(labels["muted"])
+            self._muted[muted] = max(report.duration, self._muted.get(muted, 0))
+
+    def pytest_keyboard_interrupt(self) -> None:  # `pytest.exit` comes here too, whatever code it asks for.
+        self._interrupted = True
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -134,7 +145,7 @@ class RunSummary:
             self._notices = (self._notices or {}) | said["notices"]
             self._unverified |= said["unverified"]
 
-    @pytest.hookimpl(tryfirst=True)  # Being registered last, it comes before the report's notes.
+    @pytest.hookimpl(tryfirst=True)  # It has to come before pytest writes its report.
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workeroutput"):
             if self._notices is not None:
@@ -143,121 +154,34 @@ class RunSummary:
         if self._needed and session.exitstatus in _FINISHED and not (session.shouldfail or session.shouldstop):
             self._note_missing()
         if self._muted and session.exitstatus in _FINISHED and self._runs_tests():
-            self._recheck()
-        self._config.stash[RECHECKS] = self._rechecks
-        self._config.stash[REMARKS] = [*self._missing_substitutes(), *(self._notices or ())]
-        is_refused = self._unverified or _REGRESSED in self._config.stash
-        if is_refused and session.exitstatus in _GREEN and self._runs_tests():
+            from gate.muting.pytest_plugin.rechecking import rechecked
+
+            self._rechecks = rechecked(self._muted, self._config, self._environ)
+        if (self._unverified or self._regressions()) and session.exitstatus in _GREEN and self._runs_tests():
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
             if self._config.getoption("no_summary", True):  # A red run must still say why.
                 print("", *self._errors(), sep="\n", file=sys.stderr)
+        if self._config.getoption("xmlpath", None):
+            self._add_to_report(session)
 
     def _note_missing(self) -> None:
         """A listed test that failed or was skipped needs its substitutes to have run."""
         from gate.muting.terms import NEVER_RAN, not_seen
         from gate.testid import covers
 
-        skipped = {(substitute, test) for substitute, _, test in self._unverified}
         for (substitute, test), is_owed in self._needed.items():
-            if (substitute, test) in skipped or any(covers(substitute, ran) for ran in self._stood_in[test]):
+            if (substitute, test) in self._unverified or any(covers(substitute, ran) for ran in self._stood_in[test]):
                 continue
             if is_owed:
-                self._unverified[substitute, NEVER_RAN, test] = None
+                self._unverified[substitute, test] = NEVER_RAN
             else:
                 self._notices = (self._notices or {}) | {not_seen(substitute, test): None}
 
-    def _recheck(self) -> None:
-        from gate.muting.pytest_plugin.rechecking import options_in, rechecked
-
-        started = self._config.invocation_params
-        options = options_in(started.args, self._config.getoption("file_or_dir"), started.dir)
-        self._rechecks = rechecked(self._muted, started.dir, options, self._environ)
-        if broken := [each.test for each in self._rechecks if each.status == "regression"]:
-            self._config.stash[_REGRESSED] = f"this change broke {', '.join(broken)}"
-
-    def _runs_tests(self) -> bool:
-        listings = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
-        return not any(self._config.getoption(name, False) for name in listings)
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if not self._runs_tests() or (self._notices is None and not self._quarantined and not self._unverified):
-            return
-        if self._config.pluginmanager.has_plugin("quarantine-lines"):  # `gate run` sums up all its runners at the end.
-            return
-        from gate.muting.terms import headcount
-        from gate.text import printable
-
-        quarantined = {test for outcomes in self._quarantined.values() for test in outcomes}
-        tests, idle = set(quarantined), set()
-        for report in chain(*terminalreporter.stats.values()):
-            if isinstance(report, pytest.TestReport) and (report.outcome != "passed" or report.when == "setup"):
-                tests.add(report.nodeid)
-                if _is_skip(report) and report.nodeid not in quarantined:
-                    idle.add(report.nodeid)
-        terminalreporter.section("quarantine")
-        terminalreporter.line(headcount(len(tests), len(quarantined), len(idle), "skipped or xfailed"))
-        for (test, left), outcomes in sorted(self._quarantined.items()):
-            times = Counter(outcomes.values())
-            words = ", ".join(f"{n} {word}" if len(outcomes) > 1 else word for word, n in sorted(times.items()))
-            terminalreporter.line(printable(f"  {words}: {test} ({left})"), yellow=True)
-        for line in (line for each in self._rechecks if each.status != "regression" for line in each.lines):
-            terminalreporter.line(printable(line), yellow=True)
-        for notice in self._notices or ():
-            terminalreporter.line(printable(f"warning: {notice}"), yellow=True)
-        for error in self._errors():
-            terminalreporter.line(error, red=True, bold=True)
-
-    def _missing_substitutes(self) -> Iterator[str]:
-        for each in self._unverified:
-            from gate.muting.terms import no_stand_in  # A run with no ledger does not load it.
-
-            yield no_stand_in(*each)
-
-    def _errors(self) -> list[str]:
-        from gate.text import printable
-
-        errors = [f"error: {each}" for each in self._missing_substitutes()]
-        errors += [line for each in self._rechecks if each.status == "regression" for line in each.lines]
-        return list(map(printable, errors))
-
-
-def _is_skip(report: pytest.TestReport) -> bool:
-    """A skipped subtest, whose report is of a subclass, skips no test."""
-    return report.outcome == "skipped" and (hasattr(report, "wasxfail") or type(report) is pytest.TestReport)
-
-
-def _word(report: pytest.TestReport, skipped: bool) -> str:
-    if report.failed:
-        return "failed (not muted)"
-    if skipped:
-        return "failed" if hasattr(report, "wasxfail") else "skipped"
-    return "passed" if report.when == "call" and report.passed and type(report) is pytest.TestReport else "unfinished"
-
-
-class ReportNotes:
-    """Adds to pytest's JUnit report what its cases do not show, such as that the run stopped early."""
-
-    def __init__(self) -> None:
-        self._tests: set[str] = set()
-        self._failures = 0
-        self._interrupted = self._reran = False
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._failures += report.failed
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._tests.add(report.nodeid)
-        self._failures += report.failed
-        self._reran |= report.outcome not in ("passed", "failed", "skipped")
-
-    def pytest_keyboard_interrupt(self) -> None:  # `pytest.exit` comes here too, whatever code it asks for.
-        self._interrupted = True
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    def _add_to_report(self, session: pytest.Session) -> None:
+        """Add to pytest's JUnit report what its cases do not show, such as that the run stopped early."""
         from gate.junit.cases import RERUNS, UNFINISHED
 
-        for writer in session.config.pluginmanager.get_plugins():
+        for writer in self._config.pluginmanager.get_plugins():
             if type(writer).__name__ == "LogXML" and hasattr(writer, "add_global_property"):
                 if why := self._why_unfinished(session):
                     writer.add_global_property(UNFINISHED, why)
@@ -266,12 +190,127 @@ class ReportNotes:
 
     def _why_unfinished(self, session: pytest.Session) -> str | None:
         stopped = session.shouldfail or session.shouldstop
-        if stopped and len(self._tests) < session.testscollected:
+        if stopped and len(self._words) < session.testscollected:
             return f"the run was interrupted before its last test: {stopped}"
         if self._interrupted or session.exitstatus not in _FINISHED:
             return "the run was interrupted"
-        if session.config.getoption("setuponly", False):
+        if self._config.getoption("setuponly", False):
             return "the run only set its tests up"
         if session.testsfailed > self._failures:
             return "a plugin failed the run outside any test, as a coverage threshold does"
-        return session.config.stash.get(_REGRESSED, None)
+        broken = [each.test for each in self._regressions()]
+        return f"this change broke {', '.join(broken)}" if broken else None
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not self._runs_tests() or (self._notices is None and not self._loans and not self._unverified):
+            return
+        from gate.muting.terms import headcount
+        from gate.text import printable
+
+        reports = [each for each in chain(*terminalreporter.stats.values()) if isinstance(each, pytest.TestReport)]
+        tests = {each.nodeid for each in reports} | self._loans.keys()
+        idle = {each.nodeid for each in reports if each.outcome == "skipped" and _word(each) in _IDLE} - {*self._loans}
+        terminalreporter.section("quarantine")
+        terminalreporter.line(headcount(len(tests), len(self._loans), len(idle), "skipped or xfailed"))
+        by_loan: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for test, loan in self._loans.items():
+            by_loan[loan][_IN_SUMMARY.get(self._words[test], self._words[test])] += 1
+        lines = []
+        for (test, left), times in sorted(by_loan.items()):
+            words = ", ".join(f"{n} {word}" if times.total() > 1 else word for word, n in sorted(times.items()))
+            lines.append(f"  {words}: {test} ({left})")
+        lines += [line for each in self._rechecks if each.status != "regression" for line in each.lines]
+        for line in (*lines, *(f"warning: {notice}" for notice in self._notices or ())):
+            terminalreporter.line(printable(line), yellow=True)
+        for error in self._errors():
+            terminalreporter.line(error, red=True, bold=True)
+
+    def _runs_tests(self) -> bool:
+        listings = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+        return not any(self._config.getoption(name, False) for name in listings)
+
+    def _regressions(self) -> list[Recheck]:
+        return [each for each in self._rechecks if each.status == "regression"]
+
+    def _missing_substitutes(self) -> list[str]:
+        from gate.muting.terms import no_stand_in
+
+        return [no_stand_in(substitute, how, test) for (substitute, test), how in self._unverified.items()]
+
+    def _errors(self) -> list[str]:
+        from gate.text import printable
+
+        errors = [f"error: {each}" for each in self._missing_substitutes()]
+        return [printable(line) for line in errors + [line for each in self._regressions() for line in each.lines]]
+
+
+def _word(report: pytest.TestReport) -> str:
+    """What one report says of its test. A subtest's, which is of a subclass, tells only of a failure."""
+    if report.outcome == "skipped" and hasattr(report, "wasxfail"):
+        return "skipped" if report.wasxfail.startswith("[NOTRUN]") else "xfailed"
+    if report.outcome == "passed" and report.when != "call":
+        return "unfinished"
+    if type(report) is not pytest.TestReport and report.outcome in ("passed", "skipped"):
+        return "unfinished"
+    return report.outcome
+
+
+class Naming:
+    """Under `gate run`, puts each test's file and name on its reports, in the process that runs it."""
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        from gate.testid import names_of
+
+        (yield).get_result().quarantine_name = [str(item.path), names_of(item)]
+
+
+class HookedOutcome(Outcome, Naming):
+    """Under `gate run`, writes down what became of each test, in the form that `gate.muting.hooks` reads."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__(config, hears_all=True)
+        self._folder = os.environ.pop("GATE_RUN")  # A test that starts a runner of its own is left alone.
+        self._file = Path(self._folder, f"{uuid.uuid4().hex}.jsonl")
+        self._lines: dict[str, dict[str, Any]] = {}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["GATE_RUN"] = True
+
+    def pytest_collection(self) -> None:
+        self._file.write_text("{", "utf-8")  # If the process dies, `gate run` finds its record cut off.
+
+    def _note(self, report: pytest.TestReport) -> None:
+        super()._note(report)
+        if (test := report.nodeid) not in self._lines:
+            path, _, name = test.partition("::")  # The report of a worker's crash has no name on it.
+            file, name = getattr(report, "quarantine_name", (str(self._config.rootpath / path), name))
+            self._lines[test] = {"runner": "pytest", "file": file, "name": name, "attempts": [], "seconds": 0}
+        line, word = self._lines[test], _word(report)
+        line["seconds"] += report.duration
+        if word not in _WORDS:
+            line["attempts"].append("failed")
+        elif word in ("failed", "xfailed"):
+            line["traceback"] = report.longreprtext
+            line["message"] = getattr(getattr(report.longrepr, "reprcrash", None), "message", report.longreprtext)
+            line["muted"] = self._words[test] == "xfailed" and "muted" in getattr(report, "quarantine", ())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        from gate.muting.pytest_plugin.muting import Choice
+
+        super().pytest_sessionfinish(session)
+        for test, word in self._words.items():
+            self._lines[test]["attempts"].append(_AS_ATTEMPT.get(word, word))
+            self._lines[test]["xfailed"] = word == "xfailed"
+        said = [*self._lines.values(), {"runner": "pytest", "partial": Choice(self._config).is_partial}]
+        said += [{"recheck": each} for each in self._rechecks]
+        said += [{"remark": each} for each in (*self._missing_substitutes(), *(self._notices or ()))]
+        self._file.write_text("".join(f"{json.dumps(line)}\n" for line in said), "utf-8")
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """`gate run` sums up all its runners at the end."""
+
+    def pytest_unconfigure(self) -> None:
+        os.environ["GATE_RUN"] = self._folder

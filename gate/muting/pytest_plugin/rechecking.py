@@ -13,46 +13,43 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gate.errors import GateError
 from gate.muting.terms import RECHECK_VARIABLE, Recheck, recheck_seconds
 from gate.visitor import IS_VISITING, OWN_PYTHON, PYTHON_VARIABLE
 
+if TYPE_CHECKING:
+    import pytest
+
 Muted = tuple[str, str, str]
 """A ledger's file, the test of one of its entries as the ledger spells it, and the test that failed, from the root."""
 
 _TO_CLEAN_UP = 60
-_PATHS = "GATE_TEST_PYTHONPATH"
-"""Takes PYTHONPATH past the other process to its trials. The project's modules must not hide the gate's there."""
 
 
-def rechecked(
-    failures: Mapping[Muted, float], folder: Path, options: Sequence[str], env: Mapping[str, str]
-) -> list[Recheck]:
-    """`failures` has the seconds that each took. `folder`, `options` and `env` are those that pytest started with."""
+def rechecked(failures: Mapping[Muted, float], config: pytest.Config, env: Mapping[str, str]) -> list[Recheck]:
+    """`failures` has the seconds that each took, and `env` the variables that pytest started with."""
 
     def unchecked(why: str) -> list[Recheck]:
         return [Recheck(test, "unchecked", why) for _, _, test in failures]
 
+    folder = config.invocation_params.dir
+    options = options_in(config.invocation_params.args, config.getoption("file_or_dir"), folder)
+    paths, addopts = env.get("PYTHONPATH", ""), f"{env.get('PYTEST_ADDOPTS', '')} {shlex.join(options)}"
     try:
-        seconds = recheck_seconds(env)
-    except GateError as error:
-        return unchecked(str(error))
-    if not seconds:
-        return unchecked(f"{RECHECK_VARIABLE} is 0")
-    paths = "" if IS_VISITING else env.get("PYTHONPATH", "")
-    addopts = f"{env.get('PYTEST_ADDOPTS', '')} {shlex.join(options)}"
-    try:
+        if not (seconds := recheck_seconds(env)):
+            return unchecked(f"{RECHECK_VARIABLE} is 0")
         done = subprocess.run(
-            [OWN_PYTHON, "-m", __name__, folder, sys.executable],
+            [OWN_PYTHON, "-m", __name__, folder, sys.executable, paths],
             input=json.dumps([[*each, took] for each, took in failures.items()]).encode(),
             capture_output=True,
-            cwd=Path(__file__).parents[3],  # In the project's folder, its modules could hide ours.
-            env={**env, "PYTEST_ADDOPTS": addopts, "PYTHONPATH": paths, _PATHS: env.get("PYTHONPATH", "")},
+            cwd=Path(__file__).parents[3],  # The project's folder, or its PYTHONPATH, could hide our modules.
+            env={**env, "PYTEST_ADDOPTS": addopts, "PYTHONPATH": "" if IS_VISITING else paths},
             timeout=seconds + _TO_CLEAN_UP,
         )
         return [Recheck(*fields) for fields in json.loads(done.stdout.splitlines()[-1])]
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except (GateError, OSError, subprocess.TimeoutExpired) as error:
         return unchecked(str(error))
     except (ValueError, IndexError):
         return unchecked(f"the recheck failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
@@ -84,14 +81,14 @@ def _leads_out(word: str) -> bool:
     return any(os.path.isabs(part) or part.startswith(("..", "~", "$")) for part in (value, value.partition(":")[2]))
 
 
-def _main() -> None:
+def _main(folder: str, python: str, paths: str) -> None:
     from gate.ledger import disk
     from gate.muting.hooks import Line
     from gate.muting.recheck import recheck
     from gate.muting.verdict import MutedFailure
 
-    os.chdir(sys.argv[1])
-    os.environ.update({PYTHON_VARIABLE: sys.argv[2], "PYTHONPATH": os.environ.pop(_PATHS)})
+    os.chdir(folder)
+    os.environ.update({PYTHON_VARIABLE: python, "PYTHONPATH": paths})
     failures, cwd = [], Path.cwd()
     for file, listed, test, seconds in json.load(sys.stdin):
         ledger = disk.load(Path(file))
@@ -101,4 +98,4 @@ def _main() -> None:
 
 
 if __name__ == "__main__":
-    _main()
+    _main(*sys.argv[1:])
