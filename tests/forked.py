@@ -24,10 +24,10 @@ from tests import fork_server
 READ_AT_START = ("PYTHON", "LANG", "LC_", "GIT_PYTHON", "COVERAGE")
 # The lab tries the same few values of these in every test, so each is worth a server.
 VARIED = ("PYTHONHASHSEED", "PYTHONUTF8", "LC_ALL")
-# A proof or a triage counts up from the default hash seed, and the matrix draws from it. Under any other, such as a
-# replay draws anew each time, a fork has the variable as it was given, and orders its sets as one of these would.
+# The default hash seed, and the first that the matrix draws. Under any other, such as a replay draws anew each time, a
+# fork has the variable as it was given, and orders its sets as one of these would.
 _drawn = random.Random(1)
-HASH_SEEDS = (*range(1, 6), *(_drawn.randrange(1, 2**32) for _ in range(6)))
+HASH_SEEDS = (1, *(_drawn.randrange(1, 2**32) for _ in range(6)))
 # All of the gate is imported beforehand, but for what runs inside pytest, and what the `otel` extra is needed for.
 NOT_PRELOADED = {"child", "pin", "pytest_plugin", "otel"}
 LIBRARIES = ("filelock", "git", "psutil", "tomlkit", "unittest.mock", "yaml")

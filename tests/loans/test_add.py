@@ -91,6 +91,12 @@ def test_each_cause_is_recorded_with_its_conditions(project, fake_runner, cause)
         assert matrix["failures"] > 0 and matrix.get("culprits") == conditions.get("culprits")
 
 
+def test_a_test_that_the_matrix_finds_broken_is_not_written(project, fake_runner):
+    fake_runner.fails = lambda trial: TEST in trial.subjects
+    assert "is broken" in lend(project).gate(*ADD, "--runs=2", code=1).stderr
+    assert project.git("status", "--porcelain") == ""
+
+
 def test_a_cause_that_no_plain_command_shows_is_recorded_as_a_suspicion(project):
     only_in_the_lab = "if 'gate.lab.runners.pytest.child.collection' in sys.modules: fees.FREE = True"
     files = checking(only_in_the_lab, CULPRIT, above="import sys") | flaking(RIGHT + "assert not hasattr(fees, 'FREE')")
@@ -102,12 +108,11 @@ def test_a_cause_that_no_plain_command_shows_is_recorded_as_a_suspicion(project)
 @pytest.mark.parametrize(
     ("files", "flags", "reason"),
     [
-        (flaking("assert late_fee(2) == 51"), ["--runs=2"], "is broken"),
         (flaking("assert late_fee(2) == 51"), ["--runs=2", "--attribution=a race"], "is broken"),
         (checking("assert late_fee(2) == late_fee(2)"), ["--attribution=order"], "cannot fail"),
         (checking("fees.DAILY = 0", CULPRIT), ["--runs=2"], "shares the cause of the flake (order)"),
     ],
-    ids=["broken", "broken-with-a-cause", "tautology", "same-cause"],
+    ids=["broken-with-a-cause", "tautology", "same-cause"],
 )
 def test_what_trials_refuse_is_not_written(project, files, flags, reason):
     assert reason in lend(project, files).gate(*ADD, *flags, code=1).stderr
