@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -143,6 +143,10 @@ def covers(wide: str, narrow: str) -> bool:
     if MARK in wide and any(stands_for(wide, each) for each in enclosing(narrow)):
         return True
     return narrow.startswith(wide) and wide in enclosing(narrow)
+
+
+def is_covered(test: str, wider: Iterable[str]) -> bool:
+    return any(covers(each, test) for each in wider)
 
 
 def overlaps(one: str, other: str) -> bool:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple, TypeVar
 
 from gate.errors import GateError
 from gate.lab.trial import Result, Trial
 
+T = TypeVar("T")
 BUDGET_RAN_OUT = "the budget ran out"
 
 
@@ -51,6 +54,11 @@ class Budget:
 
     def at_least(self, seconds: float) -> Budget:
         return self if self.left >= seconds else Budget.of(seconds)
+
+
+def by_turns(parts: Iterable[Iterable[T]]) -> list[T]:
+    """The first of each part, then the second of each, and so on. As many as there is time for are a fair sample."""
+    return [item for row in zip_longest(*parts) for item in row if item is not None]
 
 
 class Limits(NamedTuple):

@@ -24,7 +24,7 @@ from gate.lab.shell import Step
 from gate.lab.trial import Collection, Result, Run, Trial, files_of
 from gate.lab.workspace.confinement import NeedsToWrite, refusals_in
 from gate.lab.workspace.pool import Edits, LabFolder, Project, Workspaces
-from gate.testid import covers, file_of, function_of
+from gate.testid import covers, file_of, function_of, is_covered
 from gate.text import some
 
 # Told the stage, the steps done in it, and how many there may be.
@@ -288,7 +288,7 @@ class Session:
             passed = [run.test for run in result.runs if run.outcome == "passed"] if may_skip_some else []
             excused = [wide for wide in trial.subjects if any(covers(wide, test) for test in passed)]
             for run in result.runs:
-                if run.outcome == "skipped" and not any(covers(wide, run.test) for wide in excused):
+                if run.outcome == "skipped" and not is_covered(run.test, excused):
                     raise Unsteady(f"{self.project.shown(run.test)} is skipped or xfailed: {run.message}")
             if not self.observed(trial, result):
                 raise Unsteady("did not run")

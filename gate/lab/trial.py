@@ -10,7 +10,9 @@ from gate.evidence.failure import Failure, Place
 from gate.lab.conditions.condition import Condition, Conditions
 from gate.lab.conditions.delay import Pause
 from gate.lab.conditions.startup import Shuffle
-from gate.testid import file_of, parse_id
+from gate.testid import file_of, is_under, parse_id
+
+Ids = tuple[str, ...]
 
 
 class Trial(NamedTuple):
@@ -70,6 +72,12 @@ class Trial(NamedTuple):
 
 def files_of(tests: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(file_of, tests)))
+
+
+def with_own_file(scope: Ids, *tests: str) -> Ids:
+    """The scope, with the tests' own files added if it lacks them: a test has to be collected with the others."""
+    lacking = [file for file in files_of(tests) if scope and not any(is_under(file, path) for path in scope)]
+    return (*scope, *lacking)
 
 
 class Run(NamedTuple):

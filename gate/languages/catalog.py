@@ -67,6 +67,11 @@ def is_go_test(path: str) -> bool:
     return path.endswith("_test.go")
 
 
+def pytest_collects(path: str) -> bool:
+    """Whether pytest, or one of its plugins, finds tests in this kind of file."""
+    return path.endswith((".py", ".pyx", ".rst", ".txt", ".md", ".ipynb", ".yml", ".yaml", ".feature", ".robot"))
+
+
 def is_component(path: str) -> bool:
     """Whether this file has JavaScript among its markup. It is not parsed, so it is guarded whole and never mutated."""
     return path.endswith((".vue", ".svelte"))

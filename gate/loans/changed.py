@@ -13,9 +13,9 @@ from gate.lab.budget import Budget
 from gate.lab.causes import BROKEN, TIMING
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.screening import Screening
-from gate.lab.diagnose.search import with_own_file
 from gate.lab.runners.catalog import family_of, project_of
 from gate.lab.session import Session, Settings
+from gate.lab.trial import with_own_file
 from gate.lab.workspace.pool import Edits, Project
 from gate.rules.rule import RuleContext
 from gate.testid import covers, file_of, is_pytests
@@ -48,7 +48,7 @@ def screen(
                     raise
                 untested[str(error), error.help] += own
                 continue
-            others = tuple(dict.fromkeys(path for test in own for path in with_own_file(scope, test)))
+            others = with_own_file(scope, *own)
             subjects = list(_subjects(session, context, own, untested))
             screening = Screening(session, subjects, others, context.listed.covering)
             screening.run()

@@ -27,10 +27,11 @@ from gate.files import write_whole
 from gate.lab.causes import BROKEN, NONDETERMINISTIC, UNCONFIRMED, UNREPRODUCED
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.record import Recorded
-from gate.lab.diagnose.search import diagnose, with_command, with_own_file
+from gate.lab.diagnose.search import diagnose, with_command
 from gate.lab.python import python_for
 from gate.lab.recorded import matrix_table, spelled_from
 from gate.lab.session import Session
+from gate.lab.trial import with_own_file
 from gate.ledger.disk import top_of
 from gate.ledger.model import NAME
 from gate.loans.study import Study

@@ -17,9 +17,9 @@ from gate.lab import recorded
 from gate.lab.causes import cause_named
 from gate.lab.conditions.delay import Delay
 from gate.lab.diagnose.diagnosis import Diagnosis
-from gate.lab.diagnose.search import diagnose, with_command, with_own_file
+from gate.lab.diagnose.search import diagnose, with_command
 from gate.lab.session import Session
-from gate.lab.trial import Trial
+from gate.lab.trial import Trial, with_own_file
 from gate.ledger.disk import gate_command, relative
 from gate.ledger.editing import remove_entry
 from gate.ledger.model import Entry

@@ -14,7 +14,6 @@ from gate.errors import GateError
 from gate.lab import recorded
 from gate.lab.budget import Budget, OutOfTime
 from gate.lab.causes import BRITTLE, cause_named, reseeded
-from gate.lab.diagnose.search import with_own_file
 from gate.lab.runners.catalog import KNOWN
 from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session, Unsteady
@@ -41,7 +40,7 @@ from gate.lab.substitutes.mutation import (
     where_it_passes,
 )
 from gate.lab.substitutes.prove import Proof, Ranking, passes_in_suite, prove, rank
-from gate.lab.trial import Trial
+from gate.lab.trial import Trial, with_own_file
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.languages.mutants import can_mutate, can_trace
 from gate.ledger import schema

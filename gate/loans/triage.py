@@ -13,12 +13,12 @@ from typing import Literal, NamedTuple
 from gate.errors import GateError
 from gate.evidence.observation import Observation, Tally
 from gate.evidence.stats import LEAST
-from gate.lab.budget import BUDGET_RAN_OUT, Budget, OutOfTime
+from gate.lab.budget import BUDGET_RAN_OUT, Budget, OutOfTime, by_turns
 from gate.lab.causes import reseeded
 from gate.lab.runners.catalog import preset_for, project_of
 from gate.lab.runners.runner import meant_by
 from gate.lab.session import Session, Settings
-from gate.lab.trial import FAILURES, Collection, Result, Trial
+from gate.lab.trial import FAILURES, Collection, Result, Trial, with_own_file
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.lab.workspace.pool import Project
 from gate.languages.marks import other_platform
@@ -231,7 +231,7 @@ class _Rota:
         by_test = {test: self._cases(test, *found[file_of(test)]) for test in tests}
         self._by_test.update(by_test)
         # The first case of every test comes before the second of any.
-        cases = [case for row in itertools.zip_longest(*by_test.values()) for case in row if case]
+        cases = by_turns(by_test.values())
         budget = self._session.budget
         self._first_runs(cases, budget, self._session.settings.jobs)
         self._first_runs(cases, budget.share(0.5) if any(case.alone.runs for case in cases) else budget)
@@ -348,10 +348,9 @@ class _Rota:
         if not steady or session.budget.is_spent:
             return
         session.settings.progress("after the other tests", 0, None)
-        files = [file for file in dict.fromkeys(map(file_of, steady)) if not any(is_under(file, p) for p in scope)]
-        collect = (*scope, *files) if scope else ()
+        collect = with_own_file(scope, *steady)
         try:
-            for trial in self._orders(Trial(tuple(steady), collect, (), session.usual), files if scope else []):
+            for trial in self._orders(Trial(tuple(steady), collect, (), session.usual), collect[len(scope) :]):
                 for run in session.run(trial).runs:
                     if run.test in steady and run.outcome != "skipped":
                         case = steady[run.test]

@@ -12,11 +12,10 @@ from gate.errors import GateError, Refusal
 from gate.judge import findings_of
 from gate.lab.budget import OutOfTime
 from gate.lab.causes import LOAD, TIMING, cause_named
-from gate.lab.diagnose.search import with_own_file
 from gate.lab.session import Session
 from gate.lab.substitutes.coverage import definitions_in
 from gate.lab.substitutes.mutation import Checked, Fates
-from gate.lab.trial import Trial
+from gate.lab.trial import Trial, with_own_file
 from gate.lab.workspace.pool import Edits
 from gate.languages.checks import Body
 from gate.languages.mutants import Mutant, mutants_of

@@ -24,9 +24,9 @@ from gate.lab.diagnose.record import Recorded
 from gate.lab.diagnose.unexplained import unexplained, why_it_turned
 from gate.lab.session import Session, skipped_here
 from gate.lab.shell import spelled
-from gate.lab.trial import Trial
+from gate.lab.trial import Trial, with_own_file
 from gate.ledger import disk
-from gate.testid import covers, file_of, is_under
+from gate.testid import covers, file_of
 
 _LONGEST_COMMAND = 100_000
 _MOST_TRIES = 300
@@ -94,13 +94,6 @@ SEARCHES = (
 )
 CELLS = tuple(dict.fromkeys(("solo", *(search.cell for search in SEARCHES if not search.instead_of))))
 """The rows of the matrix under a runner that can run every search."""
-
-
-def with_own_file(scope: tuple[str, ...], test: str) -> tuple[str, ...]:
-    """The scope, with the test's own file added if it lacks that: the test has to be collected with the others."""
-    file = file_of(test)
-    holds_it = not scope or any(is_under(file, path) for path in scope)
-    return scope if holds_it else (*scope, file)
 
 
 def diagnose(

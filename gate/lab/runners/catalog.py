@@ -12,7 +12,7 @@ from gate.lab.runners.javascript import JAVASCRIPT
 from gate.lab.runners.pytest.runner import PYTEST, PytestRunner
 from gate.lab.runners.runner import Family, Harness, Preset, Runner
 from gate.lab.workspace.pool import Project, Workspaces
-from gate.languages.catalog import PYTHON, language_of
+from gate.languages.catalog import PYTHON, language_of, pytest_collects
 from gate.ledger import disk
 from gate.ledger.disk import file_by_any_ledger, file_nearby, path_in
 from gate.ledger.model import MAX_BYTES
@@ -35,8 +35,6 @@ _NAMES = [name for family in FAMILIES for name in family.names]
 KNOWN = f"{', '.join(_NAMES[:-1])} or {_NAMES[-1]}"
 """For messages, as in `not a test of {KNOWN}`."""
 
-_BY_PLUGINS = (".py", ".pyx", ".rst", ".txt", ".md", ".ipynb", ".yml", ".yaml", ".feature", ".robot")
-"""pytest and its plugins collect these."""
 _TEST_FOLDERS = {"test", "tests", "testing"}
 
 
@@ -50,7 +48,7 @@ def preset_for(project: Project, file: str) -> Preset | None:
         from gate.lab.runners.command import Command
 
         return Command(project, project.table)
-    if file.endswith(_BY_PLUGINS) or not is_source_path(file):
+    if pytest_collects(file) or not is_source_path(file):
         return None
     if preset := family_of(file).preset(project, file):
         return preset

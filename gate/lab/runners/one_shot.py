@@ -13,9 +13,10 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from gate.errors import GateError
@@ -28,21 +29,21 @@ from gate.lab.runners.runner import (
     Ended,
     Preset,
     ProcessJob,
+    Runner,
     Site,
     UnknownTest,
     meant_by,
 )
 from gate.lab.shell import Step
-from gate.lab.trial import FAILURES, Collection, Result, Run, Seen, Trial, files_of
+from gate.lab.trial import FAILURES, Collection, Ids, Result, Run, Seen, Trial, files_of
 from gate.lab.workspace import processes
 from gate.lab.workspace.confinement import restricted
 from gate.lab.workspace.copy import is_file, remove_tree, walk
-from gate.lab.workspace.pool import Workspaces, environment
+from gate.lab.workspace.pool import Lane, Workspaces
 from gate.selection.suite import scan
-from gate.testid import covers, enclosing, file_of, is_under, overlaps
+from gate.testid import covers, enclosing, file_of, is_covered, is_under, overlaps
 from gate.text import some
 
-Ids = tuple[str, ...]
 _UNDER_LOAD = (sys.executable, "-m", "gate.lab.load")
 _SEEDS = 16
 _LEAST_TO_START = 2.0
@@ -50,7 +51,6 @@ _TIMED_REPEATS = 10
 """Only a quick test is run in larger batches than this."""
 _LEAST_TRACED = 6
 """Each test is traced in a process of its own, so `within` alone would leave too few to choose from."""
-_MOST_OUTPUT = 20_000
 _SECONDS_TO_FINISH = 2.0
 """For a run that the budget ends, and again for one that was interrupted."""
 _POLL_SECONDS = 0.02
@@ -60,12 +60,12 @@ _MAP_REPEATS = 100
 _MOST_READ = 64 << 20
 
 
-class OneShot:
+class OneShot(Runner):
     def __init__(self, workspaces: Workspaces, preset: Preset, lift: Sequence[str]) -> None:
         self.name, self.can, self.forks = preset.name, preset.can, False
         self._workspaces, self._preset, self._lift = workspaces, preset, tuple(lift)
         self._lifted = cache(self._without_marks)
-        self._lanes: dict[int, Lane] = {}
+        self._lanes: dict[int, PresetLane] = defaultdict(lambda: PresetLane(workspaces, preset.caches))
         self._collections: dict[Ids, Collection] = {}
         self._collecting = threading.Lock()
         self._ordered: dict[ProcessJob, ProcessJob] = {}
@@ -74,17 +74,8 @@ class OneShot:
         self._build = self._start = 0.0
         """The seconds of the first collection, which compiled what it had to, and those of the quickest run."""
 
-    def usual(self, seed: int) -> Conditions:
-        return Conditions()
-
-    def prepare(self, paths: Ids | None, usual: Conditions) -> None:
-        pass
-
     def collect(self, paths: Ids, usual: Conditions, limits: Limits) -> Collection:
         return self._collection(paths, 0, limits)
-
-    def why_not(self, trial: Trial) -> str | None:
-        return self.can.why_not(self.name, trial)
 
     def run(self, trial: Trial, usual: Conditions, lane: int, limits: Limits) -> Result:
         if trial.cover:
@@ -102,13 +93,10 @@ class OneShot:
         (job,) = self._jobs(trial)
         yield [self._step(each) for each in (*self._elsewhere(trial, job), self._ordered.get(job, job))]
 
-    def prepare_command(self, steps: Sequence[Step], subjects: Sequence[str]) -> None:
-        pass
-
     def run_command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
+        lane = self._lanes[0]
         for _ in range(tries):
-            lane = self._lane(0)
-            lane.reset({})
+            lane.begin({})
             for step in steps:
                 runs, output = self._execute(lane, step, limits.collecting, limits)
             result = Result(self._own(runs, subjects), output=output)
@@ -163,7 +151,10 @@ class OneShot:
         jobs = []
         for group in dict.fromkeys(map(self._group, own)):
             fellows = self._collections[group,].tests if trial.together else ()
-            wanted = [test for test in fellows if test not in self._crashing and _in_scope(test, trial.collect)]
+            in_scope = [
+                test for test in fellows if any(is_under(file_of(test), path) for path in trial.collect or [""])
+            ]
+            wanted = [test for test in in_scope if test not in self._crashing]
             tests = dict.fromkeys(test for test in (*others, *wanted, *own) if self._group(test) == group)
             jobs.append(ProcessJob(tuple(tests), trial.conditions, times))
         return jobs
@@ -221,9 +212,11 @@ class OneShot:
         self._start = min(self._start, time.monotonic() - started)
         at = next(at for at, run in enumerate(last) if any(overlaps(test, run.test) for test in own))
         asked = (*job.tests, *(test for each in earlier_jobs for test in each.tests))
-        ran = [run for run in (*runs, *last) if run.outcome != "skipped" and any(covers(t, run.test) for t in asked)]
+        ran = [run for run in (*runs, *last) if run.outcome != "skipped" and is_covered(run.test, asked)]
         names = {run.test for run in ran}
-        failed = {run.test: run.outcome for run in ran if run.outcome in FAILURES and _covered(run.test, trial.before)}
+        failed = {
+            run.test: run.outcome for run in ran if run.outcome in FAILURES and is_covered(run.test, trial.before)
+        }
         seen = Seen(
             spawned=False,  # Whatever it starts finds the copy, as it does itself.
             earlier=_outermost([run.test for run in (*runs, *last[:at]) if run.test in names], own),
@@ -238,7 +231,7 @@ class OneShot:
         found: dict[int, Run] = {}
         for subject in subjects:
             meant = self._meant([subject])
-            failed = {at for at, run in enumerate(runs) if run.outcome in FAILURES and _covered(run.test, meant)}
+            failed = {at for at, run in enumerate(runs) if run.outcome in FAILURES and is_covered(run.test, meant)}
             own = failed | {at for at, run in enumerate(runs) if run.test in meant}
             # A parent may end before it comes to its subtest.
             parents = {parent for test in meant for parent in _parents(test)}
@@ -258,7 +251,7 @@ class OneShot:
                 for result in self._results(one, lane, limits):
                     runs, output = [*runs, *result.runs], result.output
                     if result.failed is not None:
-                        for path, numbers in self._preset.lines(self._lane(lane).site(limits)).items():
+                        for path, numbers in self._preset.lines(self._lanes[lane].site(limits)).items():
                             lines.setdefault(test, {}).setdefault(path, set()).update(numbers)
             except UnknownTest:
                 if trial.subjects:
@@ -272,27 +265,22 @@ class OneShot:
         return Step({**variables, **step.variables}, (*_UNDER_LOAD, str(load.load), *step.argv) if load else step.argv)
 
     def _execute(
-        self, lane: Lane, step: Step, seconds: float, limits: Limits, *, cover: bool = False, warm: bool = False
+        self, lane: PresetLane, step: Step, seconds: float, limits: Limits, *, cover: bool = False, warm: bool = False
     ) -> tuple[list[Run], str]:
         """The runs, and the end of what was printed."""
-        site, at = lane.site(limits), (len(_UNDER_LOAD) + 1) * (tuple(step.argv[: len(_UNDER_LOAD)]) == _UNDER_LOAD)
+        site = lane.site(limits)
+        at = len(_UNDER_LOAD) + 1 if tuple(step.argv[: len(_UNDER_LOAD)]) == _UNDER_LOAD else 0
         lane.clear_scratch()
         watched = self._preset.watched(site, step._replace(argv=step.argv[at:]), cover=cover)
         whole = watched._replace(argv=(*step.argv[:at], *watched.argv))
         program, request = (warm and self._preset.warm(whole)) or (whole, None)
         ended = lane.run(program, seconds, limits.budget, request)
-        return self._preset.outcomes(site, ended), lane.shown((ended.stdout + ended.stderr)[-_MOST_OUTPUT:])
+        return self._preset.outcomes(site, ended), lane.shown(ended.stdout + ended.stderr)
 
-    def _lane(self, lane: int) -> Lane:
-        if lane not in self._lanes:
-            self._lanes[lane] = Lane(self._workspaces, self._preset.caches)
+    def _reset(self, lane: int, trial: Trial | None = None) -> PresetLane:
+        lifted = {path: text for path in files_of(self._lift) if (text := self._lifted(path))}
+        self._lanes[lane].begin(lifted, trial)
         return self._lanes[lane]
-
-    def _reset(self, lane: int, trial: Trial | None = None) -> Lane:
-        files = {path: text for path in map(file_of, self._lift) if (text := self._lifted(path))}
-        mutated = dict([trial.mutant]) if trial and trial.mutant else {}
-        self._lane(lane).reset(files | mutated, confined=bool(trial and trial.confined))
-        return self._lane(lane)
 
     def _without_marks(self, path: str) -> str | None:
         own = [test for test in self._lift if file_of(test) == path]
@@ -301,10 +289,6 @@ class OneShot:
             marks = [mark for test in scan(path, content) for mark in test.silencing_marks]
             self._workspaces.confined |= not marks or any(mark.effect != "retry" for mark in marks)
         return text
-
-
-def _covered(test: str, wider: Sequence[str]) -> bool:
-    return any(covers(each, test) for each in wider)
 
 
 def _outermost(tests: Sequence[str], subjects: Sequence[str]) -> Ids:
@@ -319,30 +303,25 @@ def _parents(test: str) -> list[str]:
     return [each for each in enclosing(test) if test.startswith(f"{each}/")]
 
 
-def _in_scope(test: str, paths: Ids) -> bool:
-    return not paths or any(is_under(file_of(test), path) for path in paths)
-
-
-class Lane:
+class PresetLane(Lane):
     """A copy of the tree, in which one program runs at a time. Even a confined one may write to `caches`."""
 
     def __init__(self, workspaces: Workspaces, caches: Sequence[str]) -> None:
-        self._workspaces, self._workspace = workspaces, workspaces.new()
-        self._scratch, self._cache = self._workspace.home / "scratch", self._workspace.home / "cache"
+        super().__init__(workspaces)
+        self._scratch, self._cache = self.home / "scratch", self.home / "cache"
         self._cache.mkdir()
-        self._writable = [*workspaces.writable(self._workspace), *caches]
-        self._is_confined, self._edits = False, 0
+        self._caches, self._edits = caches, 0
         self._warm: dict[str, tuple[subprocess.Popen[bytes], int]] = {}
         """The programs that wait for another request, by how they were started, and how many each has had."""
-        self._old_files = {(status.st_size, status.st_mtime_ns) for _, status in walk(self._workspace.home)}
+        self._old_files = {(status.st_size, status.st_mtime_ns) for _, status in walk(self.home)}
 
-    def reset(self, files: Mapping[str, str], *, confined: bool = False) -> None:
-        """Put the copy back as it was, but for these files."""
-        self._is_confined = confined or self._workspaces.confined
-        self._edits = hash(frozenset(files.items()))
-        self._workspaces.reset(self._workspace, confined=confined)
-        for path, text in files.items():
-            self._workspace.overwrite(path, text)
+    def begin(self, lifted: Mapping[str, str], trial: Trial | None = None) -> None:
+        """Put the copy back for a trial, with these versions of the test files."""
+        self.reset(trial)
+        mutated = dict([trial.mutant]) if trial and trial.mutant else {}
+        for path in lifted.keys() - mutated.keys():
+            self.overwrite(path, lifted[path])
+        self._edits = hash(frozenset({**lifted, **mutated}.items()))
         self.clear_scratch()
 
     def clear_scratch(self) -> None:
@@ -350,24 +329,19 @@ class Lane:
         self._scratch.mkdir()
 
     def site(self, limits: Limits) -> Site:
-        def run(step: Step) -> Ended:
-            return self.run(step, limits.collecting, limits.budget)
-
-        return Site(self._workspace.tree, self._workspaces.project.folder, self._scratch, self._cache, run, self._edits)
-
-    def shown(self, output: str) -> str:
-        return output.replace(f"{self._workspace.tree}{os.sep}", "").strip()
+        run = partial(self.run, seconds=limits.collecting, budget=limits.budget)
+        return Site(self.tree, self.workspaces.project.folder, self._scratch, self._cache, run, self._edits)
 
     def run(self, step: Step, seconds: float, budget: Budget, request: Sequence[str] | None = None) -> Ended:
         """Run a program. One that has to stop early is interrupted as by Ctrl-C, and only then killed.
 
         With a `request` it is a preset's `warm` program, which is left running for the next.
         """
-        home, interrupts, began = self._workspace.home, self._workspaces.interrupts, time.time()
+        home, interrupts, began = self.home, self.workspaces.interrupts, time.time()
         out, err, done = home / "stdout", home / "stderr", self._scratch / "done"
         for file in (out, err):
             file.write_bytes(b"")
-        key = ascii((step, self._is_confined))
+        key = ascii((step, self.is_confined))
         process, runs = self._warm.pop(key, (None, 0))
         if process is None or process.poll() is not None:
             started = step._replace(variables={**step.variables, "GATE_LAB_DONE": str(done)})
@@ -409,20 +383,15 @@ class Lane:
         """
         old = {
             name: (status.st_size, status.st_mtime_ns)
-            for name, status in self._workspace.written().items()
-            if is_file(status) and status.st_mtime < began - 1 and name not in self._workspace.pristine
+            for name, status in self.written().items()
+            if is_file(status) and status.st_mtime < began - 1 and name not in self.pristine
         }
-        self._workspaces.outside.keep(self._workspace.home, [name for name in old if old[name] not in self._old_files])
+        self.workspaces.outside.keep(self.home, [name for name in old if old[name] not in self._old_files])
         self._old_files.update(old.values())
 
     def _start(self, step: Step, out: Path, err: Path, stdin: int) -> subprocess.Popen[bytes]:
-        project, name = self._workspaces.project, step.argv[0]
-        folder = self._workspace.tree / project.folder
-        env = (
-            environment(self._workspaces, self._workspace)
-            | {"PWD": str(folder), "NO_COLOR": "1"}
-            | dict(step.variables)
-        )
+        name, folder = step.argv[0], self.folder
+        env = {**self.environment(), "PWD": str(folder), "NO_COLOR": "1", **step.variables}
         program = shutil.which(folder / name if os.path.dirname(name) else name, path=env.get("PATH"))
         argv = [program or name, *step.argv[1:]]
 
@@ -433,7 +402,7 @@ class Lane:
                 )
 
         try:
-            return restricted(self._writable, start) if self._is_confined else start()
+            return restricted([*self.writable, *self._caches], start) if self.is_confined else start()
         except (OSError, ValueError) as error:
             raise GateError(f"{name} cannot be started: {error}", "make that command work here first") from None
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gate.errors import GateError
 from gate.lab.budget import Limits
@@ -20,7 +20,10 @@ from gate.lab.shell import Step
 from gate.lab.trial import Collection, Result, Run, Trial
 from gate.lab.workspace.pool import Project
 from gate.languages.catalog import Language
-from gate.testid import covers, is_pytests
+from gate.testid import covers, is_pytests, parse_id
+
+if TYPE_CHECKING:
+    from gate.languages.model import Mark, Outline
 
 TRIPPED = b"'gate check --wake is making sure that this file is loaded'"
 Collections = Callable[[tuple[str, ...]], Collection]
@@ -52,21 +55,6 @@ class Abilities(NamedTuple):
     mix: bool = False
     """It runs a test `among` or `together` with others, in an order of its own choosing."""
 
-    def why_not(self, name: str, trial: Trial) -> str | None:
-        """Why the runner of this name cannot run a trial. None if it can."""
-        if (trial.cover or trial.mutant) and not self.trace:
-            return f"{name} gives no coverage"
-        if (trial.together or trial.among) and not self.mix:
-            return f"{name} runs one test at a time"
-        if (trial.observe or trial.halt or trial.stifle or trial.put_back) and not self.watch:
-            return f"the gate cannot look inside {name}"
-        if (trial.times > 1 or trial.conditions.get(Repeats)) and not self.repeat:
-            return f"{name} cannot run a test twice in one process"
-        for each in trial.conditions:
-            if not self.vary(type(each)):
-                return f"{name} has no setting for `{next(iter(each.as_table()))}`"
-        return None
-
 
 def varying(*kinds: type[Condition]) -> Callable[[type[Condition]], bool]:
     """A preset's `vary`: these kinds, and those that `OneShot` can put any program under."""
@@ -86,15 +74,29 @@ class Runner(Protocol):
 
     def usual(self, seed: int) -> Conditions:
         """What every trial holds still, such as Python's two seeds."""
+        return Conditions()
 
     def prepare(self, paths: tuple[str, ...] | None, usual: Conditions) -> None:
         """Get ready, in the background, to collect these paths; or with None, for trials in new processes."""
+        return
 
     def collect(self, paths: tuple[str, ...], usual: Conditions, limits: Limits) -> Collection:
         """The tests under these paths, or all of them."""
 
     def why_not(self, trial: Trial) -> str | None:
-        """Why it cannot run this trial."""
+        """Why it cannot run this trial. None if it can."""
+        if (trial.cover or trial.mutant) and not self.can.trace:
+            return f"{self.name} gives no coverage"
+        if (trial.together or trial.among) and not self.can.mix:
+            return f"{self.name} runs one test at a time"
+        if (trial.observe or trial.halt or trial.stifle or trial.put_back) and not self.can.watch:
+            return f"the gate cannot look inside {self.name}"
+        if (trial.times > 1 or trial.conditions.get(Repeats)) and not self.can.repeat:
+            return f"{self.name} cannot run a test twice in one process"
+        for each in trial.conditions:
+            if not self.can.vary(type(each)):
+                return f"{self.name} has no setting for `{next(iter(each.as_table()))}`"
+        return None
 
     def run(self, trial: Trial, usual: Conditions, lane: int, limits: Limits) -> Result:
         """Trials in different lanes may run at the same time."""
@@ -106,6 +108,7 @@ class Runner(Protocol):
 
     def prepare_command(self, steps: Sequence[Step], subjects: Sequence[str]) -> None:
         """Get ready, in the background, to run this command."""
+        return
 
     def run_command(self, steps: Sequence[Step], tries: int, subjects: Sequence[str], limits: Limits) -> Result:
         """Run a command as a user would, up to `tries` times, until a subject fails."""
@@ -278,3 +281,12 @@ class Family(NamedTuple):
     """Given the folder and the command of `gate run`, the variables that bring a muting hook into these runners."""
     tripwire: Callable[[bytes], bytes] = lambda content: b"throw new Error(%s);\n" % TRIPPED
     """Given a source file, one that fails whatever loads or compiles it."""
+
+
+def silencing_marks(language: Language, path: str, outline: Outline, tests: Sequence[str]) -> list[Mark]:
+    """The marks that a preset has to lift from these tests of a file. An id may stand for the whole file."""
+    marks: list[Mark] = []
+    for _, names, params in map(parse_id, tests):
+        found = [language.parser.find(path, outline, names, params, None)] if names else outline.tests.values()
+        marks += [mark for each in found for mark in each.marks if mark.silences]
+    return marks

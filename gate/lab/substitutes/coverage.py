@@ -5,7 +5,6 @@ A `survey` of the other tests shows which of it only the flaky test checks, and 
 
 from __future__ import annotations
 
-import itertools
 import random
 import re
 from collections import Counter, defaultdict
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.evidence.failure import Place
-from gate.lab.budget import Budget
+from gate.lab.budget import Budget, by_turns
 from gate.lab.causes import reseeded
 from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session, skipped_here
@@ -24,7 +23,7 @@ from gate.languages.catalog import is_compiled
 from gate.languages.constants import constants_read
 from gate.languages.mutants import by_definition, can_trace
 from gate.selection.suite import is_test_file
-from gate.testid import covers, file_of, function_of, is_pytests
+from gate.testid import covers, file_of, function_of, is_covered, is_pytests
 from gate.text import count
 
 Lines = dict[str, set[int]]
@@ -81,9 +80,9 @@ def executed_by(session: Session, trial: Trial) -> Executed:
         if result.failed is None and result.runs:
             raise skipped_here(session.project.shown(result.runs[0].test), result.runs[0].message)
         by_test = lines_by_test(result)
-        parts += [lines for test, lines in by_test.items() if _is_among(test, trial.subjects)]
+        parts += [lines for test, lines in by_test.items() if is_covered(test, trial.subjects)]
         loaded.update(filter(_is_code, result.seen.loaded))
-        opened += [each for each in data_read(result) if not each.test or _is_among(each.test, trial.subjects)]
+        opened += [each for each in data_read(result) if not each.test or is_covered(each.test, trial.subjects)]
         if not result.failure or result.failure.outcome == "hang":
             break
     return Executed(merged(parts), frozenset(loaded), result.failure, tuple(opened))
@@ -122,10 +121,6 @@ def nothing_executed(test: str, found: Executed) -> GateError:
     if is_pytests(test):
         remedy = "if it imports an installed copy, install the project with `pip install -e .`"
     return GateError(f"{test} executed none of the project's own code{why}", f"{remedy}; else name the guards by hand")
-
-
-def _is_among(test: str, subjects: Sequence[str]) -> bool:
-    return any(covers(each, test) for each in subjects)
 
 
 def _is_code(path: str) -> bool:
@@ -171,7 +166,7 @@ def survey(
     place = {each: abs(number - at) for number, each in enumerate(declared)}
     units = sample_order(sorted(cases, key=lambda each: place[cases[each][0]]), file_of(test), session.settings.seed)
     # Each function has one case run before any has two.
-    order = tuple(filter(None, itertools.chain(*itertools.zip_longest(*(cases[each] for each in units)))))
+    order = tuple(by_turns(cases[each] for each in units))
     parts: dict[str, list[Lines]] = defaultdict(list)
     reads: set[tuple[str, str]] = set()
     missed: set[str] = set()
@@ -195,8 +190,7 @@ def sample_order(nearest_first: Sequence[str], file: str, seed: int) -> list[str
         by_file[file_of(each)].append(each)
     near, others = _batches(by_file.pop(file, [])), [_batches(tests) for tests in by_file.values()]
     random.Random(seed).shuffle(others)
-    far = filter(None, itertools.chain(*itertools.zip_longest(*others)))
-    return [each for batch in itertools.chain(*itertools.zip_longest(near, far)) for each in batch or ()]
+    return [each for batch in by_turns([near, by_turns(others)]) for each in batch]
 
 
 def _batches(tests: list[str]) -> list[list[str]]:

@@ -6,7 +6,6 @@ unnoticed while it is quarantined, so they are the ones that its substitute has 
 
 from __future__ import annotations
 
-import itertools
 import math
 import random
 from collections import Counter, defaultdict
@@ -16,7 +15,7 @@ from typing import NamedTuple
 
 from gate.errors import GateError
 from gate.evidence.observation import Observation, Tally
-from gate.lab.budget import Budget, OutOfTime
+from gate.lab.budget import Budget, OutOfTime, by_turns
 from gate.lab.session import Session, Unsteady
 from gate.lab.substitutes.coverage import Executed, Lines, Subject
 from gate.lab.trial import Result, Run, Trial
@@ -201,7 +200,7 @@ def mutants_for(session: Session, guarded: Guarded, executed: Executed, subject:
 
     def due(mutant: Mutant) -> float:
         """A definition that the test is about has its turn three or five times as often."""
-        turns[home := (mutant.path, mutant.definition)] += 1
+        turns[home := _home(mutant)] += 1
         return turns[home] / (1 + 2 * subject.signs(*home))
 
     every.sort(key=due)
@@ -220,11 +219,11 @@ def fairly(mutants: Iterable[Mutant]) -> list[Mutant]:
     """Definitions take turns, and so do the kinds within each, so that the first few are a fair sample."""
     groups: dict[tuple[str, str], dict[str, list[Mutant]]] = defaultdict(lambda: defaultdict(list))
     for mutant in mutants:
-        groups[mutant.path, mutant.definition][mutant.kind].append(mutant)
+        groups[_home(mutant)][mutant.kind].append(mutant)
     chance = random.Random(0)
 
-    def by_turns(parts: list[list[Mutant]]) -> list[Mutant]:
+    def mixed(parts: list[list[Mutant]]) -> list[Mutant]:
         chance.shuffle(parts)  # There may be more parts than mutants to try, and the last file deserves its share.
-        return list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*parts))))
+        return by_turns(parts)
 
-    return by_turns([by_turns(list(kinds.values())) for kinds in groups.values()])
+    return mixed([mixed(list(kinds.values())) for kinds in groups.values()])

@@ -15,11 +15,11 @@ from gate.lab.causes import reseeded
 from gate.lab.session import Session, Unsteady
 from gate.lab.substitutes.coverage import Lines, Survey, definitions_in, executed_by
 from gate.lab.substitutes.mutation import Checked, Fates, Guarded, is_reached
-from gate.lab.trial import Trial
+from gate.lab.trial import Trial, with_own_file
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.languages.mutants import Mutant, is_among
 from gate.ledger.model import proof_status
-from gate.testid import covers, file_of, function_of, is_under, overlaps
+from gate.testid import covers, function_of, overlaps
 from gate.text import count
 
 _STEADY_RUNS = 10
@@ -108,8 +108,7 @@ def passes_in_suite(session: Session, alone: Trial, scope: tuple[str, ...], left
 
     Raises Unsteady if it fails there. False if its turn did not come within so many seconds.
     """
-    files = tuple(file for file in map(file_of, alone.subjects) if not any(is_under(file, path) for path in scope))
-    trial = alone._replace(collect=(*scope, *dict.fromkeys(files)) if scope else ())
+    trial = alone._replace(collect=with_own_file(scope, *alone.subjects))
     session.settings.progress("after the other tests", 0, None)
     try:
         if session.runner.can.mix:

@@ -81,11 +81,8 @@ def _named(content: bytes, functions: Collection[tuple[int, str]]) -> list[str]:
     """By name where Python gives one, since the file may have been edited after the service started."""
     names = {name.partition(".<locals>")[0] for _, name in functions}
     lines = [line for line, name in functions if not name]
-    found = []
-    for span in spans(parse(content)[0]):
-        if span.name in names or any(line in span.lines for line in lines):
-            found.append(span.name)
-    return list(dict.fromkeys(found))
+    found = (span for span in spans(parse(content)[0]) if span.name in names or any(at in span.lines for at in lines))
+    return list(dict.fromkeys(span.name for span in found))
 
 
 def _settle(inbox: Path) -> None:

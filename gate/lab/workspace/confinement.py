@@ -141,7 +141,7 @@ class Outside:
         """The tests that left a path changed which another test read, or whose folder it listed. See `Seen.read`."""
         found: dict[str, list[str]] = {}
         for path, tests in self._left_changed.items():
-            is_seen = any(f"{each}{os.sep}".startswith(f"{path}{os.sep}") for each in read)
+            is_seen = any(Path(each).is_relative_to(path) for each in read)
             if is_seen or os.path.join(os.path.dirname(path), "") in read:
                 for test, left_it_there in tests.items():
                     if left_it_there == os.path.lexists(path):  # One that cleans up after the culprit is innocent.

@@ -1,7 +1,7 @@
 """Hands out the copies of the working tree in which trials run, and removes them afterwards.
 
-A command has one `LabFolder`, with one snapshot of the tree. Each of its sessions has `Workspaces`, which makes copies
-of that snapshot. So a file that the user saves meanwhile changes no verdict.
+A command has one `LabFolder`, with one snapshot of the tree. Each of its sessions has `Workspaces`, whose every `Lane`
+is a copy of that snapshot. So a file that the user saves meanwhile changes no verdict.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from typing import NamedTuple
 from gate import visitor
 from gate.forges.catalog import TOKEN_VARIABLES
 from gate.lab.python import Python, python_for
-from gate.lab.workspace import processes
+from gate.lab.trial import Trial
 from gate.lab.workspace.confinement import CONFINED, WRITABLE, Outside, has_landlock
 from gate.lab.workspace.copy import (
     Layout,
@@ -38,7 +38,7 @@ from gate.lab.workspace.copy import (
     with_edits,
     without_links,
 )
-from gate.lab.workspace.processes import Interrupts, kill_strays
+from gate.lab.workspace.processes import MARKER, Interrupts, kill_strays
 from gate.languages.catalog import PYTHON
 from gate.ledger.disk import as_typed
 from gate.ledger.model import RunnerTable, relative_id
@@ -57,6 +57,7 @@ _OF_THE_OUTER_RUN = ("PYTEST_CURRENT_TEST", visitor.PYTHON_VARIABLE, "GATE_RUN",
 _NOT_FOR_TESTS = {*(f"GIT_{name}" for name in _GIT_PLACES), *TOKEN_VARIABLES, *_OF_THE_OUTER_RUN}
 _VISITOR = str(visitor.SCRIPT.parent)
 _PREFIX = "gate-lab-"
+_MOST_OUTPUT = 20_000
 _FULL = 1 << 20
 _NEARLY_FULL = 1 << 30
 
@@ -173,8 +174,8 @@ class Workspaces:
         self.interrupts = Interrupts()
         self.confined = False
         """Whether every trial is: the copies hold a patch, or a skip has been lifted."""
-        self._layout: Layout = {}
-        self._edited: Collection[str] = ()
+        self.layout: Layout = {}
+        self.edited: Collection[str] = ()
         self._places: list[Path] = []
 
     @cached_property
@@ -195,84 +196,90 @@ class Workspaces:
             )
         layout = self.lab.snapshot(self.project.root, self.shared)
         if edits is not None:
-            layout, self.confined = with_edits(layout, self.project.root, edits, self._new_place()), True
-        self._layout, self._edited = without_links(layout, self.project.root, self._new_place(), warn), set(edits or ())
+            layout, self.confined = with_edits(layout, self.project.root, edits, self.new_place()), True
+        self.layout, self.edited = without_links(layout, self.project.root, self.new_place(), warn), set(edits or ())
 
     def read(self, path: str) -> bytes:
         """A file as the copies have it, or nothing. One that is reached through a link has no copy."""
         parts = [self.project.root.name, *path.split("/")]
         for depth in range(1, len(parts) + 1):
-            kind, source = self._layout.get("/".join(["tree", *parts[:depth]]), ("", ""))
+            kind, source = self.layout.get("/".join(["tree", *parts[:depth]]), ("", ""))
             if kind == "link" and os.path.isfile(self.project.root / path):
                 return (self.project.root / path).read_bytes()
         return Path(source).read_bytes() if kind == "file" else b""
-
-    def new(self) -> Workspace:
-        workspace = Workspace(self._new_place(), self.project.root, self._layout)
-        if sys.pycache_prefix:
-            self._lend_bytecode(workspace)
-        return workspace
-
-    def reset(self, workspace: Workspace, layout: Layout | None = None, *, confined: bool = False) -> None:
-        """Put a copy back for a trial: as it was made, or as `layout` has it."""
-        layout = layout or workspace.pristine
-        is_unguarded = (confined or self.confined) and not has_landlock()
-        workspace.restore(sealed(layout, self.shared) if is_unguarded else layout)
-
-    def writable(self, workspace: Workspace) -> list[str]:
-        """Where a confined trial may write."""
-        return [os.path.realpath(path) for path in (workspace.home, *self.shared)]
 
     def close(self) -> None:
         for place in self._places:
             remove_tree(place)
 
-    def _lend_bytecode(self, workspace: Workspace) -> None:
-        """Copy the bytecode that PYTHONPYCACHEPREFIX keeps for the original, or the copy would compile every file."""
-        tree = f"tree/{self.project.root.name}/"
-        unedited = {name.removeprefix(tree) for name in self._layout if PYTHON.owns(name)}.difference(self._edited)
-        for folder in set(map(posixpath.dirname, unedited)):
-            place = bytecode_folder(workspace.tree / folder)
-            for item in entries(str(bytecode_folder(self.project.root / folder))):
-                if posixpath.join(folder, PYTHON.file(item.name.partition(".")[0])) in unedited and item.is_file():
-                    with suppress(OSError):  # It is only a cache, and may be read-only.
-                        place.mkdir(parents=True, exist_ok=True)
-                        shutil.copyfile(item.path, place / item.name)
-
-    def _new_place(self) -> Path:
+    def new_place(self) -> Path:
         self._places.append(self.lab.new_place())
         return self._places[-1]
 
 
-def environment(workspaces: Workspaces, workspace: Workspace) -> dict[str, str]:
-    """The variables of a process that runs tests in a copy. Paths into the original lead to the copy instead."""
-    root, python = workspaces.project.root, workspaces.python
+class Lane(Workspace):
+    """A copy of the tree in which one of a session's trials runs at a time. Each kind of runner has a subclass."""
 
-    def moved(path: str) -> str:
-        inside = (
-            os.path.isabs(path) and Path(path).is_relative_to(root) and not Path(path).is_relative_to(python.prefix)
-        )
-        return str(workspace.tree / Path(path).relative_to(root)) if inside else path
+    def __init__(self, workspaces: Workspaces) -> None:
+        super().__init__(workspaces.new_place(), workspaces.project.root, workspaces.layout)
+        self.workspaces, self.is_confined = workspaces, False
+        self.folder = self.tree / workspaces.project.folder
+        """Where the runner starts."""
+        self.writable = [os.path.realpath(path) for path in (self.home, *workspaces.shared)]
+        """Where a confined trial may write."""
+        if sys.pycache_prefix:
+            self._lend_bytecode()
 
-    env = {
-        name: os.pathsep.join(map(moved, value.split(os.pathsep))) if str(root) in value else value
-        for name, value in os.environ.items()
-        if name not in _NOT_FOR_TESTS and not name.startswith("PYTEST_XDIST_")
-    }
-    # An editable install names the original, and a test's own subprocesses must import the copy too. So must tests
-    # whose installed copy is the same as the tree.
-    homes = [*python.path, *(str(package.parent) for package, is_same in workspaces.installed.items() if is_same)]
-    own = [moved(path) for path in homes if moved(path) != path and "site-packages" not in path]
-    given = [path for path in env.pop("PYTHONPATH", "").split(os.pathsep) if path != moved(_VISITOR)]
-    if paths := os.pathsep.join(dict.fromkeys((*given, *own) if any(given) else own)):
-        env["PYTHONPATH"] = paths
-    if not python.is_own:  # As if its environment were active.
-        env["PATH"] = os.pathsep.join(filter(None, (os.path.dirname(python.executable), env.get("PATH"))))
-        env |= visitor.libraries()
-    temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(workspace.home / "tmp"))
-    places = {processes.MARKER: str(workspace.home), "GATE_LAB_ORIGIN": str(root), "GATE_LAB_TREE": str(workspace.tree)}
-    confinement = {WRITABLE: os.pathsep.join(workspaces.writable(workspace)), CONFINED: "1" * workspaces.confined}
-    return env | temporary | places | confinement
+    def reset(self, trial: Trial | None = None, layout: Layout | None = None) -> None:
+        """Put the copy back as it was made, or as `layout` has it, and then write the trial's mutant in it."""
+        layout = layout or self.pristine
+        self.is_confined = self.workspaces.confined or bool(trial and trial.confined)
+        self.restore(sealed(layout, self.workspaces.shared) if self.is_confined and not has_landlock() else layout)
+        if trial and trial.mutant:
+            self.overwrite(*trial.mutant)
+
+    def shown(self, output: str) -> str:
+        """The end of what a program printed, without the copy's own place in it."""
+        return output[-_MOST_OUTPUT:].replace(f"{self.tree}{os.sep}", "").strip()
+
+    def environment(self) -> dict[str, str]:
+        """The variables of a process that runs tests here. Paths into the original lead to the copy instead."""
+        root, python = self.workspaces.project.root, self.workspaces.python
+
+        def moved(path: str) -> str:
+            inside = Path(path).is_relative_to(root) and not Path(path).is_relative_to(python.prefix)
+            return str(self.tree / Path(path).relative_to(root)) if inside and os.path.isabs(path) else path
+
+        env = {
+            name: os.pathsep.join(map(moved, value.split(os.pathsep))) if str(root) in value else value
+            for name, value in os.environ.items()
+            if name not in _NOT_FOR_TESTS and not name.startswith("PYTEST_XDIST_")
+        }
+        # An editable install names the original, and a test's own subprocesses must import the copy too. So must tests
+        # whose installed copy is the same as the tree.
+        same = [str(package.parent) for package, is_same in self.workspaces.installed.items() if is_same]
+        own = [moved(path) for path in (*python.path, *same) if moved(path) != path and "site-packages" not in path]
+        given = [path for path in env.pop("PYTHONPATH", "").split(os.pathsep) if path != moved(_VISITOR)]
+        if paths := os.pathsep.join(dict.fromkeys((*given, *own) if any(given) else own)):
+            env["PYTHONPATH"] = paths
+        if not python.is_own:  # As if its environment were active.
+            env["PATH"] = os.pathsep.join(filter(None, (os.path.dirname(python.executable), env.get("PATH"))))
+            env |= visitor.libraries()
+        env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.home / "tmp"))
+        env |= {MARKER: str(self.home), "GATE_LAB_ORIGIN": str(root), "GATE_LAB_TREE": str(self.tree)}
+        return env | {WRITABLE: os.pathsep.join(self.writable), CONFINED: "1" if self.workspaces.confined else ""}
+
+    def _lend_bytecode(self) -> None:
+        """Copy the bytecode that PYTHONPYCACHEPREFIX keeps for the original, or the copy would compile every file."""
+        modules = {name.removeprefix(f"tree/{self.tree.name}/") for name in self.pristine if PYTHON.owns(name)}
+        unedited = modules.difference(self.workspaces.edited)
+        for folder in set(map(posixpath.dirname, unedited)):
+            place = bytecode_folder(self.tree / folder)
+            for item in entries(str(bytecode_folder(self.workspaces.project.root / folder))):
+                if posixpath.join(folder, PYTHON.file(item.name.partition(".")[0])) in unedited and item.is_file():
+                    with suppress(OSError):  # It is only a cache, and may be read-only.
+                        place.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(item.path, place / item.name)
 
 
 def needs_a_build(path: str) -> bool:

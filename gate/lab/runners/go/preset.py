@@ -21,7 +21,7 @@ from gate.evidence.failure import Failure, Place
 from gate.junit.go import flag_in, pattern_for
 from gate.lab.budget import TookTooLong
 from gate.lab.conditions.startup import MapOrder, Processors, RaceDetector, Repeats, Shuffle
-from gate.lab.runners.runner import Abilities, CannotRun, Ended, Preset, ProcessJob, Site, varying
+from gate.lab.runners.runner import Abilities, CannotRun, Ended, Preset, ProcessJob, Site, silencing_marks, varying
 from gate.lab.shell import Step
 from gate.lab.trial import FAILURES, Collection, Run
 from gate.lab.workspace.pool import Project
@@ -30,7 +30,7 @@ from gate.languages.mutants import normalized
 from gate.languages.trees import nodes
 from gate.languages.trees.mutants import replaced
 from gate.languages.trees.nodes import field, parts, text
-from gate.testid import file_of, split_id
+from gate.testid import file_of
 
 _UNDOING = {"shuffle": "-shuffle=off", "failfast": "-failfast=false", "skip": "-skip="}
 """For the flags that `GOFLAGS` may hold, and that would change which tests a trial runs, or their order."""
@@ -119,7 +119,8 @@ class Go(Preset):
         if ((detector := job.conditions.get(RaceDetector)) and detector.race) or flag_in(given, "race") in ("", "true"):
             flags.append("-race")
         package = argument_for(posixpath.dirname(file_of(job.tests[0])), self._start)
-        return Step({}, ("go", "test", f"-count={job.times}", *flags, "-run", _pattern(job.tests), package))
+        pattern = "|".join(dict.fromkeys(pattern_for(test.partition("::")[2]) for test in job.tests))
+        return Step({}, ("go", "test", f"-count={job.times}", *flags, "-run", pattern, package))
 
     def watched(self, site: Site, step: Step, *, cover: bool) -> Step:
         """`go vet` is off: it is slow, and only a test's own checks may catch a mutant."""
@@ -207,11 +208,6 @@ def _output(binary: Path) -> list[str]:
     """A plain `go test` leaves out what only a debugger needs, and with `-o` it has to be told to."""
     stripped = ["-ldflags=-w"] if flag_in(os.environ.get("GOFLAGS", ""), "ldflags") is None else []
     return ["-vet=off", "-o", str(binary), *stripped]
-
-
-def _pattern(tests: Sequence[str]) -> str:
-    names = dict.fromkeys(test.partition("::")[2] for test in tests)
-    return "|".join(map(pattern_for, names))
 
 
 def _counts(site: Site) -> Counter[tuple[str, ...]]:
@@ -302,12 +298,7 @@ def _declared(path: str, content: bytes) -> list[str]:
 def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
     """`t.Skip("flaky")` becomes `if false { t.Skip("flaky") }`, which leaves no variable or import unused."""
     source = normalized(content)
-    outline, lines = GO.parser.outline(path, source), set[int]()
-    for test in tests:
-        _, names, params = split_id(test)
-        marks = GO.parser.find(path, outline, names, params, None).marks if names else ()
-        marks += () if names else tuple(mark for each in outline.tests.values() for mark in each.marks)
-        lines.update(mark.line for mark in marks if mark.silences)
+    lines = {mark.line for mark in silencing_marks(GO, path, GO.parser.outline(path, source), tests)}
     if not lines:
         return None
     root = nodes.parse("go", source)

@@ -32,7 +32,7 @@ _VITEST_REPORTER = Path(__file__).with_name("vitest_reporter.mjs")
 _VITEST_HOST = Path(__file__).with_name("vitest_host.mjs")
 _PROVIDERS = ("v8", "istanbul")
 _JEST_REPORTER = Path(__file__).with_name("jest_reporter.cjs")
-_PROGRESS = "progress.jsonl"
+_REPORT, _COVERAGE, _PROGRESS = "report.json", "coverage", "progress.jsonl"
 _FIRST_TO_SHUFFLE = (29, 5)
 _SETTINGS = re.compile(
     r"""(?ix) -c | --( config | config-?loader | workspace | mode | env | (test-?)?environment(-?options)? | pool
@@ -113,11 +113,11 @@ class NodePreset(Preset):
 
     def outcomes(self, site: Site, ended: Ended) -> list[Run]:
         # Under coverage it also fails for the project's thresholds.
-        has_failed = ended.code != 0 and not _coverage_in(site).exists()
+        has_failed = ended.code != 0 and not (site.scratch / _COVERAGE).exists()
         return self.report(site).runs(site.tree, ended.complaint if has_failed else None)
 
     def lines(self, site: Site) -> Mapping[str, set[int]]:
-        return executed_lines(_coverage_in(site) / "coverage-final.json", site.tree)
+        return executed_lines(site.scratch / _COVERAGE / "coverage-final.json", site.tree)
 
     def typed(self, path: Path) -> str:
         """A path as an argument, from the folder where the runner starts."""
@@ -133,14 +133,6 @@ class NodePreset(Preset):
             if _SETTINGS.fullmatch(name) or (self.project.words and _SCOPES.fullmatch(name)):
                 own.append(f"{_LONG.get(name, name)}={value}")
         return Step(self.script.variables, ["node", *for_node, str(self._program), *arguments, *own])
-
-
-def _report_in(site: Site) -> Path:
-    return site.scratch / "report.json"
-
-
-def _coverage_in(site: Site) -> Path:
-    return site.scratch / "coverage"
 
 
 def _literal(text: str) -> str:
@@ -180,16 +172,16 @@ class Vitest(NodePreset):
         reporter = shutil.copyfile(_VITEST_REPORTER, modules / _VITEST_REPORTER.name)
         flags = [f"--reporter={reporter}", "--reporter=dot", "--bail=0", "--typecheck.enabled=false"]
         flags += self._covering(site) if cover else ["--coverage.enabled=false"]
-        return Step({**step.variables, "GATE_LAB_REPORT": str(_report_in(site))}, [*step.argv, *flags])
+        return Step({**step.variables, "GATE_LAB_REPORT": str(site.scratch / _REPORT)}, [*step.argv, *flags])
 
     def warm(self, step: Step) -> tuple[Step, Sequence[str]]:
         at = step.argv.index(str(self._program))
         return step._replace(argv=[*step.argv[:at], str(_VITEST_HOST), step.argv[at]]), step.argv[at + 1 :]
 
     def report(self, site: Site) -> NodeReport:
-        if not _report_in(site).is_file():
+        if not (site.scratch / _REPORT).is_file():
             return NodeReport()
-        found = json.loads(_report_in(site).read_bytes())
+        found = json.loads((site.scratch / _REPORT).read_bytes())
         cases = [NodeCase(**case | {"errors": [Thrown(**each) for each in case["errors"]]}) for case in found["cases"]]
         return NodeReport(cases, found["unloaded"], [Thrown(**each) for each in found["unhandled"]])
 
@@ -206,7 +198,7 @@ class Vitest(NodePreset):
         options = ["enabled", f"provider={self._provider()}", "reporter=json", "reportOnFailure", "allowExternal"]
         if self.release < (4,):  # Later ones do both unasked. Without the first, anonymous functions are left out.
             options += ["experimentalAstAwareRemapping", "all=false"]
-        return [f"--coverage.{option}" for option in (*options, f"reportsDirectory={_coverage_in(site)}")]
+        return [f"--coverage.{option}" for option in (*options, f"reportsDirectory={site.scratch / _COVERAGE}")]
 
     @cached_property
     def _files(self) -> list[str]:
@@ -235,18 +227,23 @@ class Jest(NodePreset):
         return [*patterns, "-t", _NO_TEST, *self._in_order]
 
     def watched(self, site: Site, step: Step, *, cover: bool) -> Step:
-        flags = ["--json", f"--outputFile={_report_in(site)}", "--reporters=default", f"--reporters={_JEST_REPORTER}"]
+        flags = [
+            "--json",
+            f"--outputFile={site.scratch / _REPORT}",
+            "--reporters=default",
+            f"--reporters={_JEST_REPORTER}",
+        ]
         flags += ["--bail=0", "--forceExit", "--watchman=false", f"--cacheDirectory={site.cache}"]
         if cover:
-            flags += ["--coverage", "--coverageReporters=json", f"--coverageDirectory={_coverage_in(site)}"]
+            flags += ["--coverage", "--coverageReporters=json", f"--coverageDirectory={site.scratch / _COVERAGE}"]
         else:
             flags += ["--coverage=false"]
         return Step({**step.variables, "GATE_LAB_PROGRESS": str(site.scratch / _PROGRESS)}, [*step.argv, *flags])
 
     def report(self, site: Site) -> NodeReport:
-        if not _report_in(site).is_file():
+        if not (site.scratch / _REPORT).is_file():
             return _before_the_crash(site.scratch / _PROGRESS)
-        suites = json.loads(_report_in(site).read_bytes())["testResults"]
+        suites = json.loads((site.scratch / _REPORT).read_bytes())["testResults"]
         cases = [_case(suite["name"], test) for suite in suites for test in suite["assertionResults"]]
         failed = [suite for suite in suites if suite["status"] == "failed"]
         return NodeReport(cases, {suite["name"]: suite["message"] for suite in failed if not suite["assertionResults"]})

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from gate.lab.runners.runner import silencing_marks
+from gate.languages.catalog import JAVASCRIPT
 from gate.languages.javascript import PARSER, ScriptReader
-from gate.languages.model import Mark
 from gate.languages.trees import nodes
 from gate.languages.trees.reader import Block, Sign
-from gate.testid import split_id
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -39,14 +39,7 @@ def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
     """None if the tests have no mark that silences them. Every line keeps its number."""
     source = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").encode()
     reader = _Signs(PARSER.parse(path, source))
-    outline = reader.outline()
-    marks: list[Mark] = []
-    for _, names, params in map(split_id, tests):
-        if names:
-            marks += PARSER.find(path, outline, names, params, None).marks
-        else:
-            marks += [mark for test in outline.tests.values() for mark in test.marks]
-    silencing = {(mark.line, mark.text) for mark in marks if mark.silences}
+    silencing = {(mark.line, mark.text) for mark in silencing_marks(JAVASCRIPT, path, reader.outline(), tests)}
     signs = [sign for sign in reader.signs if (nodes.line(sign.node), sign.text) in silencing]
     # A mark that is written on none of these tests may be another test's `.only`.
     elsewhere = {line for line, _ in silencing - {(nodes.line(sign.node), sign.text) for sign in signs}}

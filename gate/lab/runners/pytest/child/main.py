@@ -1,4 +1,4 @@
-"""The process that `gate.lab.runners.pytest.process` starts. It imports pytest, and only then reads what to collect.
+"""The process that a `PytestProcess` starts. It imports pytest, and only then reads what to collect.
 
 Asked to work `in_fork`, it hands the work to a fork and waits for more: a new pytest, without the cost of starting one.
 """
