@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from gate.lab.runners.runner import UnknownTest
 from gate.lab.session import Session
 from gate.lab.trial import Trial
 from gate.ledger import schema
-from gate.ledger.model import Entry, relative_id
+from gate.ledger.model import Entry, Replay, relative_id
 from gate.secrets import MARK
 from gate.testid import file_of, function_of, parse_id
 from gate.text import some
@@ -156,21 +156,30 @@ def failure_rate(entry: Entry) -> Tally:
         rows = [row for row in rows if row.failures < row.runs]
     while rows and not rows[-1].failures:  # These may be from after the fix.
         rows.pop()
-    rates = [Tally(sum(row.runs for row in rows), sum(row.failures for row in rows))] if rows else []
-    match entry.matrix:
-        case {"failures": int(failures), "runs": int(runs)} if 0 < failures <= runs:
-            rates.append(Tally(runs, failures))
+    rates = [tally for tally in (_summed(rows), _tally_in(entry.matrix)) if tally.failures]
     return min(rates, key=lambda tally: tally.rate, default=Tally())
 
 
 def best_record(entry: Entry) -> Tally:
     """The recorded runs in which the test passed most often: alone, under its cause, or in its replays."""
-    tallies = [Tally(sum(row.runs for row in entry.replay), sum(row.failures for row in entry.replay))]
-    for table in (entry.matrix, entry.matrix.get("alone")):
-        match table:
-            case {"failures": int(failures), "runs": int(runs)} if 0 <= failures <= runs:
-                tallies.append(Tally(runs, failures))
+    tallies = _summed(entry.replay), _tally_in(entry.matrix), runs_alone(entry)
     return min(tallies, key=lambda tally: stats.interval(tally.failures, tally.runs)[1] if tally.runs else 1)
+
+
+def runs_alone(entry: Entry) -> Tally:
+    """The recorded runs of the test by itself, under the usual conditions."""
+    return _tally_in(entry.matrix.get("alone"))
+
+
+def _summed(rows: Sequence[Replay]) -> Tally:
+    return Tally(sum(row.runs for row in rows), sum(row.failures for row in rows))
+
+
+def _tally_in(table: object) -> Tally:
+    match table:
+        case {"failures": int(failures), "runs": int(runs)} if 0 <= failures <= runs:
+            return Tally(runs, failures)
+    return Tally()
 
 
 def _exist(session: Session, culprits: tuple[str, ...]) -> bool:

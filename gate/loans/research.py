@@ -84,7 +84,9 @@ class Research:
             (each for each in cause_named(self.entry.attribution).passing(usual) if each != usual),
             (reseeded(usual, step, hashing=step == _OTHER_SEEDS) for step in range(1, _OTHER_SEEDS + 1)),
         )
-        return where_it_passes(self.session, self.session.possible(dict.fromkeys(trials)))
+        return where_it_passes(
+            self.session, self.session.possible(dict.fromkeys(trials)), recorded.runs_alone(self.entry)
+        )
 
     @cached_property
     def own(self) -> Executed:

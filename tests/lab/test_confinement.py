@@ -3,6 +3,7 @@
 import json
 import shlex
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -18,6 +19,8 @@ HARMS = {
     "write": "open(path, 'w')",
     "move": "os.rename(path, 'mine')",
     "chmod": "os.chmod(path, 0)",
+    "chmod in an open folder": "os.chmod('kept', 0, dir_fd=os.open(os.path.dirname(path), os.O_RDONLY))",
+    "chmod of an open file": "os.chmod(os.open(path, os.O_RDONLY), 0)",
     "subprocess": "subprocess.run(['rm', '-f', path], check=True)",
 }
 TIDY = "import os, subprocess\ndef tidy(path):\n    {}\n"
@@ -70,6 +73,23 @@ def test_a_mutant_cannot_write_through_a_database_that_collecting_opened(zoo):
 def test_a_refusal_that_the_failure_does_not_spell_out_is_no_broken_test(zoo, write):
     zoo.plant(f"@pytest.mark.skip('flaky')\ndef test_victim(): {write}")
     assert f"add --share {zoo.outside}" in zoo.refusal(VICTIM)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the path of an open folder")
+def test_a_write_through_an_open_folder_is_told_and_a_removed_folder_is_told_once(zoo):
+    source = """
+        import shutil
+        def test_victim():
+            os.chmod("file", 0o600, dir_fd=os.open("../outside", os.O_RDONLY))
+            shutil.rmtree("../outside/folder")
+    """
+    (zoo.outside / "folder").mkdir()
+    for name in ("file", "folder/inner"):
+        (zoo.outside / name).touch()
+    told = []
+    with Session(Project(zoo.plant(source).root), Settings(warn=told.append), [VICTIM]) as session:
+        assert session.run(session.alone(VICTIM)).failed is False
+    assert told[0].endswith(f"outside its copy of the tree: {zoo.outside}/file, {zoo.outside}/folder.")
 
 
 def test_a_confined_test_has_its_copy_a_temporary_folder_and_locks(zoo):

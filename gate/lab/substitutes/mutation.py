@@ -64,18 +64,20 @@ class Checked(NamedTuple):
         return None if self.mutants else f"the quarantined test catches nothing: none of {tried} of the guarded code"
 
 
-def where_it_passes(session: Session, trials: Iterable[Trial]) -> Passing | None:
+def where_it_passes(session: Session, trials: Iterable[Trial], alone: Tally) -> Passing | None:
     """The first trial that passes every time, or else the one that fails least. None if it fails in every run.
 
-    Raises GateError if the test is skipped.
+    A few passes do not outweigh the record of its runs `alone`, if that shows it failing at times. Raises GateError if
+    the test is skipped.
     """
     best: Passing | None = None
+    known = alone.failures / (alone.runs + _LOOKS) if alone.is_flaky else 0
     for trial in trials:
         runs = session.repeat([trial] * _LOOKS, "first runs", _LOOKS)
         tally = Tally.of(Observation(seen.failed) for _, _, seen in runs)  # A pass counts, whatever ran first.
         if not tally.failures:
-            return Passing(trial, 0) if best is None else Passing(trial, best.rate / 2)
-        rate = (tally.failures + 1) / (tally.runs + 2)
+            return Passing(trial, max(known, best.rate / 2 if best else 0))
+        rate = max(known, (tally.failures + 1) / (tally.runs + 2))
         if tally.is_flaky and (best is None or rate < best.rate):
             best = Passing(trial, rate)
     return best
@@ -126,7 +128,7 @@ def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], mos
     Once `hurry` is spent, half as many will do. Where each run starts a process, the second lot is `left` for later.
     """
     # A flaky test also fails by itself, so a catch has to repeat until that is no likely explanation.
-    repeats = math.ceil(math.log(_DOUBT) / math.log(passing.rate)) if passing.rate else 2
+    repeats = max(math.ceil(math.log(_DOUBT, passing.rate)), 2) if passing.rate else 2
     waiting, caught, fates = list(mutants), list[Mutant](), Fates()
     hangs = Counter[tuple[str, str]]()
 

@@ -12,6 +12,7 @@ import sys
 import weakref
 from contextlib import suppress
 from os import lstat
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -105,19 +106,27 @@ class Writes:
         if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
             return
         for at, handle, action in _PATHS[event]:
-            given = arguments[at]
-            if isinstance(given, str | bytes | os.PathLike) and (handle is None or arguments[handle] in (-1, None)):
-                path = None
-                with suppress(Exception):  # The test's own call will say what is wrong, or it has mocked what we use.
-                    if action == "connect":
-                        self._connect(os.fsdecode(given))
-                    else:
-                        path = _altered(action, os.fsdecode(given))
-                if path and self._refuses(path):
-                    raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
-                if path:
-                    self._note(path, _state(path))
-                    self.only_appends &= event == "open" and bool(arguments[2] & os.O_APPEND)
+            given, path = arguments[at], None
+            with suppress(Exception):  # The test's own call will say what is wrong, or it has mocked what we use.
+                if action == "connect":
+                    self._connect(os.fsdecode(given))
+                elif handle and isinstance(given, int):  # As in `os.fchmod`, which takes a file that is open to read.
+                    path = _altered(action, _opened_as(given))
+                elif handle and arguments[handle] not in (-1, None):
+                    path = self._through(arguments[handle], action, os.fsdecode(given))
+                else:
+                    path = _altered(action, os.fsdecode(given))
+            if path and self._refuses(path):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+            if path:
+                self._note(path, _state(path))
+                self.only_appends &= event == "open" and bool(arguments[2] & os.O_APPEND)
+
+    def _through(self, handle: int, action: str, name: str) -> str | None:
+        """`_altered` for a call with a `dir_fd`. `rmtree` makes one for each file, and its folder stands for them."""
+        path = os.path.join(_opened_as(handle), name)
+        is_noted = not self._is_confined and any(str(each) in self._before_test for each in PurePath(path).parents)
+        return None if is_noted else _altered(action, path)
 
     def _refuses(self, path: str) -> bool:
         if is_refused := self._is_confined and not _is_shared(path):
@@ -151,8 +160,13 @@ def _altered(action: str, given: str) -> str | None:
     return None if will_fail or is_device else path
 
 
+def _opened_as(descriptor: int) -> str:
+    """The path of an open file or folder. Only Linux tells: elsewhere this raises OSError."""
+    return os.readlink(f"/proc/self/fd/{descriptor}")
+
+
 def _is_shared(path: str) -> bool:
-    return any(f"{path}{os.sep}".startswith(os.path.join(folder, "")) for folder in _WRITABLE)
+    return any(map(PurePath(path).is_relative_to, _WRITABLE))
 
 
 def _outside(given: str, *, follow: bool) -> str | None:
