@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import click
 
@@ -33,7 +33,7 @@ from gate.rules.rule import RuleContext
 from gate.secrets import mask
 from gate.selection.agents import AGENTS
 from gate.vcs.change import Range
-from gate.vcs.ranges import local_range
+from gate.vcs.ranges import local_range, push_ranges
 from gate.vcs.repo import Repo
 
 
@@ -56,20 +56,7 @@ from gate.vcs.repo import Repo
 @click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write the JSON to this file.")
 @click.argument("remote", nargs=-1, metavar="[REMOTE [URL]]")
 def check(
-    base: str | None,
-    head: str | None,
-    staged: bool,
-    pre_push: bool,
-    agent: str | None,
-    ledgers: tuple[Path, ...],
-    warn_only: bool,
-    wake: bool,
-    share: tuple[Path, ...],
-    debug: bool,
-    today: datetime.date,
-    form: str,
-    report: Path | None,
-    remote: tuple[str, ...],
+    agent: str | None, wake: bool, share: tuple[Path, ...], debug: bool, today: datetime.date, **given: Any
 ) -> None:
     """Judge a change against the ledger.
 
@@ -80,56 +67,53 @@ def check(
     Exits 0 if it passes, 1 if it has errors, and 2 if the gate cannot tell. REMOTE and URL are the arguments that
     git gives a pre-push hook.
     """
+    asked = Asked(**given)
     if agent:
         from gate.agents import answer
 
-        others = (base, head, staged, pre_push, ledgers, warn_only, wake, report, remote, form != "text")
-        if any(others) or sys.stdin.isatty():
+        if not asked.is_plain or asked.form != "text" or wake or sys.stdin.isatty():
             # Not a usage error: to an agent, exit code 2 means "go back", and it would never get away.
             raise click.ClickException("--agent reads a hook's event on standard input, and takes no other options.")
         if reply := answer(agent, sys.stdin.buffer.read(), today):
             click.echo(json.dumps(reply))
         return
-    if len(remote) > 2 * pre_push:
-        raise click.UsageError(f"Unexpected argument {remote[-1]!r}. To name the target, use --base.")
+    if len(asked.remote) > (2 if asked.pre_push else 0):
+        raise click.UsageError(f"Unexpected argument {asked.remote[-1]!r}. To name the target, use --base.")
     review = partial(_wake, share, debug) if wake else None
-    conclude(
-        lambda repo, reader, ranges: judge(repo, reader, ranges, today, review),
-        Asked(base, head, staged, ledgers, remote if pre_push else None),
-        form,
-        warn_only,
-        report,
-    )
+    conclude(asked, lambda repo, reader, ranges: judge(repo, reader, ranges, today, review))
 
 
 class Asked(NamedTuple):
-    """The options that say which change to judge. `remote` is None outside a pre-push hook."""
+    """The options that say which change to judge, and what to do with the verdict."""
 
+    form: str
     base: str | None
     head: str | None
     staged: bool
     ledgers: tuple[Path, ...]
-    remote: tuple[str, ...] | None = None
+    warn_only: bool
+    report: Path | None = None
+    pre_push: bool = False
+    remote: tuple[str, ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether none of them was given, apart from --format."""
+        return not any(self._replace(form=""))
 
 
-def conclude(
-    decide: Callable[[Repo, LedgerReader, list[Range]], Verdict],
-    asked: Asked,
-    form: str,
-    warn_only: bool,
-    report: Path | None = None,
-) -> NoReturn:
+def conclude(asked: Asked, decide: Callable[[Repo, LedgerReader, list[Range]], Verdict]) -> NoReturn:
     """Finds the ranges that the options or the CI's event name, prints what `decide` says of them, and exits."""
-    base, head, staged, ledgers, remote = asked
-    if sum((head is not None, staged, remote is not None)) > 1:
+    form, base, head, staged, ledgers, warn_only, report, pre_push, remote = asked
+    if sum((head is not None, staged, pre_push)) > 1:
         raise click.UsageError("--head, --staged and --pre-push exclude each other.")
     if "" in (base, head):  # An unset variable in a CI script must not pass for "use the default".
         raise click.UsageError("--base and --head must not be empty.")
-    forge = None if remote is not None or head or staged else current_forge(os.environ)
+    forge = None if pre_push or head or staged else current_forge(os.environ)
     try:
         repo = Repo(Path.cwd())
         reader = reader_of(repo, ledgers)
-        if remote is not None:
+        if pre_push:
             ranges = _pushed(repo, reader, base, remote)
         elif forge:
             ranges = forge.ranges(repo, reader, base)
@@ -151,25 +135,20 @@ def conclude(
     if report:
         report.write_text(mask(as_json(verdict)) + "\n", "utf-8")
     show(_render(verdict, form))
-    sys.exit(verdict.blocked * 1)
+    sys.exit(1 if verdict.blocked else 0)
 
 
 def _wake(share: tuple[Path, ...], debug: bool, context: RuleContext, findings: list[Finding]) -> list[Finding]:
     if not context.touches:
         return findings
-    from gate.lab.session import Settings
-    from gate.lab.workspace.pool import LabFolder
+    from gate.cli.lab import open_lab
     from gate.loans.wake import wake
-    from gate.output.terminal import debug_log, progress, warn
 
-    with progress() as update, debug_log(debug) as log, LabFolder() as lab:
-        settings = Settings(budget=900, timeout=120, share=share, progress=update, warn=warn, log=log, lab=lab)
+    with open_lab(debug, budget=900, timeout=120, share=share) as settings:
         return wake(settings, context, findings)
 
 
 def _pushed(repo: Repo, reader: LedgerReader, base: str | None, remote: tuple[str, ...]) -> list[Range]:
-    from gate.vcs.ranges import push_ranges
-
     def lines() -> str:
         if sys.stdin.isatty():
             raise GateError("--pre-push reads the list that git gives a hook", "by hand, run `gate check --head HEAD`")
@@ -180,29 +159,23 @@ def _pushed(repo: Repo, reader: LedgerReader, base: str | None, remote: tuple[st
 
 def _render_error(error: GateError, form: str) -> None:
     """A page that shows the findings must not show a clean bill when nothing was judged."""
-    if form == "github":
-        from gate.output.ci import annotation
+    from gate.output.ci import annotation, could_not_tell
 
+    if form == "github":
         show(annotation("error", [*str(error).splitlines(), f"help: {error.help}"], title="the gate could not tell"))
     elif form == "gitlab":
-        from gate.output.ci import could_not_tell
-
         show(could_not_tell(error))
 
 
 def _render(verdict: Verdict, form: str) -> str:
-    if form == "markdown":
-        from gate.output.ci import as_markdown
+    if form in ("text", "json"):
+        return as_json(verdict) if form == "json" else as_text(verdict)
+    from gate.output import ci
 
-        return as_markdown(verdict)
     if form == "github":
-        from gate.output.ci import annotate, write_summary
-
-        write_summary(verdict)
-        return "\n".join([*annotate(verdict), as_text(verdict)])
+        ci.write_summary(verdict)
+        return "\n".join([*ci.annotate(verdict), as_text(verdict)])
     if form == "gitlab":
-        from gate.output.ci import as_code_quality
-
         click.echo(as_text(verdict), err=True)  # for the job's log, as the report goes to a file
-        return as_code_quality(verdict)
-    return as_json(verdict) if form == "json" else as_text(verdict)
+        return ci.as_code_quality(verdict)
+    return ci.as_markdown(verdict)

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from gate.cli.options import PATH, format_option, show, show_as, show_json, today_option
+from gate.cli.options import PATH, format_option, is_given, show, show_as, show_json, today_option
 from gate.errors import GateError
 from gate.flakes import store
 from gate.flakes.record import Given, record_run, runs_in
@@ -116,14 +115,13 @@ def flakes(
             files = store.since(files, days_before(today, days))
         runs, warnings = store.read(repo, files)
         warnings += keeper.warnings if keeper else []
-        if click.get_current_context().get_parameter_source("today") is ParameterSource.COMMANDLINE:
+        if is_given("today"):
             runs = [run for run in runs if run.origin.at.date() <= today]
         if unknown := set(jobs).difference(known := {run.origin.job for run in runs}):
             cause = f"no run of the job {min(unknown)} is recorded"
             raise GateError(cause, f"the jobs are {some(sorted(known), 10)}" if known else "give --fetch")
-        ranking = rank(
-            [run for run in runs if not jobs or run.origin.job in jobs], Checkout.around(cwd, repo), warnings
-        )
+        runs = [run for run in runs if not jobs or run.origin.job in jobs]
+        ranking = rank(runs, Checkout.around(cwd, repo), warnings)
     if form == "json":
         show_json(as_data(ranking, top))
     else:

@@ -5,24 +5,16 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from gate.cli.options import (
-    debug_option,
-    dry_run_option,
-    ledger_option,
-    pass_flags_on,
-    python_option,
-    share_option,
-    today_option,
-)
+from gate.cli import options as shared
+from gate.cli.options import PROGRESS, is_given, pass_flags_on
 from gate.defaults import MAX_DELAY, TIMEOUT
 from gate.output.terminal import debug_log, progress, warn
 
@@ -30,8 +22,6 @@ if TYPE_CHECKING:
     from gate.lab.session import Settings
 
 Command = Callable[..., None]
-Words = tuple[str, ...]
-"""The values of an argument or option that may be repeated."""
 A_MINUTE = 60
 
 
@@ -45,8 +35,15 @@ def seconds(value: object) -> float:
     raise click.BadParameter(f"{written!r} is not a time, such as 90, 90s or 5m")
 
 
-def is_given(option: str) -> bool:
-    return click.get_current_context().get_parameter_source(option) != ParameterSource.DEFAULT
+@contextmanager
+def open_lab(debug: bool, **given: Any) -> Iterator[Settings]:
+    """Settings with these fields, and with a progress bar, a folder for the copies and, under --debug, a log."""
+    from gate.lab.session import Settings
+    from gate.lab.workspace.pool import LabFolder
+
+    with progress() as update, debug_log(debug) as log, LabFolder() as lab:
+        click.get_current_context().meta[PROGRESS] = update
+        yield Settings(**given, progress=update, warn=warn, log=log, lab=lab)
 
 
 def lab_options(
@@ -81,9 +78,9 @@ def lab_options(
             show_default=True,
             help="The most that the pauses of one run add up to.",
         ),
-        debug_option,
-        share_option,
-        python_option,
+        shared.debug_option,
+        shared.share_option,
+        shared.python_option,
     ]
 
     def decorate(command: Command) -> Command:
@@ -95,18 +92,14 @@ def lab_options(
                     raise click.UsageError("--max-delay must be between 0.001 and 60, and at most half of --timeout.")
                 own["max_delay"] = own["timeout"] / 2
             own["patience"] = own["budget"] if is_given("budget") else min(own["budget"], patience)
+            if fork or no_fork:
+                own["fork"] = not no_fork
             pass_flags_on()
-
-            def settings() -> Settings:
-                from gate.lab.session import Settings
-                from gate.lab.workspace.pool import LabFolder
-
-                forks = (fork or Settings().fork) and not no_fork
-                update, log = stack.enter_context(progress()), stack.enter_context(debug_log(debug))
-                lab = stack.enter_context(LabFolder())
-                return Settings(**own, fork=forks, progress=update, warn=warn, log=log, lab=lab)
-
             with ExitStack() as stack:
+
+                def settings() -> Settings:
+                    return stack.enter_context(open_lab(debug, **own))
+
                 command(settings=settings if lazily else settings(), **rest)
 
         return _with(options, run)
@@ -121,13 +114,13 @@ def loan_options(*, writes: bool = False, **defaults: Any) -> Callable[[Command]
     """
     from gate.loans.study import Options
 
-    own = [dry_run_option, ledger_option, today_option] if writes else [ledger_option]
+    own = [shared.dry_run_option, shared.ledger_option, shared.today_option] if writes else [shared.ledger_option]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            shared = {field.name: given.pop(field.name) for field in fields(Options) if field.name in given}
-            command(options=Options(**shared), **given)
+            gathered = {field.name: given.pop(field.name) for field in fields(Options) if field.name in given}
+            command(options=Options(**gathered), **given)
 
         return _with([scope_option, *own, lab_options(**defaults)], run)
 

@@ -11,10 +11,12 @@ from typing import Any
 
 import click
 
-from gate.cli.lab import A_MINUTE, Words, all_option, loan_options, record_option, runs_option
+from gate.cli.lab import A_MINUTE, all_option, loan_options, record_option, runs_option
 from gate.cli.options import (
+    Words,
     dry_run_option,
     format_option,
+    hide_progress,
     ledger_option,
     listed_tests,
     pass_flags_on,
@@ -124,13 +126,11 @@ def add(test: str | None, flakiest: int | None, options: Options, form: str, **g
     try:
         loan = take_loan(ledger, test, request, choose)
     except NoSubstitute as refusal:
-        options.settings.progress("", 0, None)
         loan, uncaught, notes = refusal.loan, refusal.ranking.uncaught, refusal.loan.notes + refusal.ranking.notes
         data = _loan_data(loan, ledger, written=False) | {"uncaught": list(map(mutant_data, uncaught)), "notes": notes}
         wanted = mutants_text("a new test must catch", uncaught)
         show_as(form, data, *_findings(loan, ledger), *wanted, *map(printable, notes))
         raise
-    options.settings.progress("", 0, None)
     show_as(form, _loan_data(loan, ledger, written=not ledger.dry_run), *_loan_text(loan, test, ledger))
 
 
@@ -150,7 +150,7 @@ def _answered(request: Request, support: Support, required: tuple[str, ...]) -> 
 
 
 def _choose(ledger: OpenLedger, ranking: Ranking | None, refusal: str | None) -> str:
-    ledger.settings.progress("", 0, None)
+    hide_progress()
     offered = ranking.candidates if ranking else []
     if refusal:
         click.echo(printable("refused: " + "; ".join(refusal.splitlines())), err=True)
@@ -239,7 +239,6 @@ def replay(words: Words, reports: Words, runs: int | None, options: Options, for
     test, files = _test_and_reports(words, reports, scope=options.scope, runs=runs)
     ledger = open_ledger(test, options)
     done = list(replay_entries(ledger, ledger.entries_for(test), files, runs))
-    options.settings.progress("", 0, None)
     if test and done[0].error:
         raise done[0].error
     errors = [each.error for each in done if each.error]
@@ -349,7 +348,7 @@ def fix(test: str, write: bool, model_command: str | None, verify: bool, options
         raise click.UsageError("--verify excludes --write and --model-command.")
     study = study_of(test, options)
     done = verify_working_tree(study) if verify else find_fix(study, model_command, write)
-    options.settings.progress("", 0, None)
+    hide_progress()
     text = done.diff.decode(errors="replace")
     if form == "json":
         show_json({"test": study.entry.spelled, "written": write, **done._asdict(), "diff": text})
@@ -398,7 +397,6 @@ def release(
     ledger, dry_run = open_ledger(test, options), options.dry_run
     (entry,) = ledger.entries_for(test)
     runs, summary, warnings, diff = release_entry(ledger, entry, files, deleted=deleted, unproven=unproven)
-    options.settings.progress("", 0, None)
     data = {"test": entry.spelled, "written": not dry_run, "runs": runs, "summary": summary, "warnings": warnings}
     lines = [f"{'Would release' if dry_run else 'Released'} {entry.spelled}.", summary]
     show_as(form, data, *map(printable, lines), *warning_lines(warnings), *written(ledger.path, diff, dry_run))
@@ -415,7 +413,6 @@ def _show_attempts(attempts: Iterable[Attempt], options: Options, form: str, if_
     made, dry_run = [], options.dry_run
     for attempt in attempts:
         made.append(attempt)
-        options.settings.progress("", 0, None)
         if form != "json":
             show(attempt_text(attempt, form))
     errors = [each.outcome for each in made if isinstance(each.outcome, GateError)]

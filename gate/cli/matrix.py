@@ -79,12 +79,12 @@ def matrix(
     With --changed, each test that the change adds or edits gets a short matrix, and is tried as a polluter of the rest.
     That exits 1 only for a flake that a command repeats.
     """
-    asked = Asked(base, head, staged, ledgers)
+    asked = Asked(form, base, head, staged, ledgers, warn_only)
     if changed:
         if test or record or _is_given("runs"):
             raise click.UsageError("--changed finds its own tests, and takes no TEST, --from or --runs.")
-        conclude(partial(_vet, settings, scope, bool(head or staged)), asked, form, warn_only)
-    if any(asked) or warn_only or form not in ("text", "json"):
+        conclude(asked, partial(_vet, settings, scope, bool(head or staged)))
+    if not asked.is_plain or form not in ("text", "json"):
         raise click.UsageError("--base, --head, --staged, --ledger, --warn-only and CI's formats need --changed.")
     from gate.cli.diagnosis import show_diagnosis
 

@@ -20,17 +20,24 @@ from gate.secrets import mask, mask_data
 from gate.visitor import PYTHON_VARIABLE
 
 F = TypeVar("F", bound=Callable[..., object])
+Words = tuple[str, ...]
+"""The values of an argument or option that may be repeated."""
+PROGRESS = "gate.progress"
+"""In click's `meta`, the command's progress bar, if it has one."""
 _PASSED_ON = ("--scope", "--share", "--timeout", "--ledger", "--python", "--no-fork")
 
 
-class Date(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    name = "date"
+def date(value: object) -> datetime.date:
+    """The type of an option that takes a day."""
+    try:
+        return schema.date(value)
+    except schema.Mistyped as error:
+        raise click.BadParameter(f"it {error.problem}; {error.help}") from None
 
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> datetime.date:
-        try:
-            return schema.date(value)
-        except schema.Mistyped as error:
-            self.fail(f"it {error.problem}; {error.help}", param, ctx)
+
+def is_given(option: str) -> bool:
+    """Whether the user typed an option of the current command, as opposed to leaving it at its default."""
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
 
 
 def format_option(*formats: str) -> Callable[[F], F]:
@@ -41,7 +48,7 @@ def format_option(*formats: str) -> Callable[[F], F]:
 
 PATH = click.Path(path_type=Path)
 today_option = click.option(
-    "--today", type=Date(), default=utc_today, help="The date to go by, as YYYY-MM-DD. By default, today's in UTC."
+    "--today", type=date, default=utc_today, help="The date to go by, as YYYY-MM-DD. By default, today's in UTC."
 )
 ledger_option = click.option("--ledger", type=PATH, help="The ledger to use. By default, the nearest one.")
 ledgers_option = click.option(
@@ -71,7 +78,7 @@ def pass_flags_on() -> None:
     given = {
         param.opts[0]: known[str(param.name)]
         for param in ctx.command.params
-        if param.opts[0] in _PASSED_ON and ctx.get_parameter_source(str(param.name)) == ParameterSource.COMMANDLINE
+        if param.opts[0] in _PASSED_ON and is_given(str(param.name))
     }
 
     def flags_for(verb: str) -> list[str]:
@@ -116,12 +123,20 @@ def listed_tests(ctx: click.Context, param: click.Parameter, typed: str) -> list
     return [entry.spelled for entry in entries if entry.spelled.startswith(typed) and entry.spelled.isprintable()]
 
 
+def hide_progress() -> None:
+    """Take the progress bar off the terminal, before anything else is printed there."""
+    if update := click.get_current_context().meta.get(PROGRESS):
+        update("", 0, None)
+
+
 def show_json(report: Mapping[str, object]) -> None:
+    hide_progress()
     click.echo(json.dumps(mask_data({"version": 1, **report}), indent=2, default=str))
 
 
 def show(text: str) -> None:
     """Print a result. Colour reaches only a terminal, and only if NO_COLOR does not forbid it."""
+    hide_progress()
     click.echo(mask(text), color=False if os.environ.get("NO_COLOR") else None)
 
 

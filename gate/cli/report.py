@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from gate.cli.options import Date, format_option, ledgers_option, show, show_as, show_json, today_option
+from gate.cli.options import date, format_option, ledgers_option, show, show_as, show_json, today_option
 from gate.text import printable
 from gate.vcs.log import RECENT, first_parents
 from gate.vcs.repo import Repo
@@ -45,7 +45,7 @@ def report(ledgers: tuple[Path, ...], today: datetime.date, form: str) -> None:
 @click.option(
     "--last", type=click.IntRange(1), metavar="N", help=f"The last N commits. {RECENT} unless --since is given."
 )
-@click.option("--since", type=Date(), help="The commits from this day on, in UTC.")
+@click.option("--since", type=date, help="The commits from this day on, in UTC.")
 @click.option("--what-if", is_flag=True, help="Apply the guards in the working tree's ledger, not those of the day.")
 @ledgers_option
 @format_option()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import A_MINUTE, Words, all_option, loan_options
-from gate.cli.options import format_option, listed_tests, show, show_as, show_json
+from gate.cli.lab import A_MINUTE, all_option, loan_options
+from gate.cli.options import Words, format_option, listed_tests, show, show_as, show_json
 from gate.errors import GateError
 from gate.lab.session import Session
 from gate.lab.substitutes import services
@@ -81,7 +81,6 @@ def guards(
     notes += remote.notes
     if patterns:
         price = price_of(ledger, parse_guards(ledger, patterns))
-        options.settings.progress("", 0, None)
         data = {
             "test": entry.spelled,
             "guards": patterns,
@@ -133,7 +132,6 @@ def suggest(test: str, model_command: str | None, print_prompt: bool, options: O
             research.session = session.renewed()
             question = drafts_question(session.source, entry.test, entry.obligation, failure, code)
         if print_prompt:
-            options.settings.progress("", 0, None)
             show_as(form, {"prompt": question}, _as_text(question, ""))
             return
         ranking = research.ranking()
@@ -141,14 +139,12 @@ def suggest(test: str, model_command: str | None, print_prompt: bool, options: O
             ranking.notes.append(reused)
         if why := research.checked.why_none:
             ranking.notes.insert(0, f"No substitute can be proven: {why}.")
-    options.settings.progress("", 0, None)
     if form == "text":
         show("\n".join(ranking_text(ranking, study.ledger.root, entry.folder)))
     answer = None
     if model_command:
         options.settings.progress("asking the model", 0, None)
         answer = ask_model(model_command, question)
-        options.settings.progress("", 0, None)
     if form == "json":
         candidates = [each._replace(test=relative_id(each.test, entry.folder))._asdict() for each in ranking.candidates]
         data = {
@@ -224,7 +220,6 @@ def prove(
         data.append(proof_data(proof, entry.folder))
         if write and not proof.refusal:
             lines += written(ledger.path, write_proof(ledger, entry, proof), ledger.dry_run)
-    options.settings.progress("", 0, None)
     refused = any(not each["ok"] for each in data)
     report = {"ok": not refused and not unproven, "proofs": data, "unproven": unproven}
     show_as(form, report, *(lines or ["The ledger has no entries."]))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from gate.cli.lab import Words, lab_options, runs_option, scope_option
-from gate.cli.options import format_option, ledgers_option, show, show_json
+from gate.cli.lab import lab_options, runs_option, scope_option
+from gate.cli.options import Words, format_option, ledgers_option, show, show_json
 from gate.evidence.stats import LEAST
 from gate.judge import reader_of
 from gate.lab.session import Settings
@@ -38,7 +38,6 @@ def triage(paths: Words, scope: Words, runs: int, ledgers: tuple[Path, ...], set
     cwd = Path.cwd().resolve()
     repo = Repo(cwd)
     results, interrupt = old_marks.triage(repo, reader_of(repo, ledgers), paths, scope, runs, settings)
-    settings.progress("", 0, None)
     asked = Asked(repo.root, cwd, settings.budget)
     if form == "json":
         show_json({**as_data(results, asked), "interrupted": interrupt is not None})
