@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from gate.errors import GateError
 from gate.vcs.change import WORKTREE, Range, read_change
 from gate.vcs.ranges import Ledgers, Targets, branch_range, direct_range, named_target, no_range
-from gate.vcs.refs import Fetcher, FetchFailed, Refs, Tip
+from gate.vcs.refs import Fetcher, FetchFailed, Tip
 from gate.vcs.repo import Repo, is_null
 
 
@@ -99,7 +99,7 @@ class RangeFinder(Fetcher):
 
     def __init__(self, repo: Repo, ledgers: Ledgers, access: str, name_a_base: str) -> None:
         """`name_a_base` is the remedy when the job does not say what to compare with."""
-        super().__init__(Refs(repo), access)
+        super().__init__(repo, access)
         self._ledgers, self._name_a_base = ledgers, name_a_base
 
     def between(self, before: Tip, after: Tip) -> Range:
@@ -118,12 +118,12 @@ class RangeFinder(Fetcher):
         self.require([head])
         if head.name == default:
             return None
-        targets = Targets(self, self.branches(default), self._ledgers)
+        targets = Targets(self, self.branches_now(default), self._ledgers)
         if targets.is_trunk(head.name):
             return None
-        named = named or named_target(self.refs, None)
+        named = named or named_target(self, None)
         # A branch that is named as the target counts as a trunk: measured against itself, it would always pass.
-        if named and named.is_branch(self.refs.remote, head.name):
+        if named and named.is_branch(self.remote, head.name):
             return None
         return self.since(named or targets.nearest([head.commit]), head)
 
@@ -136,7 +136,7 @@ class RangeFinder(Fetcher):
                 remedy = f"if a force push removed it, {self._name_a_base}; else {error.help}"
                 raise GateError(str(error), remedy) from error
         if head.name != default:
-            branches = self.branches(default)
+            branches = self.branches_now(default)
             if branches.default and branches.default.branch != head.name:
                 target = Targets(self, branches, self._ledgers).nearest([head.commit], besides=head.name)
                 return self.since(target, head)

@@ -105,10 +105,10 @@ class GitHub(Forge):
         if base:
             # That event checks out the base branch, which holds nothing of the pull request.
             head = self._event().proposed() if name == "pull_request_target" else _checked_out(finder)
-            target = finder.find(base)
+            target = finder.obtain(base)
             if name == "push" and target.branch:
                 event = self._event()
-                if target.is_branch(finder.refs.remote, event.get("ref", "GITHUB_REF").removeprefix(HEADS)):
+                if target.is_branch(finder.remote, event.get("ref", "GITHUB_REF").removeprefix(HEADS)):
                     return _push(finder, event, target)
             return [finder.since(target, head)]
         if name.startswith("pull_request"):
@@ -157,7 +157,7 @@ def _pull_request(finder: RangeFinder, event: Event) -> Range:
     merge = _test_merge(finder, event)
     parents = finder.repo.objects.parents(merge.commit) if merge else []
     try:
-        target = finder.branches(branch).tips.get(branch)
+        target = finder.branches_now(branch).tips.get(branch)
     except FetchFailed:
         # The payload's base.sha goes stale when the branch moves, so it serves only to vouch for the test merge.
         if not merge or event.get("pull_request.base.sha") != parents[0] or event.get("changes.base.ref.from"):
@@ -198,7 +198,7 @@ def _push(finder: RangeFinder, event: Event, named: Tip | None) -> list[Range]:
 
 
 def _checked_out(finder: RangeFinder) -> Tip:
-    head = finder.refs.revision("HEAD")
+    head = finder.revision("HEAD")
     if head is None:
         raise GateError("no commit is checked out", "run actions/checkout before the gate")
     return head

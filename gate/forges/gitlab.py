@@ -60,10 +60,10 @@ class GitLab(Forge):
         env, finder = self.env, RangeFinder(repo, ledgers, _ACCESS, _NAME_A_BASE)
         source, branch = env.get("CI_PIPELINE_SOURCE"), env.get("CI_COMMIT_BRANCH", "")
         if base:
-            target = finder.find(base)
-            if branch and target.is_branch(finder.refs.remote, branch):
+            target = finder.obtain(base)
+            if branch and target.is_branch(finder.remote, branch):
                 return [self._branch(finder, target)]
-            return [finder.since(target, finder.refs.revision("HEAD") or self._tip("the pipeline's commit"))]
+            return [finder.since(target, finder.revision("HEAD") or self._tip("the pipeline's commit"))]
         if proposed_for := env.get("CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME"):
             return [_detached(finder, proposed_for, self._tip("the pull request's head"))]
         # A child pipeline has another source, and its parent's variables.
@@ -105,7 +105,7 @@ class GitLab(Forge):
         if kind == "merged_result":
             # A job that is retried keeps its old merge, which lacks any loan that was taken since.
             with suppress(GitFailed):
-                target = ask_remote(finder.repo, finder.refs.remote).tips.get(branch)
+                target = ask_remote(finder.repo, finder.remote).tips.get(branch)
                 if target and target.commit != parents[0]:
                     return finder.since(target, Tip("the merge request's head", parents[1]))
         return finder.between(Tip(name, parents[0]), merge)
@@ -120,7 +120,7 @@ class GitLab(Forge):
             raise GateError("this is a fork's pipeline, but CI_MERGE_REQUEST_PROJECT_URL is not set", _NAME_A_BASE)
         if server := self.env.get("CI_SERVER_URL"):
             finder.repo.set_environment(git_login(self.env, server, "gitlab-ci-token", self.env.get("CI_JOB_TOKEN")))
-        finder.refs.remote = page.removesuffix(".git") + ".git"  # It has the merge request's commits too.
+        finder.remote = page.removesuffix(".git") + ".git"  # It has the merge request's commits too.
 
     def _tip(self, name: str, variable: str = "CI_COMMIT_SHA") -> Tip:
         commit = self.env.get(variable, "")
@@ -153,7 +153,7 @@ def _detached(finder: RangeFinder, branch: str, head: Tip) -> Range:
 
     CI_MERGE_REQUEST_DIFF_BASE_SHA would not do: its ledger lacks any loan that was taken since.
     """
-    target = finder.branches(branch).tips.get(branch)
+    target = finder.branches_now(branch).tips.get(branch)
     if target is None:
         raise GateError(f"the target branch {branch} was not found", _NAME_A_BASE)
     return finder.since(target, head)

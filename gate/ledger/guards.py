@@ -247,9 +247,10 @@ class Touches:
             for name, own in changes.items():
                 # The merge decides. Its lines are not those of the author's file.
                 landed = pair[1].change_since(pair[0], name)
-                changes[name] = (
-                    (landed and own) if change.range.merging else landed and landed._replace(line=own and own.line)
-                )
+                if landed is None:
+                    changes[name] = None
+                elif not change.range.merging:
+                    changes[name] = landed._replace(line=own.line if own else None)
         return [Touch(path, "" if name == "*" else name, *each) for name, each in changes.items() if each]
 
     def _landing(self, path: str) -> tuple[Module, Module] | None:

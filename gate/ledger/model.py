@@ -9,10 +9,10 @@ import datetime
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from gate.ledger.guards import Guard, make_guard
 from gate.secrets import MARK, mask_id, stands_for
@@ -311,13 +311,11 @@ def why_void(entry: Entry, policy: Policy, today: datetime.date) -> str | None:
     if pattern := protecting(policy, entry.folder, entry.test):
         return f"its test matches '{pattern}' under `never`"
     for test in entry.substitute:
-        if why := unlike_a_test(test) or (overlaps(test, entry.test) and "is the test itself"):
+        if why := unlike_a_test(test):
             return f"its substitute {why}"
+        if overlaps(test, entry.test):
+            return "its substitute is the test itself"
     return None
-
-
-def _either(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
-    return one + tuple(item for item in other if item not in one)
 
 
 def _wider(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
@@ -331,27 +329,20 @@ def _wider(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
     return one if kept == [item for item in other if item in one or item[0] != "!"] else other
 
 
-def _stricter_levels(one: RuleLevels, other: RuleLevels) -> RuleLevels:
-    return RuleLevels(*(min(pair, key=LEVELS.index) for pair in zip(one, other, strict=True)))
-
-
-# Each returns its first argument when that is at least as strict as its second.
-_STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
-    "mode": lambda one, other: one if one == "block" else other,
-    "max_days": min,
-    "max_entries": min,
-    "expired_blocks": lambda one, other: one if one == "all" else other,
-    "min_replay_runs": max,
-    "require": _either,
-    "trunks": lambda one, other: tuple(item for item in one if item in other),
-    "never": _wider,
-    "wake": min,
-    "rules": _stricter_levels,
-}
-
-
 def stricter(one: Policy, other: Policy) -> Policy:
-    return Policy(**{key: pick(getattr(one, key), getattr(other, key)) for key, pick in _STRICTER.items()})
+    """The stricter of each setting. It is the first policy's wherever that is at least as strict."""
+    return Policy(
+        mode=one.mode if one.mode == "block" else other.mode,
+        max_days=min(one.max_days, other.max_days),
+        max_entries=min(one.max_entries, other.max_entries),
+        expired_blocks=one.expired_blocks if one.expired_blocks == "all" else other.expired_blocks,
+        min_replay_runs=max(one.min_replay_runs, other.min_replay_runs),
+        require=one.require + tuple(key for key in other.require if key not in one.require),
+        trunks=tuple(pattern for pattern in one.trunks if pattern in other.trunks),
+        never=_wider(one.never, other.never),
+        wake=one.wake and other.wake,
+        rules=RuleLevels(*(min(pair, key=LEVELS.index) for pair in zip(one.rules, other.rules, strict=True))),
+    )
 
 
 def loosened(before: Policy, after: Policy) -> list[tuple[str, object, object]]:

@@ -14,11 +14,11 @@ from dataclasses import fields, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from gate.errors import GateError, TooLarge
+from gate.ledger.disk import find
 from gate.ledger.model import (
     MAX_BYTES,
     NAME,
     Entry,
-    Exemption,
     Fault,
     Ledger,
     Policy,
@@ -96,7 +96,7 @@ class LedgerReader:
 
     def sides(self, change: Change, paths: Iterable[str]) -> Sides:
         edited = set(self.among(change.paths))
-        found: tuple[dict[str, Ledger], ...] = ({}, {}, {})
+        found = dict[str, Ledger](), dict[str, Ledger](), dict[str, Ledger]()
         passed_over = {}
         for path in paths:
             base = target = head = self.read(change.target, path)
@@ -117,12 +117,12 @@ class LedgerReader:
                 raise head
             if change.range.merging and isinstance(base, Ledger) and target and head and base is not target:
                 base = target = _settled(base, target, head)
-            for side, ledger in zip(
-                found, (target if isinstance(base, Unreadable) else base, target, head), strict=True
-            ):
+            if isinstance(base, Unreadable):
+                base = target
+            for side, ledger in zip(found, (base, target, head), strict=True):
                 if ledger:
                     side[path] = ledger
-        return Sides(found[0], found[1], found[2], passed_over)
+        return Sides(*found, passed_over)
 
     def _may_concern(self, change: Change, path: str) -> bool:
         """Whether a ledger that cannot be read might have had something to say about the change."""
@@ -200,12 +200,11 @@ def _taking(version: V, names: Iterable[str], source: V) -> V:
 def ledgers_on_disk(repo: Repo, reader: LedgerReader | None = None, *, required: bool = True) -> list[Ledger]:
     """The working tree's ledgers, committed or not: all of them, or those that the reader names."""
     listed = repo.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(glob)**/{NAME}")
-    paths = (reader and reader.named) or [path for path in sorted(set(listed)) if (repo.root / path).is_file()]
+    present = [path for path in sorted(set(listed)) if (repo.root / path).is_file()]
+    paths = reader.named if reader and reader.named else present
     if required and not paths:
         raise GateError(f"there is no {NAME} in the working tree", "run `gate init`")
-    from gate.ledger import disk  # `gate check` reads no ledger from disk.
-
-    return [disk.find(repo.root, repo.root / path).ledger for path in paths]
+    return [find(repo.root, repo.root / path).ledger for path in paths]
 
 
 Apart = Callable[[Record, Record], bool]
@@ -248,14 +247,10 @@ class MergedLedger:
     def __init__(self, sides: Sides, apart: Apart = _opened_apart) -> None:
         self.sides = sides
         ledgers = sides.base.values(), sides.target.values(), sides.head.values()
-        self.loans: Sequence[EntryChange[Entry]] = list(
-            _merge(*([entry for ledger in side for entry in ledger.entries] for side in ledgers), apart=apart)
-        )
-        self.exemptions: Sequence[EntryChange[Exemption]] = list(
-            _merge(
-                *([exemption for ledger in side for exemption in ledger.exemptions] for side in ledgers), apart=apart
-            )
-        )
+        entries = ([entry for ledger in side for entry in ledger.entries] for side in ledgers)
+        exemptions = ([exemption for ledger in side for exemption in ledger.exemptions] for side in ledgers)
+        self.loans = list(_merge(*entries, apart=apart))
+        self.exemptions = list(_merge(*exemptions, apart=apart))
         self.changes: list[EntryChange[Any]] = [*self.loans, *self.exemptions]
         self.records: list[Record] = [each.after for each in self.changes if each.after]
         self.entries = [loan.after for loan in self.loans if loan.after]
@@ -328,10 +323,11 @@ def _merge(base: Sequence[R], target: Sequence[R], head: Sequence[R], *, apart: 
     to_head, to_target = pair(base, head, apart), pair(base, target)
     for at, record in enumerate(base):
         theirs = target[to_target[at]] if at in to_target else None
-        if at in to_head:
-            yield from _merge_one(record, theirs, head[to_head[at]])
-        elif theirs:
-            yield EntryChange(theirs, None, True)
+        ours = head[to_head[at]] if at in to_head else None
+        if theirs and ours:
+            yield EntryChange(theirs, _merge_one(record, theirs, ours), _differs(record, ours))
+        elif theirs or (ours and _differs(record, ours)):  # If the target released it, keeping it takes a new loan.
+            yield EntryChange(theirs, ours, True)
     landed, added = _unpaired(target, to_target), _unpaired(head, to_head)
     twins = pair(added, landed, lambda old, new: True)
     yield from (EntryChange(record, record, False) for record in _unpaired(landed, twins))
@@ -345,13 +341,8 @@ def _unpaired(records: Sequence[R], pairs: Mapping[int, int]) -> list[R]:
     return [record for at, record in enumerate(records) if at not in paired]
 
 
-def _merge_one(base: R, target: R | None, head: R) -> Iterator[EntryChange[R]]:
+def _merge_one(base: R, target: R, head: R) -> R:
     """One record's three versions, merged. Each field that the head left alone comes from the target."""
-    edited = _differs(base, head)
-    if target is None:
-        if edited:  # The target released it, so keeping it takes a new loan.
-            yield EntryChange(None, head, True)
-        return
     kept = _unedited(base, head)
     theirs = {key: getattr(target, key) for key in kept if getattr(target, key) != getattr(head, key)}
     if isinstance(head, Entry) and isinstance(target, Entry) and "replay" not in kept:
@@ -359,7 +350,7 @@ def _merge_one(base: R, target: R | None, head: R) -> Iterator[EntryChange[R]]:
     if "test" in theirs:
         theirs["spelled"] = target.spelled
     faults = [fault for fault in _merged_faults(base, target, head) if fault in head.faults or fault.key in kept]
-    yield EntryChange(target, replace(head, **theirs, faults=tuple(faults)), edited)
+    return replace(head, **theirs, faults=tuple(faults))
 
 
 def _unedited(base: Record, head: Record) -> list[str]:
@@ -401,16 +392,12 @@ def _obligation(record: Record) -> Iterable[Hashable]:
     return [tuple(words)] if words else []
 
 
-def _substitutes(record: Record) -> Iterable[Hashable]:
-    return record.substitute if isinstance(record, Entry) else ()
-
-
 # The surest likeness first. A new id does not make a new entry, or renaming a test would restart its clock.
 _LIKENESSES: Sequence[Callable[[Record], Iterable[Hashable]]] = (
     lambda record: [(record.ledger, record.test)],
     lambda record: [record.test] if record.test else [],
     _obligation,
-    _substitutes,
+    lambda record: record.substitute if isinstance(record, Entry) else (),
 )
 
 

@@ -83,8 +83,8 @@ def _merge_base(repo: Repo, ledger_file: LedgerFile, entry: Entry) -> str | None
             return None
         return next((each.base for each in forge.ranges(repo, LedgerReader(), None)), None)
     refs, branch = Refs(repo), repo.ask("symbolic-ref", "--quiet", "--short", "HEAD")
-    fetcher, head = Fetcher(refs, ""), refs.revision("HEAD")
-    targets = Targets(fetcher, fetcher.branches("") if repo.shallow else refs.branches(refs.remote), LedgerReader())
+    fetcher, head = Fetcher(repo, ""), refs.revision("HEAD")
+    targets = Targets(fetcher, fetcher.branches_now("") if repo.shallow else refs.branches(refs.remote), LedgerReader())
     if not head or (branch and targets.is_trunk(branch)):
         return None
     if repo.shallow:
@@ -95,8 +95,8 @@ def _merge_base(repo: Repo, ledger_file: LedgerFile, entry: Entry) -> str | None
 
 
 def _fetched_start(repo: Repo, ledger_file: LedgerFile, entry: Entry) -> str | None:
-    head, fetcher = repo.text("rev-parse", "--verify", "HEAD"), Fetcher(Refs(repo), "")
-    while any(_lists(repo, oldest, entry) for oldest in fetcher.cut_off([head])):
+    head, fetcher = repo.text("rev-parse", "--verify", "HEAD"), Fetcher(repo, "")
+    while any(_lists(repo, oldest, entry) for oldest in repo.cut_off([head])):
         fetcher.deepen(Tip("HEAD", head), [])
     return loan_start(repo, entry).commit
 

@@ -72,7 +72,8 @@ class Tree:
 
     def holding(self, files: Mapping[str, tuple[str, bytes] | None]) -> Tree:
         """This tree with some paths deleted, or given a mode and content that are only in memory."""
-        return self.edited({path: it and f"{it[0]} {self.repo.objects.hold(it[1])}" for path, it in files.items()})
+        hold = self.repo.objects.hold
+        return self.edited({path: f"{file[0]} {hold(file[1])}" if file else None for path, file in files.items()})
 
     def taking(self, paths: Iterable[str], source: Tree) -> Tree:
         """This tree with some paths as another has them."""
@@ -102,14 +103,14 @@ def tree_at(repo: Repo, commit: str) -> Tree:
 
 
 def edits_between(repo: Repo, old: str, new: str) -> Edits:
-    return parse_edits(repo.fields(*diff_query(old, new))) if old != new else {}
+    return _edits(repo.fields(*diff_query(old, new))) if old != new else {}
 
 
 def diff_query(old: str, new: str) -> tuple[str, ...]:
     return ("diff-tree", *RAW_DIFF, old, new, "--")
 
 
-def parse_edits(fields: list[str]) -> Edits:
+def _edits(fields: list[str]) -> Edits:
     """The new side of a diff that was made with RAW_DIFF."""
     edits = {}
     for info, path in zip(fields[::2], fields[1::2], strict=True):
@@ -131,14 +132,14 @@ def staged_paths(repo: Repo, commit: str) -> list[str]:
     return fields[1::2]
 
 
-def index_tree(repo: Repo, commit: str) -> Tree:
+def _index_tree(repo: Repo, commit: str) -> Tree:
     """The index, read as its differences from any commit."""
-    return tree_at(repo, commit).edited(parse_edits(_index_diff(repo, commit)))
+    return tree_at(repo, commit).edited(_edits(_index_diff(repo, commit)))
 
 
 def working_tree(repo: Repo, base: str, target: Tree) -> Tree:
     """What `git add --all` would stage. A new file is hashed only if it could equal a file of the base or target."""
-    before, index = tree_at(repo, base), index_tree(repo, base)
+    before, index = tree_at(repo, base), _index_tree(repo, base)
     modes = _unstaged_modes(repo)
     gone = [path for path, mode in modes.items() if mode == _ABSENT]
     may_be_moved = bool(gone) or not before.files.keys() <= index.files.keys()
@@ -222,15 +223,10 @@ def mentions(tree: Tree, path: str, name: str) -> bool:
     """Whether a file has the name as a whole word. One that is too large to read may have it."""
     word = re.escape(name.encode("utf-8", "replace"))
     try:
-        content = tree.read(path) or b""
+        # A pattern that starts with the word is searched for many times faster than one that starts with a boundary.
+        return bool(re.search(rb"%s(?<!\w%s)(?!\w)" % (word, word), tree.read(path) or b""))
     except TooLarge:
         return True
-    # A pattern that starts with the word is searched for many times faster than one that starts with a boundary.
-    return any(
-        not re.match(rb"\w", content[found.end() : found.end() + 1])
-        and not re.match(rb"\w", content[found.start() - 1 : found.start()])
-        for found in re.finditer(word, content)
-    )
 
 
 class Range(NamedTuple):
@@ -292,13 +288,19 @@ class Change:
 
 
 def read_change(repo: Repo, range: Range) -> Change:
-    if range.base is None or range.target is None:
-        head = _head_tree(repo, range.head, None, Tree(repo, {}))
-        return Change(range, head, head, head, head, ())
+    """The trees of a range. One with no base has the head on every side, and no changed path."""
     if range.head == WORKTREE:
         repo.expect(*STATUS)  # It looks at every file, which takes as long as reading the other trees.
-    target, base = tree_at(repo, range.target), tree_at(repo, range.base)
-    head = _head_tree(repo, range.head, range.base, target)
+    target = tree_at(repo, range.target) if range.target else Tree(repo, {})
+    if range.head == WORKTREE:
+        head = working_tree(repo, range.base or empty_tree(repo), target)
+    elif range.head == INDEX:
+        head = _index_tree(repo, range.base or empty_tree(repo))
+    else:
+        head = tree_at(repo, range.head)
+    if range.base is None or range.target is None:
+        return Change(range, head, head, head, head, ())
+    base = tree_at(repo, range.base)
     # Where the head agrees with the target, merging changes nothing.
     settled = [tree_at(repo, commit) for commit in (range.target, *range.merging) if commit != range.base]
     differing = {path for path, version in head.files.items() if base.files.get(path) != version}
@@ -310,14 +312,6 @@ def read_change(repo: Repo, range: Range) -> Change:
         return Change(range, head.taking(paths, base), head.taking(paths, target), head, head, paths)
     merged = head if range.target == range.base else target.taking(paths, head)
     return Change(range, base, target, head, merged, paths)
-
-
-def _head_tree(repo: Repo, head: str, base: str | None, target: Tree) -> Tree:
-    if head == WORKTREE:
-        return working_tree(repo, base or empty_tree(repo), target)
-    if head == INDEX:
-        return index_tree(repo, base or empty_tree(repo))
-    return tree_at(repo, head)
 
 
 def _first_difference(old: bytes, new: bytes) -> int | None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from gate.vcs.change import RAW_DIFF, Change, Range, Tree
-from gate.vcs.repo import GitFailed, Repo
+from gate.vcs.repo import GitFailed, Repo, is_null
 
 RECENT = 200
+_BLAMED = r"(?m)^(\w+) \d+ (\d+).*\nauthor (.*)\n.*\nauthor-time (\d+)\n(?:.*\n){3}committer-time (\d+)"
+"""The start of a record of `git blame --line-porcelain`: the commit, the line, the author and two times."""
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
@@ -100,10 +103,8 @@ class Blame:
         return frozenset(self._repo.fields("ls-files", "-z"))
 
     @cached_property
-    def _cut_at(self) -> frozenset[str]:
-        """The commits whose parents a shallow clone lacks."""
-        roots = self._repo.text("rev-list", "--max-parents=0", "HEAD", "--").split() if self._repo.shallow else []
-        return frozenset(filter(self._repo.objects.parents, roots))
+    def _cut_off(self) -> set[str]:
+        return self._repo.cut_off(["HEAD"])
 
     def of(self, path: str, lines: Iterable[int]) -> dict[int, Written]:
         """The last edit of each line. Indenting a line, or moving it or its file, does not count as one."""
@@ -115,17 +116,8 @@ class Blame:
             answer = self._repo.run("blame", "--line-porcelain", "--no-textconv", "-w", "-M", *ranges, "--", path)
         except GitFailed as error:
             return dict.fromkeys(found, Written(doubt=str(error).partition("\n")[0]))
-        header: list[str] = []
-        for row in answer.split("\n"):
-            if not row.startswith("\t"):  # The line's own text ends its record.
-                header.append(row)
-                continue
-            commit, _, line, *_ = header[0].split()
-            if commit.strip("0"):
-                found[int(line)] = self._written(commit, dict(each.partition(" ")[::2] for each in header[1:]))
-            header = []
+        for commit, line, author, *times in re.findall(_BLAMED, answer):
+            if not is_null(commit):
+                date = _day(min(map(int, times)))
+                found[int(line)] = Written(date, or_earlier=True) if commit in self._cut_off else Written(date, author)
         return found
-
-    def _written(self, commit: str, facts: dict[str, str]) -> Written:
-        date = _day(min(int(facts["author-time"]), int(facts["committer-time"])))
-        return Written(date, or_earlier=True) if commit in self._cut_at else Written(date, facts["author"])

@@ -15,7 +15,6 @@ from gate.vcs.refs import (
     HEADS,
     LISTING,
     USUAL_DEFAULTS,
-    Ancestry,
     Branches,
     Refs,
     Tip,
@@ -46,8 +45,8 @@ class Ledgers(Protocol):
 class Targets:
     """Picks the branch that a change is headed for. A trunk is the default branch, or one that `trunks` names."""
 
-    def __init__(self, ancestry: Ancestry, branches: Branches, ledgers: Ledgers) -> None:
-        self.ancestry = ancestry
+    def __init__(self, refs: Refs, branches: Branches, ledgers: Ledgers) -> None:
+        self.refs = refs
         self.branches = branches
         self._ledgers = ledgers
 
@@ -61,27 +60,29 @@ class Targets:
         """The trunk with the nearest merge base. `besides` is a new trunk, which cannot be its own target."""
         default = self.branches.default
         if default is None:
-            raise _no_default(self.ancestry.refs)
+            raise _no_default(self.refs)
         others = [tip for name, tip in self.branches.tips.items() if name not in (default.branch, besides)]
         trunks = [default, *(tip for tip in others if self.is_trunk(tip.branch))]
-        self.ancestry.require(trunks)
-        own = self.ancestry.nearest(trunks, heads)
-        return self.ancestry.nearest([own, *self._forked_from(own)], heads)
+        self.refs.require(trunks)
+        own = self.refs.nearest(trunks, heads)
+        return self.refs.nearest([own, *self._forked_from(own)], heads)
 
     def _forked_from(self, trunk: Tip) -> list[Tip]:
         """The trunks of the remotes that this trunk's remote is a fork of. A fork is often behind them."""
         sources = _SOURCES[: _SOURCES.index(trunk.remote)] if trunk.remote in _SOURCES else _SOURCES
-        refs, found = self.ancestry.refs, []
-        for remote in filter(refs.remotes.__contains__, sources):
-            branches = refs.branches(remote)
+        found = []
+        for remote in sources:
+            branches = self.refs.branches(remote)
             default = branches.default
-            if default and default.remote == remote and self._follows(trunk, branches.tips.get(trunk.branch, default)):
+            if remote not in self.refs.remotes or default is None or default.remote != remote:
+                continue
+            if self._follows(trunk, branches.tips.get(trunk.branch, default)):
                 found += [default, *(tip for name, tip in branches.tips.items() if self.is_trunk(name))]
         return list(dict.fromkeys(found))
 
     def _follows(self, fork: Tip, source: Tip) -> bool:
         """Whether a fork's trunk only follows its source. One that has edited a ledger has terms of its own."""
-        repo = self.ancestry.repo
+        repo = self.refs.repo
         base = repo.ask("merge-base", fork.commit, source.commit)
         return base is not None and not any(map(self._ledgers.is_ledger, edits_between(repo, base, fork.commit)))
 
@@ -89,8 +90,8 @@ class Targets:
     def _patterns(self) -> Sequence[str]:
         default = self.branches.default
         assert default is not None
-        self.ancestry.require([default])
-        return self._ledgers.trunks(tree_at(self.ancestry.repo, default.commit))
+        self.refs.require([default])
+        return self._ledgers.trunks(tree_at(self.refs.repo, default.commit))
 
 
 def named_target(refs: Refs, base: str | None) -> Tip | None:
@@ -104,9 +105,9 @@ def named_target(refs: Refs, base: str | None) -> Tip | None:
     raise GateError(f"{source} {name} was not found", _how_to_fetch(refs, name))
 
 
-def branch_range(ancestry: Ancestry, target: Tip, heads: Sequence[str], head: str, head_name: str) -> Range:
+def branch_range(refs: Refs, target: Tip, heads: Sequence[str], head: str, head_name: str) -> Range:
     """The range from the merge base of the target and `heads`, to `head`: a commit or the working tree."""
-    base = ancestry.merge_base(target, heads)
+    base = refs.merge_base(target, heads)
     if base is None:
         raise GateError(
             f"{head_name} shares no history with {target.name}",
@@ -189,16 +190,11 @@ def local_range(repo: Repo, ledgers: Ledgers, *, base: str | None, head: str | N
         if staged:
             staged_paths(repo, tip.commit)  # refuses conflicts
         heads = [tip.commit, *refs.merge_heads()]
-    ancestry = Ancestry(refs)
-    return branch_range(ancestry, target or _trunk(ancestry, ledgers, heads), heads, end, end_name)
-
-
-def _trunk(ancestry: Ancestry, ledgers: Ledgers, heads: list[str]) -> Tip:
-    refs = ancestry.refs
     branches = refs.branches(refs.remote)
-    if branches.default is None and not refs.remotes and len(refs.local) == 1:
-        return next(iter(refs.local.values()))
-    return Targets(ancestry, branches, ledgers).nearest(heads)
+    if not (target or branches.default or refs.remotes) and len(refs.local) == 1:
+        (target,) = refs.local.values()
+    target = target or Targets(refs, branches, ledgers).nearest(heads)
+    return branch_range(refs, target, heads, end, end_name)
 
 
 def _staged_range(refs: Refs) -> Range:
@@ -244,7 +240,7 @@ def push_ranges(
         return []
     repo.expect(*LISTING)
     push = _Push(Refs(repo), ledgers, remote, base)
-    if (default := push.targets.branches.default) and OBJECT_ID.fullmatch(updates[0].after):
+    if (default := push.branches.default) and OBJECT_ID.fullmatch(updates[0].after):
         repo.expect(*diff_query(default.commit, updates[0].after))  # Git compares them while we read the ledgers.
     ranges = (push.range_of(update) for update in updates)
     return list({(found.base, found.target, found.head): found for found in ranges}.values())
@@ -262,17 +258,13 @@ def _parse(line: str) -> _Update:
     return _Update(ref, None if is_null(before) else before, after)
 
 
-class _Push:
+class _Push(Targets):
     """Works out the range of each branch in one push."""
 
     def __init__(self, refs: Refs, ledgers: Ledgers, remote: str | None, base: str | None) -> None:
-        self.refs = refs
         self.remote = next((name for name, url in refs.remotes.items() if url == remote), remote or refs.remote)
-        self.tracked = refs.tracked(self.remote)
-        self.ancestry = Ancestry(refs)
-        self.base = base
-        self.ledgers = ledgers
-        self.targets = Targets(self.ancestry, refs.branches(self.remote), ledgers)
+        self.tracked, self.base = refs.tracked(self.remote), base
+        super().__init__(refs, refs.branches(self.remote), ledgers)
 
     def range_of(self, update: _Update) -> Range:
         branch = update.ref.removeprefix(HEADS)
@@ -284,27 +276,26 @@ class _Push:
         if update.ref.startswith(_REVIEW):
             reviewed = self.tracked.get(update.ref.removeprefix(_REVIEW).partition("%")[0])
             return self._to_branch(tip, named_target(self.refs, self.base) or reviewed)
-        if self.targets.is_trunk(branch):
+        if self.is_trunk(branch):
             return self._to_trunk(update, tip)
         named = named_target(self.refs, self.base)
         if named and named.is_branch(self.remote, branch):  # measured against itself, it would always pass
             if update.before:
                 return self._to_trunk(update, tip)
             named = None
-        if not named and self.targets.branches.default is None:
+        if not named and self.branches.default is None:
             # Nothing in this clone says which branch is the default, but the remote is within reach.
-            branches = ask_remote(self.refs.repo, self.remote)
-            self.targets = Targets(self.ancestry, branches, self.ledgers)
+            self.branches = branches = ask_remote(self.refs.repo, self.remote)
             if not branches.tips:
                 return no_range(tip.commit, "the first push to an empty remote")
             if branches.default is None and branch in USUAL_DEFAULTS:
                 return no_range(tip.commit, f"the first push of {branch} to this remote")
-            if self.targets.is_trunk(branch) or list(branches.tips) == [branch]:
+            if self.is_trunk(branch) or list(branches.tips) == [branch]:
                 return self._to_trunk(update, tip)
         return self._to_branch(tip, named)
 
     def _to_trunk(self, update: _Update, tip: Tip) -> Range:
-        before, tracked, default = update.before, self.tracked.get(tip.name), self.targets.branches.default
+        before, tracked, default = update.before, self.tracked.get(tip.name), self.branches.default
         is_default = default is not None and default.branch == tip.name
         if update.guessed and tracked:
             before = before or tracked.commit
@@ -322,5 +313,5 @@ class _Push:
 
     def _to_branch(self, tip: Tip, target: Tip | None) -> Range:
         if target is None or target.is_branch(self.remote, tip.name):
-            target = self.targets.nearest([tip.commit], besides=tip.name)
-        return branch_range(self.ancestry, target, [tip.commit], tip.commit, str(tip))
+            target = self.nearest([tip.commit], besides=tip.name)
+        return branch_range(self.refs, target, [tip.commit], tip.commit, str(tip))

@@ -44,7 +44,7 @@ class Branches(NamedTuple):
 
 
 class Refs:
-    """A clone's branches and remotes. Git is asked for each list once."""
+    """A clone's branches and remotes, and where they meet. It fetches nothing, and asks git for each list once."""
 
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
@@ -88,7 +88,7 @@ class Refs:
         root, steps = split_steps(name)
         if steps:
             tip = self.find(root)
-            found = tip and self.revision(tip.commit + steps)
+            found = self.revision(tip.commit + steps) if tip else None
             return Tip(name, found.commit) if found else None
         if tip := self.local.get(name.removeprefix(HEADS)):
             return tip
@@ -111,6 +111,50 @@ class Refs:
         """The commits that an unfinished merge brings in."""
         file = self.repo.git_dir / "MERGE_HEAD"
         return tuple(OBJECT_ID.findall(os.fsdecode(file.read_bytes()))) if file.exists() else ()
+
+    def require(self, tips: Sequence[Tip]) -> None:
+        """Make sure that the clone has these commits."""
+        for tip in tips:
+            if not self.repo.objects.commit(tip.commit):
+                fetch = command("git", "fetch", tip.remote or self.remote, tip.branch or tip.commit)
+                raise GateError(f"{tip} is not in this clone", f"run {fetch}")
+
+    def deepen(self, target: Tip, heads: Sequence[str]) -> None:
+        """Get more of a shallow clone's history."""
+        remote = target.remote or self.remote
+        raise GateError(
+            f"this clone is too shallow to tell where the change left {target.name}",
+            f"run {command('git', 'fetch', '--unshallow', remote)}",
+        )
+
+    def merge_base(self, target: Tip, heads: Sequence[str]) -> str | None:
+        """The merge base of the target and a merge of the heads. None if they share no history."""
+        if target.commit in heads:
+            return target.commit
+        while True:
+            base = self.repo.ask("merge-base", target.commit, *heads)
+            if base == target.commit or not self.repo.cut_off([target.commit, *heads], base):
+                return base
+            self.deepen(target, heads)  # A nearer base could lie behind the cut.
+
+    def nearest(self, targets: Sequence[Tip], heads: Sequence[str]) -> Tip:
+        """The target that lacks the fewest of the heads' commits. The first wins a tie."""
+        if len(targets) == 1:
+            return targets[0]
+        if self.repo.shallow:
+            for target in targets:
+                self.merge_base(target, heads)  # counts are right only once the history reaches back that far
+        least = self._lacking(targets, heads)
+        counts = {}
+        for target in targets:
+            counts[target] = self._lacking([target], heads)
+            if counts[target] == least:
+                break
+        return min(counts, key=counts.__getitem__)
+
+    def _lacking(self, targets: Sequence[Tip], heads: Sequence[str]) -> int:
+        revisions = "\n".join([*heads, *(f"^{target.commit}" for target in targets)]) + "\n"
+        return int(self.repo.run("rev-list", "--count", "--stdin", stdin=revisions.encode()))
 
     def _below(self, prefix: str) -> dict[str, tuple[str, str]]:
         return {name[len(prefix) :]: row for name, row in self._table.items() if name.startswith(prefix)}
@@ -150,75 +194,16 @@ def ask_remote(repo: Repo, remote: str, default: str = "") -> Branches:
     return Branches(first_of(tips, default, *USUAL_DEFAULTS), tips)
 
 
-class Ancestry:
-    """Finds merge bases in the history that the clone has. In CI a subclass fetches the rest."""
-
-    def __init__(self, refs: Refs) -> None:
-        self.refs = refs
-        self.repo = refs.repo
-
-    def require(self, tips: Sequence[Tip]) -> None:
-        """Make sure that the clone has these commits."""
-        for tip in tips:
-            if not self.repo.objects.commit(tip.commit):
-                fetch = command("git", "fetch", tip.remote or self.refs.remote, tip.branch or tip.commit)
-                raise GateError(f"{tip} is not in this clone", f"run {fetch}")
-
-    def deepen(self, target: Tip, heads: Sequence[str]) -> None:
-        """Get more of a shallow clone's history."""
-        remote = target.remote or self.refs.remote
-        raise GateError(
-            f"this clone is too shallow to tell where the change left {target.name}",
-            f"run {command('git', 'fetch', '--unshallow', remote)}",
-        )
-
-    def merge_base(self, target: Tip, heads: Sequence[str]) -> str | None:
-        """The merge base of the target and a merge of the heads. None if they share no history."""
-        if target.commit in heads:
-            return target.commit
-        while True:
-            base = self.repo.ask("merge-base", target.commit, *heads)
-            if base == target.commit or not self.cut_off([target.commit, *heads], base):
-                return base
-            self.deepen(target, heads)
-
-    def nearest(self, targets: Sequence[Tip], heads: Sequence[str]) -> Tip:
-        """The target that lacks the fewest of the heads' commits. The first wins a tie."""
-        if len(targets) == 1:
-            return targets[0]
-        if self.repo.shallow:
-            for target in targets:
-                self.merge_base(target, heads)  # counts are right only once the history reaches back that far
-        least = self._lacking(targets, heads)
-        counts = {}
-        for target in targets:
-            counts[target] = self._lacking([target], heads)
-            if counts[target] == least:
-                break
-        return min(counts, key=counts.__getitem__)
-
-    def cut_off(self, commits: Sequence[str], base: str | None = None) -> set[str]:
-        """The commits above the base whose parents a shallow clone hides. A nearer base could lie behind them."""
-        if not self.repo.shallow:
-            return set()
-        ends = self.repo.run("rev-list", "--max-parents=0", *commits, *([f"^{base}"] if base else []), "--").split()
-        return {commit for commit in ends if self.repo.objects.parents(commit)}
-
-    def _lacking(self, targets: Sequence[Tip], heads: Sequence[str]) -> int:
-        revisions = "\n".join([*heads, *(f"^{target.commit}" for target in targets)]) + "\n"
-        return int(self.repo.run("rev-list", "--count", "--stdin", stdin=revisions.encode()))
-
-
 class FetchFailed(GateError):
-    pass
+    """The remote did not give what was asked for."""
 
 
-class Fetcher(Ancestry):
-    """An `Ancestry` for CI, which fetches what the clone lacks. It asks for objects by id, so no ref moves."""
+class Fetcher(Refs):
+    """The refs of a CI job, which fetches what its clone lacks. It asks for objects by id, so no ref moves."""
 
-    def __init__(self, refs: Refs, access: str) -> None:
+    def __init__(self, repo: Repo, access: str) -> None:
         """`access` is the remedy when the remote does not give what is asked for."""
-        super().__init__(refs)
+        super().__init__(repo)
         self._access = access
         self._step = _FIRST_STEP
 
@@ -232,58 +217,56 @@ class Fetcher(Ancestry):
     def deepen(self, target: Tip, heads: Sequence[str]) -> None:
         commits = [target.commit, *heads]
         # A commit that was made in the job is unknown to the remote, but the ends of its history are not.
-        ends = self.cut_off(commits)
+        ends = self.repo.cut_off(commits)
         self._fetch(f"the history of {target.name}", [f"--deepen={self._step}"], sorted(ends))
         self._step = min(self._step * 4, _LONGEST_STEP)
         # Counting commits would miss a fetch that only joins up those that were here already.
-        if self.cut_off(commits) == ends:
-            raise FetchFailed(f"{self.refs.remote} has no more history of {target.name} to give", self._access)
+        if self.repo.cut_off(commits) == ends:
+            raise FetchFailed(f"{self.remote} has no more history of {target.name} to give", self._access)
 
-    def branches(self, default: str) -> Branches:
+    def branches_now(self, default: str) -> Branches:
         """The remote's branches now or, where it cannot be asked, as the checkout fetched them."""
         try:
-            return ask_remote(self.repo, self.refs.remote, default)
+            return ask_remote(self.repo, self.remote, default)
         except GitFailed as error:
-            tips = self.refs.tracked(self.refs.remote) or ({} if self.refs.remotes else self.refs.local)
-            known = tips.get(default) if default else self.refs.branches(self.refs.remote).default
+            tips = self.tracked(self.remote) or ({} if self.remotes else self.local)
+            known = tips.get(default) if default else self.branches(self.remote).default
             if known is None:
                 raise FetchFailed(f"cannot list the remote's branches: {error.stderr.strip()}", self._access) from error
             return Branches(known, tips)
 
-    def find(self, name: str) -> Tip:
-        """What a user means by a name, here or on the remote."""
+    def obtain(self, name: str) -> Tip:
+        """What a user means by a name, here or on the remote. Its commit is fetched."""
         root, steps = split_steps(name)
-        tip = self.refs.find(name) or (
-            self._find_ancestor(self.find(root), steps) if steps else self._find_remote(name)
-        )
+        tip = self.find(name) or (self._find_ancestor(self.obtain(root), steps) if steps else self._find_remote(name))
         if tip is None:
             raise GateError(
-                f"the base {name} was not found, here or on {self.refs.remote}",
+                f"the base {name} was not found, here or on {self.remote}",
                 "name a branch, a tag or a full commit id",
             )
         self.require([tip])
         return tip
 
     def _find_ancestor(self, root: Tip, steps: str) -> Tip | None:
-        while not (found := self.refs.revision(root.commit + steps)) and self.cut_off([root.commit]):
+        while not (found := self.revision(root.commit + steps)) and self.repo.cut_off([root.commit]):
             self.deepen(root, [])
         return Tip(root.name + steps, found.commit) if found else None
 
     def _find_remote(self, name: str) -> Tip | None:
         if OBJECT_ID.fullmatch(name):
             return Tip(name, name)
-        if not self.refs.remotes:
+        if not self.remotes:
             return None
-        short = name.removeprefix("refs/remotes/").removeprefix(self.refs.remote + "/").removeprefix(HEADS)
+        short = name.removeprefix("refs/remotes/").removeprefix(self.remote + "/").removeprefix(HEADS)
         tag = "refs/tags/" + name.removeprefix("refs/tags/")
         wanted = (HEADS + short, tag + "^{}", tag, short)
-        listing = self.repo.run("ls-remote", "--", self.refs.remote, *wanted)
+        listing = self.repo.run("ls-remote", "--", self.remote, *wanted)
         found = {ref: commit for commit, _, ref in (line.partition("\t") for line in listing.split("\n"))}
         tips = (Tip(name, found[ref], short if ref == HEADS + short else "") for ref in wanted if found.get(ref))
         return next(tips, None)
 
     def _fetch(self, what: str, options: Sequence[str], commits: Sequence[str]) -> None:
         try:
-            self.repo.run("fetch", *_QUIETLY, *options, "--", self.refs.remote, *commits)
+            self.repo.run("fetch", *_QUIETLY, *options, "--", self.remote, *commits)
         except GitFailed as error:
             raise FetchFailed(f"cannot fetch {what}: {error.stderr.strip()}", self._access) from error

@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -106,6 +106,13 @@ class Repo:
                 return None
             raise
 
+    def cut_off(self, commits: Sequence[str], base: str | None = None) -> set[str]:
+        """The commits behind these, and above the base, whose parents a shallow clone hides."""
+        if not self.shallow:
+            return set()
+        ends = self.run("rev-list", "--max-parents=0", *commits, *([f"^{base}"] if base else []), "--").split()
+        return set(filter(self.objects.parents, ends))
+
     def relative(self, path: Path) -> str:
         """A path on disk, as git names it."""
         try:
@@ -151,20 +158,18 @@ class Objects:
     def __init__(self, start: Callable[[], Any]) -> None:
         self._start = start
         self._process: Any = None
-        self._unread = 0
         self._cache: dict[str, bytes] = {}
         self._room = _CACHE_BYTES
 
     def close(self) -> None:
-        self._process, self._unread = None, 0
+        self._process = None
 
     def commit(self, oid: str) -> str | None:
         """The commit that an id stands for, if this clone has it."""
         if not OBJECT_ID.fullmatch(oid) or is_null(oid):
             return None
         self._request([oid + "^{commit}"])
-        header = self._header()
-        return header[0] if header else None
+        return self._answer(_CACHE_BYTES)[0]
 
     def parents(self, commit: str) -> list[str]:
         """The parents that a commit names, even where a shallow clone hides them."""
@@ -176,10 +181,10 @@ class Objects:
         if oid in self._cache:
             return self._cache[oid] if len(self._cache[oid]) <= limit else None
         self._request([oid])
-        header = self._header()
-        if header is None:
+        found, content = self._answer(limit)
+        if found is None:
             raise GateError(f"git object {oid} is missing", "run `git fsck` to see what is damaged, or clone again")
-        return self._body(*header) if header[1] <= limit else None
+        return content
 
     def hold(self, content: bytes) -> str:
         """An id by which `read` gives this content. Nothing is written."""
@@ -190,52 +195,35 @@ class Objects:
         """Read many objects in few round trips, for as long as the cache has room."""
         wanted = list(set(oids) - self._cache.keys())
         for start in range(0, len(wanted), _BATCH):
-            batch = wanted[start : start + _BATCH]
-            self._request(batch)
+            self._request(batch := wanted[start : start + _BATCH])
             for _ in batch:
-                header = self._header()
-                if header and header[1] <= self._room:
-                    self._body(*header)
+                self._answer(_CACHE_BYTES)
+                if self._process is None:
+                    break
+            if self._room <= 0:
+                return
 
     def _request(self, names: list[str]) -> None:
         self._process = self._process or self._start()
-        self._skip_unread()
         with suppress(BrokenPipeError):  # reading the answer reports why git ended
             self._process.stdin.write("".join(f"{name}\n" for name in names).encode())
             self._process.stdin.flush()
 
-    def _header(self) -> tuple[str, int] | None:
-        self._skip_unread()
-        line = self._process.stdout.readline()
-        if not line:
-            raise self._ended()
-        oid, *kind_and_size = line.decode().split()
-        if len(kind_and_size) != 2:
-            return None
-        size = int(kind_and_size[1])
-        self._unread = size + 1
-        return oid, size
-
-    def _body(self, oid: str, size: int) -> bytes:
-        content = self._take(size)
-        if size <= self._room:
-            self._room -= size
-            self._cache[oid] = content
-        return content
-
-    def _skip_unread(self) -> None:
-        # Left until the next request, so that refusing a huge object takes no time.
-        while self._unread:
-            self._take(min(self._unread, 1 << 20))
-
-    def _take(self, size: int) -> bytes:
-        content: bytes = self._process.stdout.read(size)
-        if len(content) < size:
-            raise self._ended()
-        self._unread -= size
-        return content
-
-    def _ended(self) -> GateError:
+    def _answer(self, limit: int) -> tuple[str | None, bytes | None]:
+        """The next object's id, which is None if it is missing, and its content, which is None if it is too long."""
+        match self._process.stdout.readline().split():
+            case [_, _]:
+                return None, None
+            case [oid, _, size] if int(size) > limit:
+                self.close()  # Starting git again is quicker than reading past a huge object.
+                return oid.decode(), None
+            case [oid, _, size]:
+                content = self._process.stdout.read(int(size))
+                if self._process.stdout.read(1):  # The line end that follows a whole object.
+                    if self._room > 0:
+                        self._room -= len(content)
+                        self._cache[oid.decode()] = content
+                    return oid.decode(), content
         reason = str(self._process.communicate()[1], "utf-8", "surrogateescape").strip()
         self.close()
-        return GateError(f"git cat-file failed: {reason}", "mend what git reports, then try again")
+        raise GateError(f"git cat-file failed: {reason}", "mend what git reports, then try again")
