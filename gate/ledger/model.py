@@ -12,6 +12,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from gate.ledger.guards import Guard, make_guard
@@ -219,6 +220,7 @@ def folder_of(ledger: str) -> str:
     return ledger[: ledger.rfind("/") + 1]
 
 
+@lru_cache(maxsize=1024)
 def plain_path(written: str) -> str:
     return unicodedata.normalize("NFC", written.replace("\\", "/"))
 

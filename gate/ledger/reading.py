@@ -242,7 +242,7 @@ def _replay(run: Table, entry: Table) -> Replay | None:
 def _record(row: Table, found: dict[str, Any], seen: dict[str, int]) -> dict[str, Any]:
     """The fields of an entry or exemption: those that were read, with its place and its faults."""
     test = found.get("test", "")
-    spelled = relative_id(test, folder_of(row.path))
+    spelled = relative_id(test, row.folder)
     if test in seen:
         message = f"duplicate: {spelled} is already listed on line {seen[test]}"
         row.fault("test", "duplicate", message, "keep one of the two")
@@ -259,7 +259,7 @@ def _runner(row: Table, top: Table) -> RunnerTable | None:
     """A `[[runner]]`, or None if it has any fault: half a command must not run."""
     found = row.read(schema.RUNNER, closed=True)
     top.faults += [fault._replace(key="runner", message=f"in [[runner]], {fault.message}") for fault in row.faults]
-    return None if row.faults else RunnerTable(**found, folder=folder_of(row.path), line=row.line())
+    return None if row.faults else RunnerTable(**found, folder=row.folder, line=row.line())
 
 
 def table_of(tables: Iterable[RunnerTable], test: str) -> RunnerTable | None:
@@ -276,6 +276,7 @@ class Table:
 
     def __init__(self, path: str, data: Mapping[str, object], address: Address, lines: Mapping[Address, int]) -> None:
         self.path, self._address, self._lines = path, address, lines
+        self.folder = folder_of(path)
         self.data = {plain_key(key): value for key, value in data.items()}
         self.faults: list[Fault] = []
 
@@ -323,11 +324,10 @@ class Table:
         value = self._tried(name, read, written) if read else None
         if place is None or value is None:
             return value
-        folder = folder_of(self.path)
         if isinstance(value, str):
-            return self._tried(name, place, value, folder)
+            return self._tried(name, place, value, self.folder)
         # A list keeps its sound items, so that one bad guard does not lift the others.
-        return tuple(filter(None, [self._tried(name, place, item, folder) for item in value]))
+        return tuple(filter(None, [self._tried(name, place, item, self.folder) for item in value]))
 
     def _tried(self, name: str, read: Callable[..., Any], written: object, *more: str) -> Any:
         try:
@@ -360,8 +360,9 @@ class Table:
 
 
 def _is_blank(value: object) -> bool:
-    items = value if isinstance(value, list) else [value]
-    return all(isinstance(item, str) and not item.strip() for item in items)
+    if isinstance(value, list):
+        return all(isinstance(item, str) and not item.strip() for item in value)
+    return isinstance(value, str) and not value.strip()
 
 
 def _is_table(value: object) -> bool:

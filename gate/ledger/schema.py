@@ -129,7 +129,8 @@ def guard(written: str) -> str:
 
 
 def test_id(written: str, folder: str) -> str:
-    path_text((parse_id(written).file or "").strip())  # Refuses control characters.
+    if not written.isprintable():
+        path_text((parse_id(written).file or "").strip())  # Refuses control characters.
     return rooted_id(written, folder)
 
 

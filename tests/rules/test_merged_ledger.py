@@ -58,6 +58,12 @@ def test_repairs_do_not_block_each_other(project):
     assert "expired" in judged(project.write(ledger(entry(expires=day(-1), note="edited") + broken)))
 
 
+def test_a_fault_that_the_target_mended_stays_mended_when_its_line_moves(project):
+    project.start(entry() + entry(note="twice"))
+    project.land(ledger(entry() + entry(test=SHELF_ENTRY["test"], note="twice")))
+    assert "invalid-entry" not in judged(project.write(ledger("# moved\n" + entry() + entry(note="edited"))))
+
+
 def test_replay_rows_land_on_an_expired_entry(project):
     project.start(entry(expires=day(-1))).write(ledger(entry(expires=day(-1)) + replay(day(0))))
     assert judged(project) == ["expired?"]
