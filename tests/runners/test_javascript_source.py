@@ -7,7 +7,7 @@ import pytest
 from gate.errors import GateError
 from gate.lab.runners.catalog import locate
 from gate.lab.runners.javascript import not_installed, runner_of, vitest_or_jest
-from gate.lab.runners.javascript.unskip import lifted
+from gate.lab.runners.javascript.presets import lifted
 from gate.lab.runners.runner import ProcessJob, Site
 
 TEST = "web/cart/a.test.ts"

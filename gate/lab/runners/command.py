@@ -12,7 +12,7 @@ from gate.errors import GateError
 from gate.junit.cases import JUnitCase
 from gate.junit.matching import Matcher
 from gate.junit.reader import cases_of, reports_below
-from gate.lab.runners.javascript import unskip
+from gate.lab.runners.javascript import presets
 from gate.lab.runners.runner import JOINT, Abilities, CannotRun, Ended, Preset, ProcessJob, Site, literal, varying
 from gate.lab.shell import Step, as_path
 from gate.lab.trial import Collection, Run
@@ -42,7 +42,7 @@ class Command(Preset):
         return Collection(files=paths, is_open=True)
 
     def lifted(self, path: str, content: bytes, tests: Sequence[str]) -> str | None:
-        return unskip.lifted(path, content, tests) if JAVASCRIPT.owns(path) else None
+        return presets.lifted(path, content, tests) if JAVASCRIPT.owns(path) else None
 
     def command(self, job: ProcessJob) -> Step:
         """Each placeholder is filled within its word, so that a title is never read by a shell."""

@@ -84,27 +84,21 @@ class Project(NamedTuple):
         return relative_id(test, self.folder)
 
 
-class LabFolder:
+class LabFolder(ExitStack):
     """The temporary folder of one command. It is made when first needed, and removed as the `with` block ends."""
 
     def __init__(self) -> None:
-        self._stack = ExitStack()
+        super().__init__()
         self._numbers = itertools.count()
         self._snapshots: dict[Path, Layout] = {}
-
-    def __enter__(self) -> LabFolder:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     @cached_property
     def path(self) -> Path:
         from filelock import FileLock
 
         path = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-        self._stack.callback(_remove, path)
-        self._stack.enter_context(FileLock(path / "lock"))
+        self.callback(_remove, path)
+        self.enter_context(FileLock(path / "lock"))
         (path / "snapshots").mkdir()
         return path
 

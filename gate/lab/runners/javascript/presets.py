@@ -1,8 +1,7 @@
-"""The presets for Vitest and Jest: their commands, and the runs, tests and coverage that their reports amount to."""
+"""The presets for Vitest and Jest: their commands, their reports, and how a test's marks are lifted."""
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import re
@@ -15,15 +14,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from tree_sitter import Node
+
 from gate.errors import GateError
 from gate.evidence.failure import Failure, Place
 from gate.lab.conditions.startup import Shuffle
-from gate.lab.runners.javascript import PackageScript, installed, manifest, not_installed, script, unskip
-from gate.lab.runners.runner import Abilities, Ended, Preset, ProcessJob, Site, literal, varying
+from gate.lab.runners.javascript import PackageScript, installed, manifest, not_installed, script
+from gate.lab.runners.runner import Abilities, Ended, Preset, ProcessJob, Site, literal, silencing_marks, varying
 from gate.lab.shell import Step, as_path
 from gate.lab.trial import FAILURES, Collection, Run, files_of
 from gate.lab.workspace.pool import Project
 from gate.languages.catalog import JAVASCRIPT
+from gate.languages.javascript import PARSER, ScriptReader
+from gate.languages.trees import nodes
+from gate.languages.trees.reader import Block, Sign
 from gate.selection.suite import is_test_file
 
 _NO_TEST = "(?!)"
@@ -105,7 +109,7 @@ class NodePreset(Preset):
         return found
 
     def lifted(self, path: str, content: bytes, tests: Sequence[str]) -> str | None:
-        return unskip.lifted(path, content, tests)
+        return lifted(path, content, tests)
 
     def command(self, job: ProcessJob) -> Step:
         files = [self.typed(self.project.root / file) for file in files_of(job.tests)]
@@ -325,7 +329,7 @@ class NodeReport(NamedTuple):
 
 def _id(case: NodeCase, tree: Path) -> str:
     """As in a JUnit report, which leaves out an outer block that has no title."""
-    titles = itertools.dropwhile(lambda title: not title, case.titles)
+    titles = dropwhile(lambda title: not title, case.titles)
     return f"{_path(case.file, tree)}::{' > '.join(titles)}"
 
 
@@ -387,3 +391,56 @@ def _lines(counts: Mapping[str, Any]) -> set[int]:
 
 def _span(place: Mapping[str, Any]) -> range:
     return range(place["start"]["line"], place["end"]["line"] + 1)
+
+
+class _Signs(ScriptReader):
+    """A reader that also notes where each mark is written."""
+
+    def __init__(self, root: Node) -> None:
+        super().__init__(root)
+        self.signs: list[Sign] = []
+
+    def block(self, node: Node) -> Block | None:
+        found = super().block(node)
+        if found:  # A test with no body has nothing to run, whatever is lifted.
+            self.signs += [sign for sign in found.signs if found.code or sign.kind == "only"]
+        return found
+
+    def sign(self, node: Node, around: Block) -> Sign | None:
+        found = super().sign(node, around)
+        self.signs += [found] if found else []
+        return found
+
+
+def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
+    """`it.skip(` becomes `it     (`, and deliberate skips stay. None if the tests have no mark that silences them."""
+    source = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").encode()
+    reader = _Signs(PARSER.parse(path, source))
+    silencing = {(mark.line, mark.text) for mark in silencing_marks(JAVASCRIPT, path, reader.outline(), tests)}
+    signs = [sign for sign in reader.signs if (nodes.line(sign.node), sign.text) in silencing]
+    # A mark that is written on none of these tests may be another test's `.only`.
+    elsewhere = {line for line, _ in silencing - {(nodes.line(sign.node), sign.text) for sign in signs}}
+    focused = [sign for sign in reader.signs if sign.kind == "only"]
+    if any(nodes.line(sign.node) in elsewhere for sign in focused):
+        signs += focused
+    edited = source
+    for start, end, text in sorted(filter(None, {_edit(sign) for sign in signs}), reverse=True):
+        blank = re.sub(rb"[^\n]", b" ", source[start:end])
+        edited = edited[:start] + text + blank.replace(b" ", b"", len(text)) + edited[end:]
+    return None if edited == source else edited.decode()
+
+
+def _edit(sign: Sign) -> tuple[int, int, bytes] | None:
+    """The bytes that make a mark, and what takes their place. None for a test that is yet to be written."""
+    node, member = sign.node, sign.node.parent
+    if member is None or sign.text.endswith("todo"):
+        return None
+    if node.type == "call_expression":  # ctx.skip(), jest.retryTimes(2)
+        return node.start_byte, node.end_byte, b"void 0"
+    if member.type == "object":  # { retry: 2 }
+        value = nodes.field(node, "value")
+        return (value.start_byte, value.end_byte, b"0") if value else (node.end_byte, node.end_byte, b":0")
+    if node.type == "identifier":  # xit, fdescribe
+        return node.start_byte, node.start_byte + 1, b""
+    whole = member.parent if member.parent and nodes.text(node) in ("skipIf", "runIf") else member
+    return nodes.parts(member)[0].end_byte, whole.end_byte, b""

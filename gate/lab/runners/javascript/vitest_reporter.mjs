@@ -1,4 +1,4 @@
-// Writes a Vitest run as report.py reads it.
+// Writes a Vitest run as presets.py reads it.
 // Vitest's own JSON leaves out unhandled errors, failed hooks and the order in which the tests ran.
 import { writeFileSync } from "node:fs";
 

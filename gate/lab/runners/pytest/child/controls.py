@@ -73,8 +73,7 @@ class Controls:
 
     def apply(self, conditions: Conditions) -> None:
         """Start these conditions, except one whose variable the project sets itself, such as TZ in a conftest.py."""
-        self._seed = _seed_in(conditions)
-        self._seeding.change(self._seed)
+        self._seeding.seed = _seed_in(conditions)
         for condition in conditions:
             if condition not in self._applied and self._set_variables.isdisjoint(condition.variables):
                 os.environ.update(condition.variables)
@@ -111,7 +110,7 @@ class Controls:
             self.flags[-1:] = ["-p", "no:randomly"]
         self._chooses_randomly_seed = getattr(option, "randomly_seed", None) in ("default", "last")
         if self._chooses_randomly_seed:
-            option.randomly_seed = self._seed
+            option.randomly_seed = self._seeding.seed
         if hasattr(option, "no_quarantine"):
             option.no_quarantine = True
             self.flags.append("--no-quarantine")
@@ -140,7 +139,7 @@ class Controls:
         """Run one test. `turn` is 0 for the first subject, and negative for the tests before it."""
         self._seeding.before_test(None if turn == 0 else f"{item.nodeid} {max(turn, 0)}")
         if self._chooses_randomly_seed:
-            item.config.option.randomly_seed = self._seed
+            item.config.option.randomly_seed = self._seeding.seed
         examples = getattr(item, "dtest", None)
         names = dict(examples.globs) if examples else {}
         # With its parent as the next item, only its own fixtures end: a shared one's error is not the test's.
@@ -205,7 +204,7 @@ class Seeding:
     """
 
     def __init__(self, seed: int) -> None:
-        self._seed = self._latest = seed
+        self.seed = self._latest = seed
         self._generators = [_Generator(random, "getstate", "setstate", seed)]
         if numpy := sys.modules.get("numpy.random"):
             self._add_numpy(numpy)
@@ -215,16 +214,13 @@ class Seeding:
     def _add_numpy(self, module: ModuleType) -> None:
         self._generators.append(_Generator(module, "get_state", "set_state", self._latest % 2**32))
 
-    def change(self, seed: int) -> None:
-        self._seed = seed
-
     def before_test(self, name: str | None) -> None:
         """The first subject has no `name`, and draws from the seed itself unless an import already has.
 
         No two draw from one seed, since no real run gives two tests the same "unique" names.
         """
-        derived = zlib.crc32(f"{self._seed} {name}".encode(errors="replace"))
-        self._latest = self._seed if name is None else derived
+        derived = zlib.crc32(f"{self.seed} {name}".encode(errors="replace"))
+        self._latest = self.seed if name is None else derived
         for generator in self._generators:
             generator.reseed(self._latest % 2**32, derived)
 

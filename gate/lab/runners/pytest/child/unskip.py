@@ -36,10 +36,7 @@ class Unskip:
             for mark in marks
             if mark.silences and mark.text.endswith("()")
         }
-        raises = any(
-            mark.silences and mark.text.startswith("raise ") for marks in self._marks.values() for mark in marks
-        )
-        self.lifts_a_call = bool(self._lines) or raises
+        self.lifts_a_call = bool(self._lines) or any(map(_raising_lines, self._marks.values()))
         """Such a skip may stand in a module's own code, which then runs as it is collected."""
         self.marked_elsewhere: list[str] = []
         self._lowered: set[str] = set()
@@ -104,7 +101,7 @@ class Unskip:
             path, names, _ = split_id(test)
             if not path or collector.path != self._root / path or (names and name not in names):
                 continue
-            raises = {mark.line for mark in marks if mark.silences and mark.text.startswith("raise ")}
+            raises = _raising_lines(marks)
             if raises and test not in self._recompiled:
                 self._recompiled.add(test)
                 self.lifted = True
@@ -203,6 +200,10 @@ class Unskip:
                     yield node, mark
 
         vars(item)["iter_markers_with_node"] = remaining
+
+
+def _raising_lines(marks: Sequence[Mark]) -> set[int]:
+    return {mark.line for mark in marks if mark.silences and mark.text.startswith("raise ")}
 
 
 def _holds(mark: pytest.Mark) -> bool:
