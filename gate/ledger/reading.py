@@ -318,10 +318,11 @@ class Table:
     def _value(self, name: str, key: Key, written: object) -> object:
         """One key's value. None if it has a fault, or is not ours to read."""
         _, read, place = key.kind
-        if key.required and _is_blank(written):
+        is_empty = key.required and (written.strip() if isinstance(written, str) else written) in ("", [], [""])
+        value = self._tried(name, read, written) if read and not is_empty else None
+        if is_empty or (key.required and value == ()):
             self.fault(name, "empty", f"`{name}` is empty", "fill it in")
             return None
-        value = self._tried(name, read, written) if read else None
         if place is None or value is None:
             return value
         if isinstance(value, str):
@@ -357,12 +358,6 @@ class Table:
 
     def _header(self, key: str) -> str:
         return ".".join([*(part for part in self._address if isinstance(part, str)), key])
-
-
-def _is_blank(value: object) -> bool:
-    if isinstance(value, list):
-        return all(isinstance(item, str) and not item.strip() for item in value)
-    return isinstance(value, str) and not value.strip()
 
 
 def _is_table(value: object) -> bool:
