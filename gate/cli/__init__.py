@@ -112,10 +112,15 @@ def main() -> None:
         if not isinstance(end.code, int):
             raise
         code = end.code
+    except OSError as error:  # The help or an error could not be written, as on a full disk.
+        code = 2
+        with suppress(OSError):
+            _explain(str(error), "")
     # Leave as Python would, but without taking each module apart first.
     atexit._run_exitfuncs()
-    with suppress(OSError):  # Python itself then reports the output that could not be written.
-        for stream in streams:
+    for stream in streams:
+        try:
             stream.flush()
-        os._exit(code)
-    sys.exit(code)
+        except OSError:
+            code = code or 2
+    os._exit(code)

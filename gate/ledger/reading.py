@@ -222,6 +222,9 @@ def _check_version(top: Table) -> None:
 
 def _entry(row: Table, seen: dict[str, int], runners: tuple[RunnerTable, ...]) -> Entry:
     found = row.read(schema.ENTRY)
+    for key in ("substitute", "guards"):  # Such as [' '], whose blank items are dropped.
+        if found.get(key) == () and all(fault.key != key for fault in row.faults):
+            row.fault(key, "empty", f"`{key}` is empty", "fill it in")
     if found.get("guards") and all(guard.negated for guard in found["guards"]):
         message = "`guards` has only negations, so it guards nothing"
         row.fault("guards", "negated", message, "add what the test protects")
@@ -318,11 +321,10 @@ class Table:
     def _value(self, name: str, key: Key, written: object) -> object:
         """One key's value. None if it has a fault, or is not ours to read."""
         _, read, place = key.kind
-        is_empty = key.required and (written.strip() if isinstance(written, str) else written) in ("", [], [""])
-        value = self._tried(name, read, written) if read and not is_empty else None
-        if is_empty or (key.required and value == ()):
+        if key.required and (written.strip() if isinstance(written, str) else written) in ("", [], [""]):
             self.fault(name, "empty", f"`{name}` is empty", "fill it in")
             return None
+        value = self._tried(name, read, written) if read else None
         if place is None or value is None:
             return value
         if isinstance(value, str):

@@ -166,7 +166,8 @@ def _no_default(refs: Refs) -> GateError:
     if not refs.remotes:
         return GateError("no target was found: there is no default branch, main or master", NAME_A_TARGET)
     cause = f"no target was found: this clone knows no default branch, main or master of {refs.remote}"
-    return GateError(cause, f"{_how_to_learn_the_default(refs, refs.remote)}, or {NAME_A_TARGET}")
+    remedy = f"{_how_to_learn_the_default(refs, refs.remote)}, or push that branch if it is new, or {NAME_A_TARGET}"
+    return GateError(cause, remedy)
 
 
 def local_range(repo: Repo, ledgers: Ledgers, *, base: str | None, head: str | None, staged: bool) -> Range:

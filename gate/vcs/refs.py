@@ -78,10 +78,11 @@ class Refs:
             _, pointer = self._table.get(prefix + "HEAD", ("", ""))
             if default := first_of(tips, pointer.removeprefix(prefix), *USUAL_DEFAULTS):
                 return Branches(default, tips)
-        # If the clone follows all of its remote's branches, a `master` that only the clone has was left behind.
-        follows_all = self.tracked(self.remote) and "*" in self.repo.config.get(f"remote.{self.remote}.fetch", "")
-        default = None if follows_all else first_of(self.local, *USUAL_DEFAULTS)
-        return Branches(default, self.tracked(remote) or self.local)
+        names = list(USUAL_DEFAULTS)
+        if self.tracked(self.remote) and "*" in self.repo.config.get(f"remote.{self.remote}.fetch", ""):
+            # The remote has only other branches, so a local `master` was left behind, unless this is a new fork.
+            names = [name for name in names if name in self.tracked("upstream")]
+        return Branches(first_of(self.local, *names), self.tracked(remote) or self.local)
 
     def find(self, name: str) -> Tip | None:
         """What a user means by a name. Unlike git, this puts a branch before a tag of the same name."""

@@ -184,3 +184,8 @@ def test_version_1_opens_whole():
     assert (loan.expires, loan.opened, loan.replay[0].failures) == (day(20), day(0), 20)
     assert [guard.definition for guard in loan.guards] == ["line_amount", "settle", "payable"]
     assert loan.has("proof") and loan.matrix["culprits"] == ["tests/test_cash.py::test_cash_rounds_to_five_cents"]
+
+
+def test_blank_items_empty_an_entry_but_leave_a_runner_idle():
+    assert "`guards` is empty" in faults(with_line("guards", "guards = [' ']"))[0][1]
+    assert faults("[[runner]]\npaths = [' ']\ncommand = 'make test'\njunit = 'out.xml'\n") == []

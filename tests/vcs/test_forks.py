@@ -67,3 +67,12 @@ def test_a_forks_main_branch_excuses_nothing_upstream(repo, start):
 def test_a_push_to_a_trunk_answers_for_all_that_it_adds(repo, start):
     add_remote(repo, "upstream", repo.commit(GUARDED))
     push(repo, "origin", "main", start, code=1)
+
+
+def test_a_fork_that_was_pushed_to_but_never_fetched(repo, start):
+    add_remote(repo, "upstream", start)
+    for ref in ("HEAD", "main"):
+        repo.git("update-ref", "--no-deref", "-d", f"refs/remotes/origin/{ref}")
+    repo.commit(GUARDED)
+    repo.git("push", "-q", "origin", "HEAD:refs/heads/topic")
+    assert spans(repo.check(code=1)) == [(start, "worktree")]

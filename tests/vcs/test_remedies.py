@@ -1,5 +1,7 @@
 """When the gate cannot tell it exits 2, and the command that it suggests mends the fault."""
 
+import sys
+
 import pytest
 
 from tests.project import GUARDED, HARMLESS
@@ -125,3 +127,11 @@ def test_a_damaged_repository(repo):
     blob = repo.git("rev-parse", "HEAD:quarantine.toml")
     (repo.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
     assert f"git object {blob} is missing" in repo.check("--head", "HEAD", code=2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full.")
+@pytest.mark.parametrize("line", ["check >/dev/full", "--version >/dev/full", "check --base=nope 2>/dev/full"])
+def test_output_to_a_full_disk(repo, line):
+    done = repo.run("sh", "-c", f'"$0" -m gate {line}', sys.executable, env={"PYTHONUNBUFFERED": ""})
+    assert done.returncode == 2
+    assert "Traceback" not in done.stderr
