@@ -221,10 +221,6 @@ class TreeValues:
 
 
 _CALLS = ("call_expression", "method_invocation", "macro_invocation")
-_MEMBERS = frozenset(
-    "member_expression selector_expression field_access navigation_expression field_expression "
-    "scoped_identifier".split()
-)
 EXITS = ("return_statement", "return_expression")
 _FUNCTIONS = frozenset(
     "arrow_function function_expression generator_function function_declaration func_literal lambda_expression "
@@ -307,7 +303,7 @@ class Lowering:
             yield code.Loop(self._values.rounds(node), self.block(parts(node)))
         elif kind.startswith("try") and parts(node, *nodes.CATCHES, *_FINALLY):
             yield self._try(node)
-        elif kind in _CALLS or kind in _MEMBERS:
+        elif kind in _CALLS or kind in nodes.MEMBERS:
             yield from self._chain(node)
         elif kind in ("throw_statement", "throw_expression"):
             yield self._thrown(node)
@@ -565,7 +561,7 @@ def _links(node: Node) -> tuple[list[_Link], list[Node]]:
                 continue
         if at.type == "method_invocation":
             name, at = field(at, "name"), field(at, "object")
-        elif at.type in _MEMBERS and len(parts(at)) > 1:
+        elif at.type in nodes.MEMBERS and len(parts(at)) > 1:
             name, at = parts(at)[-1], parts(at)[0]
         elif at.type in ("generic_function", "non_null_expression", "try_expression") and parts(at):
             at = parts(at)[0]

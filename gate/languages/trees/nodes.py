@@ -156,8 +156,10 @@ def call(node: Node) -> tuple[str, str, list[Node]]:
         arguments = [value for each in arguments for value in parts(each)[-1:]]
     if node.type == "method_invocation":
         return text(field(node, "object")), text(field(node, "name")), arguments
-    receiver, _, name = text(parts(node)[0]).rpartition(".")
-    return receiver.strip(), name.strip(), arguments
+    callee = parts(node)[0]
+    if callee.type in MEMBERS and len(inner := parts(callee)) > 1:
+        return text(inner[0]), text(inner[-1]), arguments
+    return "", text(callee), arguments
 
 
 def branches(choice: Node) -> list[Node]:
@@ -167,6 +169,10 @@ def branches(choice: Node) -> list[Node]:
 
 
 ARGUMENTS = ("arguments", "argument_list", "value_arguments")
+MEMBERS = frozenset(
+    "member_expression selector_expression field_access navigation_expression field_expression "
+    "scoped_identifier".split()
+)
 IFS = ("if_statement", "if_expression")
 LOOPS = frozenset(
     "for_statement for_in_statement enhanced_for_statement while_statement for_expression while_expression".split()
