@@ -14,8 +14,6 @@ from gate.output import markdown
 from gate.output.terminal import labelled
 from gate.text import QUOTED, printable
 
-_COLUMNS = 4
-"""In a table, so many facts get a column each, and the rest share one."""
 _CSS = """
 :root { color-scheme: light dark; --page: #fff; --panel: #f4f5f7; --line: #d5d9df; --text: #1c2128; --muted: #59636e;
   --accent: #2f6fbd; --good: #1a7f4b; --warn: #9a6700; --bad: #c62f3a; }
@@ -65,7 +63,8 @@ class Item(NamedTuple):
 
     def as_text(self) -> str:
         if not self.status:
-            return printable(f" - {self.subject}: {'; '.join(filter(None, self.facts.values()))}")
+            (_, first), *rest = self.facts.items()
+            return printable(f" - {self.subject}: {first}" + "".join(f"; {key}: {text}" for key, text in rest if text))
         status = click.style(f"{self.status}:", fg=self.colour, bold=True)
         return "\n".join([f"{status} {printable(self.subject)}", *labelled(self.facts.items())])
 
@@ -77,6 +76,8 @@ class Section(NamedTuple):
     note: str = ""
     items: Sequence[Item] = ()
     subject: str = "Test"
+    minor: Sequence[str] = ()
+    """The labels of the facts that share a table's last column, a line each."""
 
     def as_text(self) -> str:
         head = filter(None, (click.style(self.title, bold=True) if self.title else "", printable(self.note)))
@@ -105,10 +106,11 @@ class Section(NamedTuple):
         """The header and the rows, without the columns that are empty."""
         rows = []
         for item in self.items:
-            facts = list(item.facts.items())
             row = {"Status": write(item.status), self.subject: write(Code(item.subject))}
-            row |= {label.capitalize(): write(text) for label, text in facts[:_COLUMNS]}
-            row["More"] = "; ".join(f"{label}: {write(text)}" for label, text in facts[_COLUMNS:] if text)
+            row |= {label.capitalize(): write(text) for label, text in item.facts.items() if label not in self.minor}
+            row["More"] = "<br>".join(
+                f"{label}: {write(item.facts[label])}" for label in self.minor if item.facts[label]
+            )
             rows.append(row)
         labels = [label for label in rows[0] if any(row[label] for row in rows)]
         return labels, [[row[label] for label in labels] for row in rows]
@@ -131,11 +133,11 @@ def in_html(text: str) -> str:
     return f"<code>{escaped}</code>" if isinstance(text, Code) and text else escaped
 
 
-def chart(rows: Iterable[tuple[str, str, str]], ticks: Iterable[object]) -> str:
-    """Bars over one axis. Each row has a name, the SVG of its bars, and a figure in HTML."""
+def chart(rows: Iterable[tuple[str, str, str]], ticks: Iterable[object], caption: str = "") -> str:
+    """Bars under one axis. Each row has a name, the SVG of its bars, and a figure in HTML, which `caption` explains."""
     axis = "".join(f"<span>{tick}</span>" for tick in ticks)
-    cells = [f"<span>{in_html(name)}</span><svg>{shapes}</svg><span>{figure}</span>" for name, shapes, figure in rows]
-    cells.append(f'<span></span><div class="axis">{axis}</div><span></span>')
+    cells = [f'<span></span><div class="axis">{axis}</div><span class="muted">{caption}</span>']
+    cells += [f"<span>{in_html(name)}</span><svg>{shapes}</svg><span>{figure}</span>" for name, shapes, figure in rows]
     return "\n".join(f'<div class="row">{each}</div>' for each in cells)
 
 

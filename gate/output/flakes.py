@@ -50,7 +50,8 @@ def flake_as_data(flake: Flake) -> dict[str, object]:
 
 
 def sections(ranking: FlakeRanking, top: int) -> Iterator[Section]:
-    yield Section("Flaky tests", _summary(ranking), list(map(_item, ranking.flakes[:top])))
+    items = list(map(_item, ranking.flakes[:top]))
+    yield Section("Flaky tests", _summary(ranking), items, minor=("jobs", "failure", "run", "loan"))
     yield from (Section("", f"warning: {each}") for each in ranking.warnings)
     if ranking.flakes:
         left = len(ranking.flakes) - top

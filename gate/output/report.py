@@ -147,7 +147,8 @@ def sections(report: Report) -> list[Section]:
     overdue = f", {expired:,} expired" if expired else ""
     doubt = " This clone is shallow, so there may be more." if report.shallow else ""
     headline = f"{entries}{overdue}. {count(_unverified(report), 'commit')} touched guarded code meanwhile.{doubt}"
-    return [Section(_TITLE, headline, list(map(_loan, report.debts))), *_appendices(report)]
+    minor = ("interest", "unverified", "replay", "action", "issue", "note", "entry")
+    return [Section(_TITLE, headline, list(map(_loan, report.debts)), minor=minor), *_appendices(report)]
 
 
 def _loan(debt: Debt) -> Item:

@@ -117,9 +117,9 @@ def _drawing(timeline: Timeline) -> Iterator[str]:
         shapes = bar("setup", x(span.start), x(span.end)) + bar("tests", x(span.tests_start), x(span.end))
         shapes += "".join(f'<circle class="failure" cx="{x(at):.2%}" cy="50%" r="5"/>' for at in span.failed_at)
         rows.append((span.name, shapes, f"{_time(span.test_seconds)} of {_time(span.seconds)}"))
-    yield chart(rows, (_time(timeline.seconds * part) for part in (0, 0.5, 1)))
+    yield chart(rows, (_time(timeline.seconds * part) for part in (0, 0.5, 1)), "in tests, of length")
     yield from (f'<p class="muted">{in_html(note)}</p>' for note in notes)
-    yield from map(Section.as_html, _lists(timeline, _PAGE_ROWS))
+    yield from map(Section.as_html, reversed(_lists(timeline, _PAGE_ROWS)))  # Hundreds of gaps would bury the failures.
 
 
 def _summary(timeline: Timeline) -> list[str]:
@@ -135,21 +135,19 @@ def _summary(timeline: Timeline) -> list[str]:
     return lines
 
 
-def _lists(timeline: Timeline, most: int) -> Iterator[Section]:
+def _lists(timeline: Timeline, most: int) -> list[Section]:
     """The longest gaps, and what ran around each failure."""
     gaps = [
         Item(f"{_time(gap.seconds)} from {_time(gap.start)}", {"where": f"after {gap.after}, before {gap.before}"})
         for gap in timeline.gaps[:most]
     ]
-    if gaps:
-        yield Section("Longest gaps", "", gaps, "Gap")
     failures = []
     for test, _, at, previous, alongside in timeline.incidents:
         before = "cannot tell" if at is None else previous or "no test"
         facts = {"just before": before, "alongside": some(alongside) or "no other suite"}
         failures.append(Item(test, facts, "Failed" if at is None else f"Failed at about {_time(at)}"))
-    if failures:
-        yield Section("Failures", "", failures)
+    lists = (Section("Longest gaps", "", gaps, "Gap"), Section("Failures", "", failures))
+    return [each for each in lists if each.items]
 
 
 def _longest(timeline: Timeline, most: int) -> tuple[list[SuiteSpan], list[str]]:

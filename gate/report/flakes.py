@@ -129,6 +129,9 @@ def from_history(
     def is_recent(at: datetime.datetime) -> bool:
         return (today - at.date()).days <= EVIDENCE_DAYS
 
+    current = [flake for flake in ranking.flakes if is_recent(flake.seen.last_ran)]
+    # Clean runs on the trunk make a loan look healed, unless the ranking, which sees every branch, says otherwise.
+    unwell = [flake.entry for flake in current if flake.entry and flake.seen.status in ("flaky", "broken")]
     healed = []
     for ledger, found in sightings:
         for entry in ledger.entries:
@@ -137,7 +140,7 @@ def from_history(
             needed = runs_needed(before, unexplained=True) if before.failures else runs_needed(_UNSEEN)
             if len(clean) >= needed and (began := began_on(repo, entry)):
                 clean = [each for each in clean if each.origin.at.date() >= began]
-            if len(clean) >= needed and is_recent(clean[-1].origin.at):
+            if len(clean) >= needed and is_recent(clean[-1].origin.at) and entry not in unwell:
                 healed.append((entry, len(clean)))
-    flaky = [flake for flake in ranking.flakes if flake.seen.status == "flaky" and is_recent(flake.seen.last_ran)]
-    return FromHistory([flake for flake in flaky if not flake.entry], healed, history.warnings)
+    unlisted = [flake for flake in current if flake.seen.status == "flaky" and not flake.entry]
+    return FromHistory(unlisted, healed, history.warnings)

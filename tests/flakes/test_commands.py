@@ -173,3 +173,16 @@ def test_the_report_lists_flakes_with_no_loan(ci, form):
     assert "Flakes with no loan (1)" in said and TEST in said
     ci.project.write({"quarantine.toml": entry()})
     assert ci.json("report", DATED)["unlisted_flakes"] == []
+
+
+def test_a_loan_does_not_look_healed_while_its_test_ranks_as_flaky(loan):
+    loan.series("FFFF." + "." * 20, *ELSEWHERE)
+    assert loan.json("report", DATED)["healed"]
+    loan.series("F.", *ELSEWHERE, "--commit=abcdef34", "--branch=a-change")
+    assert (loan.flakes()[TEST]["status"], loan.json("report", DATED)["healed"]) == ("flaky", [])
+
+
+def test_markdown_gives_the_main_facts_a_column_each(loan):
+    loan.series("F.", *ELSEWHERE)
+    assert "| Evidence | Next | More |" in loan.gate("flakes", "--format=markdown")
+    assert "| Guards | Cause | More |" in loan.gate("report", DATED, "--format=markdown")
