@@ -21,8 +21,8 @@ from gate.testid import parse_id
 
 Json = dict[str, Any]
 
-_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[Tt ]\s*\d.*)?")
-_YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
+_YEAR_FIRST = r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[Tt ]\s*\d.*)?"
+_YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{2,4}\b"
 _NON_ANSWERS = {"flaky", "flakey", "flake", "flakiness", "unknown", "todo", "to do", "tbd", "fixme", "n/a", ""}
 _PADDING = set("a cause find investigate is it it's just out reason root test the this very yet".split())
 _BRACES = r"\{[^{}]*,[^{}]*\}"
@@ -80,12 +80,12 @@ def date(value: object) -> datetime.date:
     if isinstance(value, datetime.date):
         return datetime.date(value.year, value.month, value.day)
     written, remedy = str(value).strip(), "write the year first, as YYYY-MM-DD"
-    if found := _YEAR_FIRST.fullmatch(written):
+    if found := re.fullmatch(_YEAR_FIRST, written):
         try:
             return datetime.date(*(int(part) for part in found.groups() if part))
         except ValueError:
             raise Mistyped(f"is {written}, which is not on the calendar", remedy) from None
-    if _YEAR_LAST.match(written):
+    if re.match(_YEAR_LAST, written):
         raise Mistyped(f"is {written}, which is ambiguous: the day or the month could be first", remedy)
     raise Mistyped(f'is "{written}", which is not a date', remedy)
 
