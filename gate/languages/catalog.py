@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from gate.languages.checks import Bodies
     from gate.languages.model import Located, Module, Names, Outline
 
-MAX_SOURCE_BYTES = 1 << 20  # of a file that is parsed
 _imported = cache(import_module)
 
 

@@ -17,6 +17,8 @@ Presence = Literal["present", "unsure", "absent"]
 Names = tuple[str, ...]  # a test or a definition, after the classes or groups that hold it
 Stream = Iterable[tuple[object, int]]  # code without its layout and comments, piece by piece, each with its line or 0
 
+MAX_SOURCE_BYTES = 1 << 20  # of a file that is parsed
+
 
 class Files(Protocol):
     """One revision of a repository."""

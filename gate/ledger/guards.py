@@ -17,11 +17,11 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gate.errors import TooLarge, reading
-from gate.languages.catalog import MAX_SOURCE_BYTES, language_of
+from gate.languages.catalog import language_of
+from gate.languages.model import MAX_SOURCE_BYTES, Module
 from gate.visitor import our_own
 
-if TYPE_CHECKING:  # The pytest plugin reads guards, and must not load what runs git or parses code.
-    from gate.languages.model import Module
+if TYPE_CHECKING:  # The pytest plugin reads guards, and must not load what runs git.
     from gate.ledger.model import Entry
     from gate.vcs.change import Change, Tree
 
@@ -272,7 +272,7 @@ class Touches:
         version, language = tree.files.get(path, ""), language_of(path)
         if language is None or not version.startswith("100"):
             return None
-        key = (version, path, "module")
+        key = (version, path, Module)
         if key not in self._cache:
             with reading(path):
                 self._cache[key] = language.parser.module(path, tree.read(path, MAX_SOURCE_BYTES) or b"")

@@ -12,18 +12,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gate.errors import TooLarge, reading
-from gate.languages.catalog import (
-    GO,
-    GO_TEST_NAME,
-    JAVASCRIPT,
-    JVM,
-    MAX_SOURCE_BYTES,
-    PYTHON,
-    RUST,
-    is_go_test,
-    language_of,
-)
-from gate.languages.model import Declared, Files, Located, Names, Outline
+from gate.languages.catalog import GO, GO_TEST_NAME, JAVASCRIPT, JVM, PYTHON, RUST, is_go_test, language_of
+from gate.languages.model import MAX_SOURCE_BYTES, Declared, Files, Located, Names, Outline
 from gate.selection.pytest import Pytest
 from gate.selection.settings import Exclusion, Selector, glob_matches, grouped
 from gate.testid import folders_of, is_under, split_id

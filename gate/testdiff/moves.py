@@ -17,9 +17,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from gate.errors import reading
-from gate.languages.catalog import MAX_SOURCE_BYTES, language_of
+from gate.languages.catalog import language_of
 from gate.languages.checks import Bodies, Body, Idle, words_in
-from gate.languages.model import Declared, Located, Names
+from gate.languages.model import MAX_SOURCE_BYTES, Declared, Located, Names
 from gate.selection.settings import grouped
 from gate.selection.suite import Suite, Words
 from gate.testdiff.compare import missing

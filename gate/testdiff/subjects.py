@@ -12,9 +12,9 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from gate.errors import reading
-from gate.languages.catalog import MAX_SOURCE_BYTES, language_of
+from gate.languages.catalog import language_of
 from gate.languages.checks import Body, words_in
-from gate.languages.model import Module, Names
+from gate.languages.model import MAX_SOURCE_BYTES, Module, Names
 from gate.selection.suite import is_test_file
 from gate.testdiff.sources import Sources
 from gate.vcs.change import Tree, readable
