@@ -32,7 +32,7 @@ expires = 2031-03-{day}
 EXEMPTION = "\n[[exempt]]\ntest = '{file}::test_flaky{suffix}'\nreason = 'It needs a printer.'\n"
 TESTS = """
 {mark}def {name}{suffix}():
-    assert price({number})
+    assert price({argument})
 
 def test_stable{suffix}():
     assert price(-{number})
@@ -49,12 +49,14 @@ class Side(NamedTuple):
     file: str = "tests/test_{}.py"
     ledger: str = LEDGER
     guard: str = "shop.py"
+    argument: str = "{}"
 
     def files(self, size: int) -> dict[str, str]:
         parts = {LEDGER: [POLICY], "shop.py": ["price = abs\n"]}
         for number in range(size):
             file, ledger = self.file.format(number), self.ledger.format(number)
             values = self._asdict() | {"number": number, "suffix": "" if "{}" in self.file else number}
+            values["argument"] = self.argument.format(number)
             parts.setdefault(file, ["import pytest\n"]).append(TESTS.format_map(values))
             if self.record:
                 values["file"] = file.removeprefix(ledger.removesuffix(LEDGER))
@@ -63,6 +65,7 @@ class Side(NamedTuple):
 
 
 ONE_FILE = Side(file="tests/test_all.py")
+COPIES = ONE_FILE._replace(mark=SKIP, argument="1")
 FOLDERS = Side(file="part{}/test_it.py", ledger="part{}/" + LEDGER, guard="test_it.py")
 # Before the change, after it, and the gate's exit code.
 CHANGES: Mapping[str, tuple[Side, Side, int]] = {
@@ -80,6 +83,7 @@ CHANGES: Mapping[str, tuple[Side, Side, int]] = {
         ONE_FILE._replace(record=EXEMPTION, mark=SKIP, name="test_other"),
         1,
     ),
+    "identical tests renamed, one test file": (COPIES, COPIES._replace(name="test_other"), 0),
     "skips added beside other records": (Side(), Side(EXEMPTION.replace("flaky", "stable"), mark=SKIP), 1),
 }
 

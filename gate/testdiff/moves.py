@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 from gate.errors import reading
@@ -88,7 +88,11 @@ class Tracker:
         new, index = _unmarked(path, test), self._departed
         namesakes = index.named(new.body)
         alike = (each for each in index.near(new.body) if each.body.similarity(new.body) >= _SAME)
-        found = namesakes if len(namesakes) == 1 else index.copies(new.body) or namesakes or alike
+        copies = index.copies(new)
+        if len(namesakes) != 1 and len(copies) > 1:  # One skipped copy must not excuse a skip on each of the others.
+            paired = self._predecessors.get(new.place)
+            new = _unmarked(path, replace(test, marks=paired.body.marks if paired else ()))
+        found = namesakes if len(namesakes) == 1 else copies or namesakes or alike
         old = max(found, key=lambda old: _likeness(old, new), default=None)
         if old is None and index.all:  # A test whose loss is excused by its successor's skip must not pass for new.
             old = self._predecessors.get((path, test.names))
@@ -165,13 +169,13 @@ class Tracker:
         return _Index(found)
 
     def _copy(self, old: Placed, taken: set[Body]) -> Placed | None:
-        return _best(old, self._arrived.copies(old.body), taken)
+        return _best(old, self._arrived.copies(old, taken), taken)
 
     def _hidden_copy(self, old: Placed, taken: set[Body]) -> Placed | None:
         """The same code where no runner looks, as when `test_tax` becomes `_test_tax`."""
         if self._namesake(old, taken):
             return None
-        return _best(old, self._dormant.copies(old.body), taken)
+        return _best(old, self._dormant.copies(old, taken), taken)
 
     def _namesake(self, old: Placed, taken: set[Body]) -> Placed | None:
         return _best(old, (each for each in self._arrived.named(old.body) if each.body not in taken), taken)
@@ -320,15 +324,29 @@ class _Index:
         self.all = list(places)
         self.comments = [each for each in self.all if not each.body.names]
         named = [each for each in self.all if each.body.names]
-        self._by_words = grouped((each.body.words, each) for each in named if each.body.words)
+        self._by_code: dict[object, dict[object, deque[Placed]]] = {}
+        for each in named:
+            kind = _mark_keys(each.body), bool(each.body.idle)
+            for key in _copy_keys(each) if each.body.words else ():
+                self._by_code.setdefault(key, {}).setdefault(kind, deque()).append(each)
         self._by_name = grouped((_gist(each.body.names[-1]), each) for each in named)
         self._by_pair = grouped((pair, each) for each in named for pair in each.body.pairs)
 
     def named(self, body: Body) -> list[Placed]:
         return self._by_name.get(_gist(body.names[-1]), [])
 
-    def copies(self, body: Body) -> list[Placed]:
-        return self._by_words.get(body.words, [])
+    def copies(self, of: Placed, taken: Collection[Body] = ()) -> list[Placed]:
+        """Code with the very same words. There may be thousands, so one stands for all those that are equally close.
+
+        Those that are `taken` are passed over for good, unless no other is left.
+        """
+        found = []
+        for key in _copy_keys(of):
+            for equals in self._by_code.get(key, {}).values():
+                while len(equals) > 1 and equals[0].body in taken:
+                    equals.popleft()
+                found.append(equals[0])
+        return list(dict.fromkeys(found))
 
     def near(self, body: Body) -> list[Placed]:
         """The few that share the most of a body's uncommon pairs of words."""
@@ -340,11 +358,21 @@ def _unmarked(path: str, test: Declared) -> Placed:
     return Placed(path, _Unmarked(test.names, test.line, "", marks=test.marks, tokens=test.tokens))
 
 
-def _likeness(old: Placed, new: Placed) -> tuple[float, bool, bool, int]:
+def _copy_keys(place: Placed) -> Iterable[object]:
+    """Keys that copies of a test share: its code with its names and file name, then with less and less of those."""
+    names = place.body.names
+    return product([place.body.words], (names, names[-1], None), (posixpath.basename(place.path), None))
+
+
+def _mark_keys(body: Body) -> frozenset[str]:
+    return frozenset(mark.key for mark in body.marks)
+
+
+def _likeness(old: Placed, new: Placed) -> tuple[float, bool, bool, tuple[int, int]]:
     was, now = old.body, new.body
     same_file = posixpath.basename(old.path) == posixpath.basename(new.path)
-    shared_marks = len({mark.key for mark in was.marks} & {mark.key for mark in now.marks})
-    return was.similarity(now) + (was.names == now.names), was.names[-1] == now.names[-1], same_file, shared_marks
+    marks = len(_mark_keys(was) & _mark_keys(now)), -len(was.marks)  # The most in common, and the fewest besides.
+    return was.similarity(now) + (was.names == now.names), was.names[-1] == now.names[-1], same_file, marks
 
 
 def _edited_names(old: Bodies, new: Bodies) -> set[str]:
@@ -357,10 +385,10 @@ def _edited_names(old: Bodies, new: Bodies) -> set[str]:
 
 
 def _best(old: Placed, candidates: Iterable[Placed], taken: set[Body]) -> Placed | None:
-    def rank(new: Placed) -> tuple[bool, bool, bool, bool, float]:
-        same_name = new.body.names[-1:] == old.body.names[-1:]
-        runs = not new.body.idle
-        return new.body not in taken, runs, same_name, new.body.names == old.body.names, old.body.similarity(new.body)
+    def rank(new: Placed) -> tuple[float, ...]:
+        was, now = old.body, new.body
+        same_names = now.names[-1:] == was.names[-1:], now.names == was.names
+        return now not in taken, not now.idle, *same_names, was.similarity(now), _mark_keys(was) == _mark_keys(now)
 
     return max(candidates, key=rank, default=None)
 

@@ -1,5 +1,7 @@
 import ast
 
+import pytest
+
 import gate
 from tests.project import TEST, TEST_FEES, TODAY, marked
 from tests.rules.freezes import (
@@ -178,3 +180,18 @@ def test_a_skip_that_holds_wherever_ci_runs_is_an_error(judge, before, after):
 )
 def test_a_skip_that_may_let_the_test_run_in_ci_is_a_warning(judge, before, after):
     assert [finding.severity for finding in judge("unlisted-freeze", before, after)] == ["warning"]
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["{mark}def test_{name}():\n    assert tax(1)\n", "{mark}class Test{name}:\n    def test_it(self): tax(1)\n"],
+)
+def test_a_skipped_test_excuses_only_one_of_its_renamed_copies(judge, test):
+    def copies(**marks):
+        tests = (test.format(name=name, mark=mark) for name, mark in marks.items())
+        return {"tests/test_tax.py": "import pytest\n" + "".join(tests)}
+
+    skip = "@pytest.mark.skip(reason='It needs a printer.')\n"
+    before = copies(A=skip, B="")
+    assert not judge("unlisted-freeze", before, copies(C="", D=skip))
+    assert len(judge("unlisted-freeze", before, copies(C=skip, D=skip))) == 1
