@@ -303,7 +303,7 @@ class Table:
             if name in keys and (value := self._value(name, keys[name], written)) is not None:
                 found[name] = value
         missing = [name for name, key in keys.items() if key.required and name not in self.data]
-        for name, written in self.data.items():
+        for name in self.data:
             if name in keys:
                 continue
             likely = _likely(name, missing) or _likely(name, keys)
@@ -312,8 +312,7 @@ class Table:
                 missing.remove(likely)
                 self.fault(likely, name, f"`{likely}` is missing, but there is `{name}`", remedy, at=name)
             else:
-                kind = "table" if _is_table(written) else "key"
-                self.fault(name, "unknown", f"unknown {kind} `{name}`", remedy, warning=not closed)
+                self.fault(name, "unknown", f"unknown key `{name}`", remedy, warning=not closed)
         for name in missing:
             self.fault(name, "missing", f"`{name}` is missing", f"add `{name}`")
         return found
@@ -360,10 +359,6 @@ class Table:
 
     def _header(self, key: str) -> str:
         return ".".join([*(part for part in self._address if isinstance(part, str)), key])
-
-
-def _is_table(value: object) -> bool:
-    return isinstance(value[0] if isinstance(value, list) and value else value, dict)
 
 
 def _likely(word: str, choices: Collection[str]) -> str:

@@ -188,13 +188,9 @@ def _records(ours: Sequence[R], theirs: Sequence[R], merged: Sequence[R]) -> tup
 
 
 def _fields(ours: V, theirs: V, merged: V) -> V:
+    """Our version of a record or policy, but with their value of each field that is the same in `merged`."""
     taken = (field.name for field in fields(ours) if getattr(merged, field.name) == getattr(theirs, field.name))
-    return _taking(ours, taken, theirs)
-
-
-def _taking(version: V, names: Iterable[str], source: V) -> V:
-    """A record or policy with some fields as another version has them."""
-    return replace(version, **{name: getattr(source, name) for name in names})
+    return replace(ours, **{name: getattr(theirs, name) for name in taken})
 
 
 def ledgers_on_disk(repo: Repo, reader: LedgerReader | None = None, *, required: bool = True) -> list[Ledger]:
@@ -374,9 +370,10 @@ def _differs(old: Record, new: Record) -> bool:
 
 def _merged_policy(base: Ledger | None, target: Ledger | None, head: Ledger | None) -> Policy:
     if base and target and head:
+        theirs = {name: getattr(target.policy, name) for name in _alike(base.policy, head.policy)}
         levels = zip(base.policy.rules, target.policy.rules, head.policy.rules, strict=True)
-        rules = RuleLevels(*(theirs if ours == was else ours for was, theirs, ours in levels))
-        return replace(_taking(head.policy, _alike(base.policy, head.policy), target.policy), rules=rules)
+        rules = RuleLevels(*(landed if ours == was else ours for was, landed, ours in levels))
+        return replace(head.policy, **{**theirs, "rules": rules})
     latest = head if base else head or target  # If only the base has it, the change deletes the ledger.
     return latest.policy if latest else Policy()
 

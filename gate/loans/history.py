@@ -12,9 +12,10 @@ from gate.lab.recorded import culprits_of
 from gate.lab.workspace.pool import Edits
 from gate.languages.catalog import language_of
 from gate.languages.checks import Checks
-from gate.ledger.guards import PathIndex, Touches
+from gate.ledger.guards import PathIndex
 from gate.ledger.model import EVIDENCE_DAYS, Entry
 from gate.ledger.revisions import LedgerReader
+from gate.ledger.touches import Touches
 from gate.loans.study import OpenLedger
 from gate.muting.control import loan_start
 from gate.selection.suite import Suite

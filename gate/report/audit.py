@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from gate.errors import GateError, TooLarge
 from gate.judge import findings_of, merged_ledger
-from gate.ledger.guards import PathIndex, Touches
+from gate.ledger.guards import PathIndex
 from gate.ledger.model import MAX_BYTES, Entry, RuleLevels
 from gate.ledger.revisions import LedgerReader, MergedLedger
+from gate.ledger.touches import Touches
 from gate.rules.rule import RuleContext
 from gate.vcs.change import SUBMODULE, Change, Tree, tree_at
 from gate.vcs.log import Commit

@@ -8,9 +8,10 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gate.findings import Finding, Severity
-from gate.ledger.guards import PathIndex, Touch, Touches
+from gate.ledger.guards import PathIndex
 from gate.ledger.model import Entry, Listing, Policy, Record, by_folder, why_not_verifying
 from gate.ledger.revisions import EntryChange, MergedLedger
+from gate.ledger.touches import Touch, Touches
 from gate.testdiff.sources import Sources
 from gate.testid import file_of, folders_of
 from gate.text import time_left

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from gate.errors import GateError, TooLarge
 from gate.text import some
-from gate.vcs.repo import Repo, object_id
+from gate.vcs.repo import Repo, blob_id
 
 WORKTREE = "worktree"
 INDEX = "index"
@@ -151,7 +151,7 @@ def working_tree(repo: Repo, base: str, target: Tree) -> Tree:
     ids = dict(zip(files, hash_files(repo, files), strict=True))
     for path, mode in modes.items():
         if mode == SYMLINK and (link := repo.root / path).is_symlink():
-            ids[path] = object_id("blob", os.fsencode(os.readlink(link)), sha256=len(base) == 64)
+            ids[path] = blob_id(os.fsencode(os.readlink(link)), sha256=len(base) == 64)
         # A submodule that differs from the index can equal the base or target only if the index does not.
         elif mode == SUBMODULE and len({tree.files.get(path) for tree in (before, target, index)}) > 1:
             ids[path] = _submodule_commit(repo, path)
@@ -265,10 +265,6 @@ class Change:
             if new and b"\0" not in new and (line := _first_difference(old or b"", new)):
                 lines[path] = line
         return lines
-
-    def merged_file(self, path: str) -> bytes | None:
-        """A file with both the target's edits and the head's. None if they conflict."""
-        return merged_text(*(tree.read(path) or b"" for tree in (self.base, self.target, self.head)))
 
     def moved_to(self, path: str) -> str | None:
         """The target's new name for a file that this change edits under its old one."""

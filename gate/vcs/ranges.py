@@ -126,40 +126,32 @@ def no_range(head: str, what: str) -> Range:
     return Range(None, None, head, f"{what} has no range")
 
 
-def _fetch(refs: Refs, remote: str, *refspecs: str) -> str:
-    return command("git", "fetch", *(["--unshallow"] if refs.repo.shallow else []), remote, *refspecs)
-
-
-def _every_branch(remote: str) -> str:
-    return f"+{HEADS}*:refs/remotes/{remote}/*"
+def _fetch(refs: Refs, remote: str, *wanted: str) -> str:
+    """The command that fetches the whole history of every branch of a remote, and whatever else is wanted."""
+    depth = ["--unshallow"] if refs.repo.shallow else []
+    return command("git", "fetch", *depth, remote, f"+{HEADS}*:refs/remotes/{remote}/*", *wanted)
 
 
 def _how_to_fetch(refs: Refs, name: str) -> str:
     root, steps = split_steps(name)
-    rooted = bool(steps and refs.find(root))
-    if not refs.remotes or _NOT_A_REF.search(root) or (rooted and not refs.repo.shallow):
+    if not refs.remotes or _NOT_A_REF.search(root) or (steps and refs.find(root) and not refs.repo.shallow):
         return _NAME_ANOTHER
     short = root.removeprefix("refs/remotes/").removeprefix(HEADS)
     remote = next((remote for remote in refs.remotes if short.startswith(remote + "/")), refs.remote)
-    branch = short.removeprefix(remote + "/")
-    if rooted:
-        wanted = []
-    elif branch == "HEAD":
+    if short == f"{remote}/HEAD":
         return _how_to_learn_the_default(refs, remote)
+    if short.startswith("refs/"):
+        wanted = f"{short}:{short}"
     elif OBJECT_ID.fullmatch(root):
-        wanted = [root]
-    elif branch.startswith("refs/"):
-        wanted = [f"{branch}:{branch}"]
-    elif branch != root or branch in USUAL_DEFAULTS:
-        wanted = [f"+{HEADS}{branch}:refs/remotes/{remote}/{branch}"]
+        wanted = root
     else:  # it could be a branch, a tag or a short commit id
-        wanted = ["--tags", _every_branch(remote)]
-    return f"check the spelling, or run {_fetch(refs, remote, *wanted)}"
+        wanted = "--tags"
+    return f"check the spelling, or run {_fetch(refs, remote, wanted)}"
 
 
 def _how_to_learn_the_default(refs: Refs, remote: str) -> str:
     set_head = command("git", "remote", "set-head", remote, "--auto")
-    return f"run {_fetch(refs, remote, _every_branch(remote))} and then {set_head}"
+    return f"run {_fetch(refs, remote)} and then {set_head}"
 
 
 def _no_default(refs: Refs) -> GateError:

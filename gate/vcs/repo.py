@@ -144,8 +144,8 @@ def is_null(object_id: str) -> bool:
     return not object_id.strip("0")
 
 
-def object_id(kind: str, content: bytes, *, sha256: bool) -> str:
-    stored = b"%s %d\0%s" % (kind.encode(), len(content), content)
+def blob_id(content: bytes, *, sha256: bool) -> str:
+    stored = b"blob %d\0%s" % (len(content), content)
     return hashlib.new("sha256" if sha256 else "sha1", stored, usedforsecurity=False).hexdigest()
 
 
@@ -188,7 +188,7 @@ class Objects:
 
     def hold(self, content: bytes) -> str:
         """An id by which `read` gives this content. Nothing is written."""
-        self._cache[oid := object_id("blob", content, sha256=False)] = content
+        self._cache[oid := blob_id(content, sha256=False)] = content
         return oid
 
     def prefetch(self, oids: Iterable[str]) -> None:
