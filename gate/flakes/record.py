@@ -222,7 +222,10 @@ def read_outcomes(paths: Iterable[Path], root: Path, seen: Iterable[JUnitReport]
         for key, letter in own_letters.items():
             by_key[key].append(letter)
     rerun = {key for keys in reports if all(len(by_key[each]) > 1 for each in keys) for key in keys}
-    letters = {key: _together(set(own), key in rerun) for key, own in by_key.items()}
+    letters = {}
+    for key, own in by_key.items():
+        is_retried = key in rerun and len(set(own)) > 1 and (PASSED in own or RETRIED in own)
+        letters[key] = RETRIED if is_retried else max(own, key=_WORST_LAST.index)
     digest = hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()
     return Outcomes(letters, failures, digest, is_dated, lost_in(reports, letters))
 
@@ -255,12 +258,6 @@ def _letter(case: JUnitCase) -> str:
     if case.xfailed:
         return MUTED if case.muted else XFAILED
     return FAILED if case.failed else PASSED
-
-
-def _together(letters: set[str], was_rerun: bool) -> str:
-    if was_rerun and len(letters) > 1 and letters & {PASSED, RETRIED}:
-        return RETRIED
-    return max(letters, key=_WORST_LAST.index)
 
 
 def _describe(case: JUnitCase) -> Failure:

@@ -86,12 +86,6 @@ class Store(NamedTuple):
         return Store({**self.files, **remote.files}, retention, {**self.unknown, **remote.unknown})
 
 
-class History(NamedTuple):
-    runs: list[SuiteRun]
-    """Oldest first."""
-    warnings: list[str]
-
-
 def tip_of(repo: Repo) -> str | None:
     return repo.ask("rev-parse", "--verify", "--quiet", REF)
 
@@ -148,8 +142,8 @@ def here(repo: Repo) -> Store:
     return at(repo, tip_of(repo))
 
 
-def read(repo: Repo, files: Files, most: int = MAX_FILES) -> History:
-    """The newest runs, as far as the limits allow. A damaged one is left out, so that it cannot stop every job."""
+def read(repo: Repo, files: Files, most: int = MAX_FILES) -> tuple[list[SuiteRun], list[str]]:
+    """The `most` newest runs, oldest first, and warnings. A damaged run is left out, or it would stop every job."""
     rosters: dict[str | bytes, Roster | None] = {}
     room = MAX_READ_BYTES
 
@@ -188,7 +182,7 @@ def read(repo: Repo, files: Files, most: int = MAX_FILES) -> History:
             damaged += 1
     if damaged:
         warnings.append(f"left out {count(damaged, 'damaged or oversized run')} of {REF}")
-    return History(sorted(runs, key=lambda run: run.origin.at), warnings)
+    return sorted(runs, key=lambda run: run.origin.at), warnings
 
 
 def day_of(path: str) -> str:
@@ -301,8 +295,8 @@ class Keeper:
             nonlocal is_new
             if not (is_new := name not in runs_among(stored.files)):
                 return stored
-            run = run_after(read(self.repo, stored.files, _RECENT_RUNS).runs)
-            return stored._replace(files={**stored.files, **files_for(run, name)})
+            recent, _ = read(self.repo, stored.files, _RECENT_RUNS)
+            return stored._replace(files={**stored.files, **files_for(run_after(recent), name)})
 
         self._change(with_run)
         return is_new and name not in self.dropped

@@ -10,7 +10,7 @@ import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from time import monotonic, sleep, time
+from time import sleep, time
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -24,7 +24,6 @@ _TRIES = 3
 _LONGEST_WAIT_SECONDS = 60
 _MOST_REDIRECTS = 5
 _MOST_PAGES = 100
-_MOST_BYTES = 32 * 2**20
 _LATER = "run the job again later"
 _CHECK_ADDRESS = "check the API's address"
 _ISSUE_TITLE = "Quarantined and flaky tests"
@@ -39,9 +38,6 @@ class _Post(NamedTuple):
     author: str
     text: str
     is_open: bool
-
-    def says(self, text: str) -> bool:
-        return self.text.replace("\r\n", "\n").strip() == text.strip()
 
 
 class Poster:
@@ -60,7 +56,7 @@ class Poster:
                 return "There is nothing to report, so no comment was added."
             self._add(text)
             return "Added the comment."
-        is_current = ours[0].says(self._marked(text))
+        is_current = ours[0].text == self._marked(text)
         if not is_current:
             self._edit(ours[0], text)
         for twin in ours[1:]:  # Two jobs that start together can each add one.
@@ -80,7 +76,7 @@ class Poster:
             return (
                 "Reopened the tracking issue." if is_news else "Closed the tracking issue: there is nothing to report."
             )
-        if issue.says(self._marked(text)):
+        if issue.text == self._marked(text):
             return "The tracking issue is up to date."
         self._edit(issue, text)
         return "Updated the tracking issue."
@@ -94,7 +90,7 @@ class Poster:
             return self._board.job_account
 
     def _marked(self, text: str) -> str:
-        return f"{self._marker}\n\n{text}"
+        return f"{self._marker}\n\n{text.rstrip()}"
 
     def _ours(self) -> list[_Post]:
         listed = self._api.pages(f"{self._board.path}?{self._board.query.format(author=quote(self._account))}")
@@ -108,7 +104,7 @@ class Poster:
         board = self._board
         if not isinstance(number := field_of(post, board.id_field), int):
             raise GateError(f"the API's reply has no number in `{board.id_field}`", _CHECK_ADDRESS)
-        author, text = text_of(post, board.author_field), text_of(post, board.text_field)
+        author, text = text_of(post, board.author_field), text_of(post, board.text_field).replace("\r\n", "\n").strip()
         return _Post(f"{board.item_path or board.path}/{number}", author, text, field_of(post, "state") != "closed")
 
     def _add(self, text: str, **fields: str) -> None:
@@ -140,6 +136,7 @@ class _Api:
                 headers={**board.headers, "Authorization": f"Bearer {token}", "User-Agent": "quarantine-gate"},
                 verify=ssl.create_default_context(),  # The system's authorities, which may include a company's own.
                 timeout=TIMEOUT_SECONDS,
+                follow_redirects=True,  # A renamed repository answers with one.
                 max_redirects=_MOST_REDIRECTS,
                 event_hooks={"request": [self._require_origin]},
             )
@@ -177,13 +174,15 @@ class _Api:
             tries += 1
             may_repeat = tries < _TRIES and method != "POST"
             try:
-                reply = self._send(method, url, body)
+                reply = self._client.request(method, url, json=body)
             except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
                 if not (may_repeat and isinstance(error, httpx.TransportError)):
                     host = self._client.base_url.host
                     raise GateError(f"no answer from {host}: {self._shown(error)}", _LATER) from None
                 sleep(tries)
                 continue
+            if reply.request.method != method:  # After a 301 or a 302, httpx asks with GET, which changes nothing.
+                raise GateError(f"the API redirected a {method}, so nothing was written", _CHECK_ADDRESS)
             if reply.is_success or (method == "DELETE" and reply.status_code == 404):
                 return reply
             if (wait := _rate_limit(reply)) is not None:
@@ -194,21 +193,6 @@ class _Api:
                 sleep(tries)
             else:
                 raise self._refusal(reply)
-
-    def _send(self, method: str, url: str, body: Mapping[str, str] | None) -> httpx.Response:
-        """Follows redirects, with which a renamed repository answers. A reply that never ends is given up."""
-        deadline, content = monotonic() + TIMEOUT_SECONDS, bytearray()
-        with self._client.stream(method, url, json=body, follow_redirects=True) as reply:
-            if reply.request.method != method:  # After a 301 or a 302, httpx asks with GET, which changes nothing.
-                raise GateError(f"the API redirected a {method}, so nothing was written", _CHECK_ADDRESS)
-            for chunk in reply.iter_bytes():
-                content += chunk
-                if len(content) > _MOST_BYTES:
-                    raise GateError(f"the API's reply is over {_MOST_BYTES // 2**20} MiB", _CHECK_ADDRESS)
-                if monotonic() > deadline:
-                    raise httpx.ReadTimeout("timed out")
-        reply.headers.pop("Content-Encoding", None)  # The content is decoded already.
-        return httpx.Response(reply.status_code, headers=reply.headers, content=bytes(content), request=reply.request)
 
     def _require_origin(self, request: httpx.Request) -> None:
         url, root = request.url, self._client.base_url

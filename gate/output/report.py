@@ -82,7 +82,7 @@ def _entry_data(debt: Debt) -> dict[str, object]:
         "obligation": entry.obligation,
         "attribution": entry.attribution,
         "action": entry.action,
-        "substitute": _substitutes(entry),
+        "substitute": [relative_id(test, entry.folder) for test in entry.substitute],
         "proven": entry.proof_status == PROVEN,
         "proof": _proof(entry),
         "proof_share": _proof_share(entry),
@@ -97,10 +97,6 @@ def _entry_data(debt: Debt) -> dict[str, object]:
         "unverified": [{"commit": each.id, "date": each.date, "subject": each.subject} for each in debt.unverified],
         "replays": [row._asdict() for row in entry.replay],
     }
-
-
-def _substitutes(entry: Entry) -> list[str]:
-    return [relative_id(test, entry.folder) for test in entry.substitute]
 
 
 def _proof_share(entry: Entry) -> dict[str, int] | None:
@@ -158,7 +154,7 @@ def _loan(debt: Debt) -> Item:
     replay = max(reversed(entry.replay), key=lambda row: row.date, default=None)
     facts = {
         "obligation": entry.obligation,
-        "substitute": Code(", ".join(_substitutes(entry))),
+        "substitute": Code(", ".join(relative_id(test, entry.folder) for test in entry.substitute)),
         "proof": _proof(entry),
         "guards": Code(", ".join(guard.text for guard in entry.guards)),
         "owner": Code(debt.owner),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -29,14 +29,9 @@ class Reason(NamedTuple):
     test: str | None
 
 
-class Stop(NamedTuple):
-    commit: Commit
-    reasons: Sequence[Reason]
-
-
 class Audit(NamedTuple):
     commits: Sequence[Commit]
-    stops: Sequence[Stop]
+    stops: Sequence[tuple[Commit, Sequence[Reason]]]
     entries: Sequence[tuple[str, str]]
     """The ledger and test of every entry that was in force, whether or not it stopped anything."""
     unledgered: int = 0
@@ -51,7 +46,7 @@ def what_if(repo: Repo, commits: Sequence[Commit], entries: Sequence[Entry], rea
     stops = []
     for commit in commits:
         if reasons := sorted(Reason("guard-touched", each.ledger, each.spelled) for each in history.touched(commit)):
-            stops.append(Stop(commit, reasons))
+            stops.append((commit, reasons))
     return Audit(commits, stops, [(entry.ledger, entry.spelled) for entry in entries])
 
 
@@ -59,16 +54,20 @@ def audit(repo: Repo, commits: Sequence[Commit], reader: LedgerReader) -> Audit:
     """Run the rules on each commit, as a push to its trunk on its own day. Warn mode and overrides excuse nothing."""
     if not commits:
         return Audit((), (), ())
-    first = tree_at(repo, commits[0].parent) if commits[0].parent else Tree(repo, {})
+    tree = tree_at(repo, commits[0].parent) if commits[0].parent else Tree(repo, {})
     for path in reader.named:
-        if path not in first.files and not any(path in commit.rows for commit in commits):
+        if path not in tree.files and not any(path in commit.rows for commit in commits):
             raise GateError(f"there is no ledger {path} in these commits", "check --ledger, or try --what-if")
     stops = []
     entries: dict[tuple[str, str], None] = {}
     unledgered = 0
     warnings: list[str] = []
     cache: dict[Any, Any] = {}
-    for commit, change, paths in _changes(first, commits, reader):
+    ledgers = set(reader.among(tree.files))
+    for commit in commits:
+        before, tree = tree, tree.edited({path: commit.versions(path)[1] for path in commit.rows})
+        ledgers = {path for path in ledgers if path in before.files}.union(reader.among(commit.rows))
+        change, paths = commit.change(before, tree), sorted(ledgers)
         if not paths:
             unledgered += 1
         elif ledger := _merged_ledger(reader, change, paths, cache):
@@ -76,25 +75,16 @@ def audit(repo: Repo, commits: Sequence[Commit], reader: LedgerReader) -> Audit:
             try:
                 findings = findings_of(RuleContext(change, ledger, commit.date, reader.is_ledger, cache))
             except TooLarge:
-                stops.append(Stop(commit, [Reason("too-large", paths[0], None)]))
+                stops.append((commit, [Reason("too-large", paths[0], None)]))
                 continue
             if reasons := {Reason(each.rule, each.ledger, each.test) for each in findings if each.severity == "error"}:
-                stops.append(Stop(commit, sorted(reasons, key=str)))
+                stops.append((commit, sorted(reasons, key=str)))
             warned = {each.rule for each in findings if each.severity == "warning"}
             warnings += [rule for rule in RuleLevels().by_id() if rule in warned]
-            trim(cache)
+            _trim(cache)
         else:  # The gate would have exited 2, which stops a push too.
-            stops.append(Stop(commit, [Reason("invalid-entry", paths[0], None)]))
+            stops.append((commit, [Reason("invalid-entry", paths[0], None)]))
     return Audit(commits, stops, list(entries), unledgered, warnings)
-
-
-def _changes(tree: Tree, commits: Sequence[Commit], reader: LedgerReader) -> Iterator[tuple[Commit, Change, list[str]]]:
-    """Each commit with its change and the ledgers on either side of it. `tree` is the parent of the first."""
-    ledgers = set(reader.among(tree.files))
-    for commit in commits:
-        before, tree = tree, tree.edited({path: commit.versions(path)[1] for path in commit.rows})
-        ledgers = {path for path in ledgers if path in before.files}.union(reader.among(commit.rows))
-        yield commit, commit.change(before, tree), sorted(ledgers)
 
 
 def _merged_ledger(
@@ -136,12 +126,12 @@ class GuardHistory:
         suspects = {id(entry): entry for path in commit.rows for entry in self._entries_by_path.get(path, ())}
         if not suspects:
             return []
-        trim(self._cache)
+        _trim(self._cache)
         touches = Touches(commit.bare_change(self._repo), self._is_ledger, self._cache)
         return [entry for entry in suspects.values() if touches.of(None, entry)]
 
 
-def trim(cache: dict[Any, Any]) -> None:
+def _trim(cache: dict[Any, Any]) -> None:
     """Drop the oldest parsed files. They are large, and seldom needed after the commit that replaces them."""
     for key in list(cache)[:-_FILES_KEPT]:
         del cache[key]

@@ -60,7 +60,7 @@ def audited(project):
     """Each commit with the audit's reasons for stopping it."""
     repo = Repo(project.root)
     commits = first_parents(repo, None, None)
-    stops = {stop.commit.id: set(stop.reasons) for stop in history.audit(repo, commits, LedgerReader()).stops}
+    stops = {commit.id: set(reasons) for commit, reasons in history.audit(repo, commits, LedgerReader()).stops}
     return [(commit, stops.get(commit.id, set())) for commit in commits[1:]]
 
 

@@ -94,7 +94,7 @@ def test_tests_that_cannot_connect_are_an_outage_in_one_report_too(ci):
 def test_an_xdist_group_is_no_part_of_the_id_even_in_an_earlier_store(ci):
     ci.record(**{"test_late_fee[a@b]@db": "."})
     repo = Repo(ci.project.root)
-    (new,) = store.read(repo, store.here(repo).files).runs
+    (new,), _ = store.read(repo, store.here(repo).files)
     origin = Origin(new.origin.at, new.origin.commit, "main", "default", True)
     old = SuiteRun(origin, Roster(("pytest\ttests.test_fees\t\ttest_late_fee[a@b]@db",)), (), "F")
     files = dict(store.files_for(old, store.run_file("old")))
