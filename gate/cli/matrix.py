@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from gate.cli.check import Asked, conclude
-from gate.cli.lab import A_MINUTE, lab_options, scope_option
-from gate.cli.options import format_option, ledgers_option
+from gate.cli.lab import A_MINUTE, lab_options, record_option, runs_option, scope_option
+from gate.cli.options import Words, format_option, hide_progress, is_given, ledgers_option, show_as
 from gate.defaults import RUNS
 from gate.findings import Finding, Judgement, Verdict
 from gate.judge import blocks, context_of
@@ -24,24 +23,14 @@ from gate.vcs.repo import Repo
 if TYPE_CHECKING:
     from gate.lab.session import Settings
 
+OpenLab = Callable[[], "Settings"]
+
 
 @click.command()
 @click.argument("test", required=False)
 @scope_option
-@click.option(
-    "--runs",
-    type=click.IntRange(1, 1_000_000),
-    default=RUNS,
-    show_default=True,
-    metavar="N",
-    help="How hard to look: runs alone, and random seeds.",
-)
-@click.option(
-    "--from",
-    "record",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Start from a failure in a JUnit report, or one that `pytest --quarantine-record` saved.",
-)
+@runs_option(RUNS, "How hard to look: runs alone, and random seeds.")
+@record_option("Start from a failure in a JUnit report, or one that `pytest --quarantine-record` saved.")
 @click.option("--changed", is_flag=True, help="Vet the tests that a change adds or edits. The budget is then 60 s.")
 @click.option("--base", metavar="REF", help="With --changed: the target, as for `gate check`.")
 @click.option("--head", metavar="REF", help="With --changed: vet this commit, not the working tree.")
@@ -51,18 +40,7 @@ if TYPE_CHECKING:
 @lab_options(lazily=True)
 @format_option("markdown", "github", "gitlab")
 def matrix(
-    test: str | None,
-    scope: tuple[str, ...],
-    runs: int,
-    record: Path | None,
-    changed: bool,
-    base: str | None,
-    head: str | None,
-    staged: bool,
-    warn_only: bool,
-    ledgers: tuple[Path, ...],
-    settings: Callable[[], Settings],
-    form: str,
+    test: str | None, scope: Words, runs: int, record: Path | None, changed: bool, settings: OpenLab, **given: Any
 ) -> None:
     """Find why a test is flaky.
 
@@ -79,29 +57,28 @@ def matrix(
     With --changed, each test that the change adds or edits gets a short matrix, and is tried as a polluter of the rest.
     That exits 1 only for a flake that a command repeats.
     """
-    asked = Asked(form, base, head, staged, ledgers, warn_only)
+    asked = Asked(**given)
     if changed:
-        if test or record or _is_given("runs"):
+        if test or record or is_given("runs"):
             raise click.UsageError("--changed finds its own tests, and takes no TEST, --from or --runs.")
-        conclude(asked, partial(_vet, settings, scope, bool(head or staged)))
-    if not asked.is_plain or form not in ("text", "json"):
+        conclude(asked, partial(_vet, settings, scope, bool(asked.head or asked.staged)))
+    if not asked.is_plain or asked.form not in ("text", "json"):
         raise click.UsageError("--base, --head, --staged, --ledger, --warn-only and CI's formats need --changed.")
-    from gate.cli.diagnosis import show_diagnosis
+    # --changed often has no test to run, and then does without the lab.
+    from gate.lab.diagnose.record import read_record
+    from gate.loans.diagnoses import search_afresh
+    from gate.output.matrix import as_data, as_text
 
-    show_diagnosis(test, scope, runs, record, settings(), form)
-
-
-def _is_given(option: str) -> bool:
-    return click.get_current_context().get_parameter_source(option) != ParameterSource.DEFAULT
+    if test is None:
+        if record is None:
+            raise click.UsageError("Name the test.")
+        test = read_record(record, None).test
+    found, project = search_afresh(test, scope, runs, record, settings())
+    show_as(asked.form, as_data(found, project), as_text(found, project))
 
 
 def _vet(
-    open_lab: Callable[[], Settings],
-    scope: tuple[str, ...],
-    is_off_disk: bool,
-    repo: Repo,
-    reader: LedgerReader,
-    ranges: list[Range],
+    open_lab: OpenLab, scope: Words, is_off_disk: bool, repo: Repo, reader: LedgerReader, ranges: list[Range]
 ) -> Verdict:
     judgements = []
     for each in ranges:
@@ -113,10 +90,10 @@ def _vet(
             from gate.loans.study import scope_in
 
             settings = open_lab()
-            settings = settings if _is_given("budget") else settings._replace(budget=A_MINUTE)
+            settings = settings if is_given("budget") else settings._replace(budget=A_MINUTE)
             edits = (edits_for(change, change.head) or None) if is_off_disk else None
             findings, ran = screen(settings, context, tests, scope_in(repo.root, scope), edits)
-            settings.progress("", 0, None)
+            hide_progress()
             summary = f"Ran {ran:,} of {count(len(tests), 'added or edited test')}, {each.label}."
         judgements.append(Judgement(each.base, each.head, summary, tuple(findings), blocks(context, findings)))
     return Verdict(tuple(judgements))

@@ -1,4 +1,4 @@
-"""Keeps a test's diagnosis in git's folder, so that the next command on the same tree need not search again.
+"""Finds why a test is flaky, and keeps the answer in git's folder for the next command on the same tree.
 
 `gate matrix` may take minutes to find a race. `gate add` then asks the same `Inquiry`, and has that answer at once.
 A kept diagnosis shows how a test once failed, never that it is fixed. So replays and releases do not come here.
@@ -15,7 +15,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -23,18 +23,22 @@ from typing import Any, NamedTuple
 
 from gate.defaults import RUNS
 from gate.errors import GateError
+from gate.evidence.failure import Failure
 from gate.files import write_whole
+from gate.flakes.history import history_in
 from gate.lab.causes import BROKEN, NONDETERMINISTIC, UNCONFIRMED, UNREPRODUCED
 from gate.lab.diagnose.diagnosis import Diagnosis
-from gate.lab.diagnose.record import Recorded
+from gate.lab.diagnose.record import Recorded, read_record
 from gate.lab.diagnose.search import diagnose, with_command
 from gate.lab.python import python_for
 from gate.lab.recorded import matrix_table, spelled_from
-from gate.lab.session import Session
+from gate.lab.runners.catalog import locate
+from gate.lab.session import Session, Settings
 from gate.lab.trial import with_own_file
+from gate.lab.workspace.pool import Project
 from gate.ledger.disk import top_of
 from gate.ledger.model import NAME
-from gate.loans.study import Study
+from gate.loans.study import Study, scope_in
 from gate.secrets import mask_data, mask_id
 from gate.vcs.repo import Repo
 
@@ -169,6 +173,30 @@ class Inquiry:
             sorted(_contents(settings.lab.snapshot(project.root, settings.share), project.root)),
         ]
         return folder / f"{_digest(inputs)}.json"
+
+
+def search_afresh(
+    typed: str, scope: tuple[str, ...], runs: int, record: Path | None, settings: Settings
+) -> tuple[Diagnosis, Project]:
+    """`gate matrix`, which needs no ledger. It looks for the failure in `record`, or else for CI's usual one."""
+    project, test = locate(typed, Path.cwd())
+    recorded = read_record(record, test, project) if record else None
+    wanted, note = (None, "") if record else _failure_in_ci(project, test)
+    others = scope_in(project.root, scope)
+    with Session(project, settings, [test]) as session:
+        found = diagnose(session, test, scope=others, runs=runs, recorded=recorded, wanted=wanted)
+        found = with_command(session, replace(found, notes=(*found.notes, note)) if note else found, Path.cwd())
+        Inquiry(session, found.test, others, runs, recorded).keep(found)
+    return found, project
+
+
+def _failure_in_ci(project: Project, test: str) -> tuple[Failure | None, str]:
+    """The failure to look for, and a note. A store that cannot be read does not hold the search up."""
+    try:
+        history = history_in(project.root)
+        return history.usual_failure(test, project.folder) if history else (None, "")
+    except GateError as error:
+        return None, f"The recorded runs were not used: {error}."
 
 
 def with_kept_cause(session: Session, study: Study) -> tuple[Study, str]:
