@@ -26,7 +26,6 @@ from gate.lab.workspace.pool import Edits, Project
 from gate.languages.mutants import can_trace
 from gate.ledger import disk, schema
 from gate.ledger.disk import LedgerFile, ledgers_around
-from gate.ledger.editing import save
 from gate.ledger.model import (
     NAME,
     Entry,
@@ -136,6 +135,7 @@ class OpenLedger:
 
     def edit(self, entry: Entry, edit: Callable[[str, int], str]) -> list[str]:
         """Saves an edit, which is given the ledger's text and the entry's index in it. Returns the diff."""
+        from gate.ledger.editing import save  # It is slow to import, and `gate matrix` edits nothing.
 
         def of_its_entry(text: str, now: Ledger) -> str:
             tests = [each.test for each in now.entries]
