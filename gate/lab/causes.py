@@ -103,7 +103,9 @@ class _Pollution(Cause):
         declared, test = session.collection(scope).tests, failing.subjects[0]
         others = tuple(each for each in declared if not covers(test, each))
         earlier = tuple(itertools.takewhile(lambda each: not covers(test, each), declared))
-        return [failing._replace(collect=scope, before=order) for order in dict.fromkeys((earlier, others))]
+        # A file that a culprit leaves may be read only as the next process imports the code.
+        apart = [failing._replace(isolate=True, fresh=True)] if failing.before else []
+        return apart + [failing._replace(collect=scope, before=order) for order in dict.fromkeys((earlier, others))]
 
 
 class _Brittle(Cause):
@@ -172,7 +174,7 @@ ORDER = _Pollution(
     "Make the culprit put back what it changes, with monkeypatch or a fixture that restores it.",
     cell="order",
     needs_culprits=True,
-    similar_trials="after the rest of the suite",
+    similar_trials="after other tests, in their process or the next",
 )
 BACKGROUND_WRITER = replace(
     ORDER,

@@ -193,6 +193,12 @@ class Seen(NamedTuple):
     opened: tuple[Opened, ...] = ()
 
     @property
+    def reaches_out(self) -> bool:
+        """Whether the observed tests changed a file, or used a port or another program."""
+        alters = any(use.alters for claims in self.claims.values() for use in claims.values())
+        return alters or bool(self.clocks) or any(change.kind == "file" for change in self.changes)
+
+    @property
     def is_concurrent(self) -> bool:
         """Whether a watched test used a thread, a task, a process or a connection."""
         others = any(visit.thread or visit.pause.kind in ("thread", "process") for visit in self.visits)

@@ -4,7 +4,9 @@ import itertools
 
 import pytest
 
-from gate.lab.diagnose.search import CELLS
+from gate.lab.diagnose.search import CELLS, diagnose
+from gate.lab.session import Session, Settings
+from gate.lab.workspace.pool import Project
 from tests.lab import fake_runner
 from tests.lab.conftest import VICTIM, bystanders, named, verdict
 from tests.lab.fake_runner import OTHERS, FakeSession, simulate
@@ -101,6 +103,18 @@ def test_a_file_in_the_tree_is_external_state(zoo):
     assert verdict(found) == ("external-state", GUILTY)
     assert found["changes"] == ["the file lock is written or removed"]
     assert found["cells"]["isolate"]["status"] == "fail"
+
+
+def test_state_that_is_also_saved_for_the_next_import_is_external(zoo):
+    saved = "shop.STATE.update(dict.fromkeys(filter(os.path.exists, ['saved'])))\n"
+    zoo.plant(saved + CLEAN, test_a="def test_polluter(): shop.STATE['x'] = open('saved', 'w').close()")
+    assert named(zoo.search("order")) == ("external-state", GUILTY)
+
+
+def test_a_second_search_in_a_session_that_cannot_fork(zoo):
+    zoo.plant(CLEAN, conftest="threading.Thread(target=threading.Event().wait, daemon=True).start()")
+    with Session(Project(zoo.root), Settings(timeout=1), [VICTIM]) as session:
+        assert [diagnose(session, VICTIM, runs=1, causes=[]).attribution for _ in range(2)] == ["unreproduced"] * 2
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,13 @@ def test_another_platform(project):
 
 def test_a_second_polluter(project):
     files = source() | {"tests/test_a.py": "from library import fees\ndef test_a():\n    fees.DAILY = 30\n"}
-    assert "still fails after the rest of the suite" in refusal(lay(project, CAUSES["order"][1], files))
+    assert "still fails after other tests" in refusal(lay(project, CAUSES["order"][1], files))
+
+
+def test_a_file_that_the_next_process_reads_as_it_imports(project):
+    files = source("assert not LOCKED", "open('lock', 'w').close()")
+    files[FILE] += "LOCKED = os.path.exists('lock')\n"
+    assert "still fails after other tests" in refusal(lay(project, CAUSES["external-state"][1], files))
 
 
 def test_a_second_bad_moment(project):

@@ -292,11 +292,13 @@ def _named(experiment: Experiment, trial: Trial) -> Explanation | None:
             summary = f"It passes alone, and fails while a thread that {after} left behind is running."
             return Explanation(BACKGROUND_WRITER, summary, trial, culprits, (left,))
     isolated = trial._replace(isolate=True, fresh=True)
+    # Two forks cost far less than two pytests, but have imported everything, and so miss a file that an import reads.
+    first_try = isolated if seen.reaches_out else forked._replace(isolate=True)
     with experiment.cell("isolate") as cell:
         if not trial.before:
             cell.leave_untested("no test has to run first")
         elif trial.isolate or (
-            experiment.is_odd(forked._replace(isolate=True), "isolate")  # Two forks cost far less than two pytests.
+            experiment.is_odd(first_try, "isolate")
             and experiment.differs(isolated, "isolate", always=experiment.is_steady)
         ):
             summary = f"It passes alone, and fails after {after}, even in a new process."

@@ -207,8 +207,8 @@ class Workspaces:
             remove_tree(place)
 
     def new_place(self) -> Path:
-        self._places.append(self.lab.new_place())
-        return self._places[-1]
+        self._places.append(place := self.lab.new_place())  # Another lane's thread may append meanwhile.
+        return place
 
 
 class Lane(Workspace):

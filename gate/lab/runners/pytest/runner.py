@@ -87,9 +87,11 @@ class PytestRunner(Runner):
 
     def prepare(self, paths: Ids | None, usual: Conditions) -> None:
         """Start a pytest. It waits short of the project's code, since two collections must not overlap."""
-        process = self._worker(paths, 0, usual).warm()
+        worker = self._worker(paths, 0, usual)
         if paths is None:
-            process.send(Preload(self._libraries))
+            worker.warm().send(Preload(self._libraries))
+        elif worker.collected is None:  # If not, a new one would pass for a pytest that has collected, and can fork.
+            worker.warm()
 
     def collect(self, paths: Ids, usual: Conditions, limits: Limits) -> Collection:
         found = self._worker(paths, 0, usual).collection(limits)
@@ -183,7 +185,7 @@ class Worker(Lane):
         self._paths, self._lift, self._usual = paths, lift, usual
         self._may_fork = may_fork and hasattr(os, "fork")
         self._standing: PytestProcess | None = None
-        self._collection: Collection | None = None
+        self.collected: Collection | None = None
         self._layout = self.pristine
         self._ready: tuple[object, PytestProcess] | None = None
 
@@ -196,21 +198,21 @@ class Worker(Lane):
         return self._standing
 
     def collection(self, limits: Limits) -> Collection:
-        if self._collection is None:
+        if self.collected is None:
             if self.workspaces.confined or not (self._standing and self._standing.alive):
                 self.reset()
             server = self.warm()
             server.send(Go())
-            self._collection = server.collection(limits)
-            self.workspaces.confined |= self._collection.unskipped
+            self.collected = server.collection(limits)
+            self.workspaces.confined |= self.collected.unskipped
             self._layout = self.capture()
-            if not self._collection.forks:  # Its threads and children must not run beside the trials.
+            if not self.collected.forks:  # Its threads and children must not run beside the trials.
                 self.close(limits)
-        return self._collection
+        return self.collected
 
     @property
     def forks(self) -> bool:
-        return bool(self._collection and self._standing and self._standing.alive)
+        return bool(self.collected and self._standing and self._standing.alive)
 
     def run(self, trial: Trial, limits: Limits) -> Result:
         self._drop_ready()
@@ -256,7 +258,7 @@ class Worker(Lane):
         self._ready = None
 
     def _once(self, trial: Trial, limits: Limits) -> Result:
-        if self._collection and self._standing:
+        if self.collected and self._standing:
             self._standing.send(trial)
             return self._standing.result(limits)
         order = Collect(trial.collect, self._lift, trial.conditions, trial)
