@@ -103,7 +103,8 @@ def judge(kind: str, line: int, text: str, condition: str = "", *, in_ci: bool =
     flaky = kind == "retry" or says_flaky(reason)
     when = f"{kind} if {condition}" if condition else kind
     key = when + (" (flaky)" if flaky else " (ci)" if in_ci else "")
-    return Mark(effect != "sometimes" or flaky or in_ci, effect, line, text, key, flaky=flaky, when=when)
+    silences, stops = effect != "sometimes" or flaky or in_ci, kind == "skip"
+    return Mark(silences, effect, line, text, key, flaky=flaky, when=when, stops=stops)
 
 
 def given_reason(mark: Mark, reason: str) -> Mark:

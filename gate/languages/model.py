@@ -42,6 +42,8 @@ class Mark(NamedTuple):
     param: str | None = None  # the one parameter it covers: its pytest id, or `<its values>` if that cannot be told
     flaky: bool = False  # it retries, or gives flakiness as its reason
     when: str = ""  # its kind and condition, whatever its reason: `skip if os.name == 'nt'`
+    reason: str = ""  # the text that it gives as its reason, with `…` for what is computed
+    stops: bool = False  # where it holds, the test does not run to its end
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 import pytest
 
-from gate.report.old_marks import Reasons
+from gate.report.old_marks import reason_of
 from tests.project import TEST_FEES, Project, day, entry, marked
 from tests.report.test_report import HOSTILE, Elements, on, report
+from tests.source.files import suite
 
 OLD = marked(TEST_FEES, "test_shelf", "pytest.mark.xfail(reason='wrong shelf')")
 NEWER = marked(OLD, "test_late_fee", "pytest.mark.flaky(reruns=2)  # slow disk")
@@ -57,22 +58,42 @@ def test_reason_stays_text(project):
 @pytest.mark.parametrize(
     ("path", "source", "reason"),
     [
-        ("a.py", "WHY = 'slow'\n@pytest.mark.skip(\n  reason=WHY)\ndef test(): pass", "slow"),
-        ("a.py", "\n@pytest.mark.skipif('CI', reason=f'slow on {x}')\ndef test(): pass", "slow on …"),
-        ("a.py", "\n@pytest.mark.xfail('sys.flags')\ndef test(): pass", ""),
-        ("a.py", "\n@unittest.skipIf(os.getenv('CI'), 'slow')\ndef test(): pass", "slow"),
-        ("a.py", "def test():\n    pytest.xfail('slow')", "slow"),
-        ("a.py", "def test():\n    raise SkipTest('slow')", "slow"),
-        ("a.py", "\ufeff# slow\r\n@flaky  # noqa\r\ndef test(): pass", "slow"),
-        ("a_test.go", 'func TestA(t *testing.T) {\n\tt.Skip("slow")', "slow"),
-        ("ATest.java", '\n@Disabled("slow")', "slow"),
-        ("a.rs", '#[test]\n#[ignore = "slow"]', "slow"),
+        ("test_a.py", "WHY = 'slow'\n@pytest.mark.skip(\n  reason=WHY)\ndef test(): pass", "slow"),
+        ("test_a.py", "\n@pytest.mark.skipif('CI', reason=f'slow on {x}')\ndef test(): pass", "slow on …"),
+        ("test_a.py", "\n@pytest.mark.xfail('os.getenv(\"CI\")')\ndef test(): pass", ""),
+        ("test_a.py", "\n@unittest.skipIf(os.getenv('CI'), 'slow')\ndef test(): pass", "slow"),
+        ("test_a.py", "def test():\n    pytest.xfail('slow')", "slow"),
+        ("test_a.py", "def test():\n    raise SkipTest('slow')", "slow"),
+        ("test_a.py", "\ufeff# slow\r\n@flaky  # noqa\r\ndef test(): pass", "slow"),
+        ("a_test.go", 'package a\nfunc TestA(t *testing.T) { t.Skip(\n"slow") }', "slow"),
+        ("CartTest.java", 'class CartTest { @Test @Disabled("slow") void a() {} }', "slow"),
+        ("CartTest.java", 'class CartTest { @Test void a() { assumeTrue(env("CI"), "slow"); } }', "slow"),
+        ("a.rs", '#[test]\n#[ignore = "slow"]\nfn a() {}', "slow"),
+        ("a.test.js", "test('adds up', { skip: 'slow' }, () => {})", "slow"),
         ("a.test.js", "\nit.skip('adds up', () => {})", ""),
         ("a.test.js", "// slow\nit.skip('adds up', () => {})", "slow"),
     ],
 )
 def test_reasons(path, source, reason):
-    assert Reasons(path, source.encode()).at(2) == reason
+    assert reason_of(the_mark(path, source), source.encode().splitlines()) == reason
+
+
+@pytest.mark.parametrize(
+    ("code", "stops"),
+    [
+        ("@pytest.mark.xfail(run=True)\ndef test(): pass", False),
+        ("@pytest.mark.xfail(run=False)\ndef test(): pass", True),
+        ("def test(): raise pytest.xfail.Exception('wipes the disk')", True),
+        ("def test(): pytest.xfail('wipes the disk')", True),
+    ],
+)
+def test_which_xfails_stop_a_test(code, stops):
+    assert the_mark("test_a.py", f"import pytest\n{code}").stops == stops
+
+
+def the_mark(path, source):
+    ((mark,),) = (test.marks for test in suite({path: source}).tests(path))
+    return mark
 
 
 def test_share_of_a_proof_in_every_format(project):

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from gate.languages.marks import given_reason, judge, names_ci, names_retry, reason_in, words
@@ -68,7 +68,8 @@ def in_statement(node: ast.AST, scope: Scope, when: Conditions = (), seen: tuple
             name = scope.called(raised)
             if name.endswith(_RAISED):
                 kind = "xfail" if "xfail" in name else "skip"
-                yield from _mark(kind, node.lineno, f"raise {name}", when, _strings(raised, scope))
+                marks = _mark(kind, node.lineno, f"raise {name}", when, _strings(raised, scope))
+                yield from _explained(marks, raised, scope, stops=True)
             else:
                 yield from in_statement(raised, scope, when, seen)
         case ast.Call():
@@ -97,7 +98,8 @@ def _called(call: ast.Call, scope: Scope, when: Conditions, seen: tuple[ast.AST,
         if name == "pytest.importorskip":
             when = (*when, Premise(f"no {' '.join(_strings(arg, scope) for arg in call.args[:1])}", True, scope))
         reason = "" if name == "pytest.importorskip" else _strings(call, scope)
-        yield from _mark(_CALLS.get(name, "skip"), call.lineno, f"{name.lstrip('.')}()", when, reason)
+        marks = _mark(_CALLS.get(name, "skip"), call.lineno, f"{name.lstrip('.')}()", when, reason)
+        yield from _explained(marks, call, scope, stops=True)
     elif name.endswith((".add_marker", ".applymarker")):
         for value in [*call.args[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "marker")]:
             if isinstance(value, ast.Constant) and value.value in ("skip", "xfail"):
@@ -141,7 +143,8 @@ def _applied(
         kind, holds = _DECORATORS[last]
         if call and holds is not None:
             when = (*when, *_condition(call, scope, holds, any_of=last.islower()))
-        yield from _mark(kind, callee.lineno, text, when, reason)
+        marks = _mark(kind, callee.lineno, text, when, reason)
+        yield from _explained(marks, call, scope, conditions=0 if holds is None else 1)
     elif re.search(r"\b(?:skip|skipif|xfail|expected failure)\b", spelt := words(last)):
         # Defined elsewhere, like `skip_on_windows`: its name and arguments are all there is to go by.
         if not re.search(r"\b(?:no|not|never|dont) (?:skip|xfail)", spelt):
@@ -150,12 +153,12 @@ def _applied(
             when = (*when, Premise(last, True, scope), *(Premise(test, True, scope) for test in tests))
             kind = "skip" if "skip" in spelt else "xfail"
             reason = f"{reason_in(last)} {_strings(call, scope) if call else ''}"
-            yield from _mark(kind, callee.lineno, text, when, reason)
+            yield from _explained(_mark(kind, callee.lineno, text, when, reason), call, scope)
     # A bare `@pytest.mark.retry` only labels the tests of some retrying code.
     elif names_retry(last) and (call or "flak" in last or not name.startswith("pytest.mark.")):
         options = keywords_of(call) if call else {}
         if all(scope.truth(options[option]) is not False for option in ("reruns", "condition") if option in options):
-            yield from _mark("retry", callee.lineno, text, when, "")
+            yield from _explained(_mark("retry", callee.lineno, text, when, ""), call, scope)
 
 
 def _aliased(
@@ -206,6 +209,26 @@ def _mark(kind: str, line: int, text: str, when: Sequence[Premise], reason: str)
             return
     condition = " and ".join(spelling.removeprefix("not not ") for spelling in dict.fromkeys(spellings))
     yield judge(kind, line, text, condition, in_ci=in_ci, reason=reason)
+
+
+def _explained(
+    marks: Iterable[Mark], call: ast.expr | None, scope: Scope, *, conditions: int = 0, stops: bool = False
+) -> Iterator[Mark]:
+    """The marks, with the reason that their call states. Its first few arguments may be `conditions`, even as texts."""
+    options, given = (keywords_of(call), call.args[conditions:]) if isinstance(call, ast.Call) else ({}, [])
+    named = [options[name] for name in ("reason", "msg") if name in options]
+    reason = next(filter(None, (_text(each, scope) for each in (*named, *given))), "")
+    stops = stops or ("run" in options and not scope.truth(options["run"]))
+    return (mark._replace(reason=reason, stops=mark.stops or stops) for mark in marks)
+
+
+def _text(node: ast.expr, scope: Scope) -> str:
+    match scope.constant(node):
+        case ast.Constant(str(text)):
+            return text
+        case ast.JoinedStr(parts):
+            return "".join(_text(part, scope) or "…" for part in parts)
+    return ""
 
 
 def _spelling(node: ast.AST, scope: Scope) -> str:

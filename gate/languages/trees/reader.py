@@ -197,10 +197,11 @@ class Reader(File):
             self._focused[scope] = judge("skip", line, f"{sign.text} on another test")
             return
         self._marked.append(sign.node)
-        words = self._with_values(nodes.tokens(sign.reasons))
-        reason = " ".join(word for word in words if word.startswith('"'))
+        given = nodes.tokens(sign.reasons)
+        reason = " ".join(word for word in self._with_values(given) if word.startswith('"'))
         if mark := self._judge(sign.kind, line, sign.text, [*around, *sign.conditions], reason):
-            scope.marks.append(mark)
+            texts = (word[1:-1] for word in given if word[0] == '"' and not any(word in it for it in sign.conditions))
+            scope.marks.append(mark._replace(reason=next(texts, "")))
 
     def _judge(self, kind: str, line: int, text: str, heads: list[list[str]], reason: str) -> Mark | None:
         """The mark that holds under the conditions in `heads`. None if they never hold."""
