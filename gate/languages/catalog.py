@@ -22,7 +22,7 @@ class Language(NamedTuple):
     test_file: str  # a regular expression for the whole name of a test file
     manifest: str = ""  # the file at the root of each project, such as `go.mod`
     tests_beside_code: bool = False  # whether any file may hold tests, whatever its name
-    mutants: str = ""  # the module that has its `MUTATOR`, if it has one
+    has_mutants: bool = False  # whether its package has a `mutants` module, with a `MUTATOR`
 
     def owns(self, path: str) -> bool:
         return path.endswith(self.extensions)
@@ -40,15 +40,15 @@ class Language(NamedTuple):
 
 
 LANGUAGES = (
-    PYTHON := Language("python", (".py", ".pyi"), r"(?:test_.*|(?:.*_)?tests?|conftest)\.py", mutants="python.mutants"),
+    PYTHON := Language("python", (".py", ".pyi"), r"(?:test_.*|(?:.*_)?tests?|conftest)\.py", has_mutants=True),
     JAVASCRIPT := Language(
         "javascript",
         (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
         r".*[.-](?:test|spec|cy)\.[cm]?[jt]sx?",
         manifest="package.json",
-        mutants="javascript",
+        has_mutants=True,
     ),
-    GO := Language("go", (".go",), r".*_tests?\.go", manifest="go.mod", mutants="go"),
+    GO := Language("go", (".go",), r".*_tests?\.go", manifest="go.mod", has_mutants=True),
     JVM := Language("jvm", (".java", ".kt"), r".*[a-z\d](?:Tests?|IT)\.(?:java|kt)"),
     RUST := Language("rust", (".rs",), r"(?:.*_)?tests?\.rs", tests_beside_code=True),
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 from importlib import import_module
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from gate.languages.catalog import is_component, language_of
 
@@ -88,12 +88,14 @@ def is_among(name: str, names: Collection[str]) -> bool:
 
 def _mutator(path: str) -> Mutator:
     language = language_of(path)
-    return import_module(f"gate.languages.{language.mutants}").MUTATOR if language and language.mutants else Mutator()
+    if language and language.has_mutants:
+        return cast(Mutator, import_module(f"gate.languages.{language.module}.mutants").MUTATOR)
+    return Mutator()
 
 
 def can_mutate(path: str) -> bool:
     language = language_of(path)
-    return bool(language and language.mutants) and not path.endswith((".pyi", ".d.ts"))
+    return bool(language and language.has_mutants) and not path.endswith((".pyi", ".d.ts"))
 
 
 def can_trace(path: str) -> bool:

@@ -14,8 +14,8 @@ GO = "package till\n\nfunc TestPays(t *testing.T) { pay() }\n"
 
 def grammars_loaded(project):
     code = (
-        f"import datetime, sys, gate; gate.check('.', today={TODAY!r});"
-        "print(*sorted(name for name in sys.modules if name.startswith('tree_sitter') and '.' not in name))"
+        f"import datetime, re, sys, gate; gate.check('.', today={TODAY!r});"
+        "print(*sorted(name for name in sys.modules if re.fullmatch('tree_sitter[a-z_]*|gate.*mutants', name)))"
     )
     run = subprocess.run([sys.executable, "-c", code], cwd=project.root, capture_output=True, text=True, check=True)
     return run.stdout.split()
@@ -26,6 +26,7 @@ def test_only_the_grammars_that_a_change_needs_are_loaded(project):
     project.write({"library/fees.py": FEES + "x = 1\n", "tests/test_fees.py": marked(TEST_FEES, "test_shelf", "slow")})
     assert grammars_loaded(project) == []
     assert grammars_loaded(project.write({"till_test.go": GO + "\n"})) == ["tree_sitter", "tree_sitter_go"]
+    assert "mutants" not in str(grammars_loaded(project.write({"pay.test.ts": SCRIPT + "\n"})))
 
 
 @pytest.mark.parametrize("substitute", ["pay.test.ts::refunds", "till_test.go::TestNo", "example.test/till::TestNo"])
