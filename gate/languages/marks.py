@@ -146,10 +146,10 @@ def machines_in(pipelines: Sequence[str]) -> list[Machine]:
 
 def holds_on(when: str, machine: Machine) -> bool | None:
     """Whether a mark with this `Mark.when` holds on a machine. None if that depends on something else."""
-    condition, judge = when.partition(" if ")[2], partial(_surely_not, machine)
-    if not condition or _elsewhere(condition, True, judge):
+    condition, where = when.partition(" if ")[2], partial(_surely_not, machine)
+    if not condition or _elsewhere(condition, True, where):
         return True
-    return False if _elsewhere(condition, False, judge) else None
+    return False if _elsewhere(condition, False, where) else None
 
 
 def _surely_not(machine: Machine, condition: str, is_negated: bool) -> str:
@@ -176,20 +176,20 @@ def other_platform(keys: Iterable[str], here: tuple[str, ...] = _HERE) -> str:
     return next(filter(None, (_elsewhere(condition, False, partial(_by_words, here)) for condition in conditions)), "")
 
 
-def _elsewhere(condition: str, is_negated: bool, judge: Callable[[str, bool], str]) -> str:
-    """Where a condition, or its negation, holds. Empty if that may be here. `judge` says so for its simplest parts."""
+def _elsewhere(condition: str, is_negated: bool, where: Callable[[str, bool], str]) -> str:
+    """Where a condition, or its negation, holds. Empty if that may be here. `where` says so for its simplest parts."""
     condition = condition.strip()
     is_or, parts = _operands(condition)
     if len(parts) > 1:
-        places = [_elsewhere(part, is_negated, judge) for part in parts]
+        places = [_elsewhere(part, is_negated, where) for part in parts]
         if is_or == is_negated:  # Every part has to hold.
             return next(filter(None, places), "")
         return " or ".join(dict.fromkeys(places)) if all(places) else ""
     if found := re.fullmatch(r"(?:not |!)(.*)", condition):
-        return _elsewhere(found[1], not is_negated, judge)
+        return _elsewhere(found[1], not is_negated, where)
     if condition.startswith("(") and condition.endswith(")"):
-        return _elsewhere(condition[1:-1], is_negated, judge)
-    return judge(condition, is_negated)
+        return _elsewhere(condition[1:-1], is_negated, where)
+    return where(condition, is_negated)
 
 
 def _by_words(here: tuple[str, ...], condition: str, is_negated: bool) -> str:

@@ -22,6 +22,7 @@ _MARKS: dict[str, Kind] = {"ignore": "skip", "retry": "retry", "flaky_test": "re
 _INERT = ("allow", "cfg", "cfg_attr", "cold", "deny", "doc", "expect", "inline", "must_use", "track_caller", "warn")
 _USUAL = ("test", "unix", "debug_assertions", 'target_os="linux"', 'target_family="unix"', 'target_arch="x86_64"')
 _DEFINING = ("static", "ref", "const", "struct", "enum", "type", "fn")
+_HOLD_ITEMS = ("source_file", "declaration_list", "expression_statement")
 _CONTAINERS = ("mod_item", "impl_item", "trait_item")
 
 
@@ -46,14 +47,16 @@ class _Reader(Reader):
         return Block(node, role, text(field(node, "name")), parts(node, "block"), signs, open=has_cases)
 
     def opens(self, node: Node, around: Block) -> bool:
-        return node.type == "macro_invocation" and around.role == "group" and _is_item(node)
+        is_macro = node.type == "macro_invocation" and around.role == "group"
+        return is_macro and node.parent is not None and node.parent.type in _HOLD_ITEMS
 
     def inside(self, node: Node) -> list[Node]:
         """A macro such as `proptest!` wraps ordinary tests, but the grammar leaves its body as loose tokens."""
         if node.type != "token_tree":
             return node.named_children
-        in_macro = node.parent and node.parent.type in ("macro_invocation", "macro_rule")
-        return [nodes.parse_inside("rust", node)] if in_macro and re.search(r"test\]", text(node)) else []
+        if node.parent and node.parent.type in ("macro_invocation", "macro_rule") and "test]" in text(node):
+            return [nodes.parse("rust", b"\n" * (nodes.line(node) - 1) + (node.text or b"")[1:-1])]
+        return []
 
     def idle(self, test: Block) -> Idle | None:
         for node in nodes.upwards(test.node):
@@ -79,10 +82,6 @@ class _Reader(Reader):
                 yield Verify(nodes.line(attribute), spelt, claims.raises([spelt] if "expected" in spelt else []))
         if cases := [each for each in attributes if re.match(r"#\[(?:test_)?case\b", text(each))]:
             yield Loop(len(cases))
-
-
-def _is_item(macro: Node) -> bool:
-    return macro.parent is not None and macro.parent.type in ("source_file", "declaration_list", "expression_statement")
 
 
 def _attributes_of(item: Node) -> list[Node]:

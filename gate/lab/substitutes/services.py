@@ -15,8 +15,8 @@ from typing import NamedTuple
 from unittest.mock import patch
 from urllib.parse import unquote
 
-from gate.languages.python.mutants import spans
-from gate.languages.python.syntax import parse
+from gate.languages.python.mutants import functions_in
+from gate.languages.python.syntax import lines_of, parse
 from gate.otel import ROLL, TRUNCATED
 from gate.selection.suite import is_test_file
 from gate.text import some
@@ -80,9 +80,9 @@ def reported(inbox: Path, expected: Sequence[str], root: Path, files: Collection
 def _named(content: bytes, functions: Collection[tuple[int, str]]) -> list[str]:
     """By name where Python gives one, since the file may have been edited after the service started."""
     names = {name.partition(".<locals>")[0] for _, name in functions}
-    lines = [line for line, name in functions if not name]
-    found = (span for span in spans(parse(content)[0]) if span.name in names or any(at in span.lines for at in lines))
-    return list(dict.fromkeys(span.name for span in found))
+    lines = {line for line, name in functions if not name}
+    defined = functions_in(parse(content)[0])
+    return list(dict.fromkeys(name for name, node in defined if name in names or lines.intersection(lines_of(node))))
 
 
 def _settle(inbox: Path) -> None:

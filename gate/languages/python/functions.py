@@ -18,10 +18,10 @@ _COLLECTED = r"test.*\.py|.*_test\.py"  # unittest takes any name that starts wi
 
 
 class CodeReader:
-    """Reads one file."""
+    """Reads the code of one file's tests, and of its other functions."""
 
     def __init__(self, path: str, content: bytes, settings: Naming) -> None:
-        self._path, self._content, self._settings = path, content, settings
+        self._path, self._settings = path, settings
         self._reader = TestReader(content)
         self._tree = self._reader.tree
         self._lines = [line.decode(errors="replace") for line in content.splitlines()]
@@ -92,8 +92,7 @@ class CodeReader:
             if isinstance(child, Function):
                 names, is_test = (*outer, child.name), child in self._collected
                 if not is_test:
-                    why = idle or _function_idle(child, node, self._content)
-                    yield Body(names, child.lineno, self._text(child), why)
+                    yield Body(names, child.lineno, self._text(child), idle or _function_idle(child, node))
                 factory = () if is_test else (child.name,)  # Whoever calls it may collect what it defines.
                 inside = Idle(f"it is nested in the function {child.name}", unless_used=factory)
                 yield from self._non_tests(child, names, inside)
@@ -106,7 +105,7 @@ class CodeReader:
                 yield from self._non_tests(child, outer, idle)
 
 
-def _function_idle(function: Function, parent: ast.AST, content: bytes) -> Idle:
+def _function_idle(function: Function, parent: ast.AST) -> Idle:
     name = function.name
     owners = (parent.name,) if isinstance(parent, ast.ClassDef) else ()
     if not name.startswith("test"):
@@ -118,11 +117,9 @@ def _function_idle(function: Function, parent: ast.AST, content: bytes) -> Idle:
         return Idle(f"the function of the same name at line {shadow.lineno} replaces it")
     if any("fixture" in ast.unparse(each) for each in function.decorator_list):
         return Idle("it is now a fixture", unless_used=(name,))
-    if b"__test__" in content:
-        return Idle("`__test__` is false", unless_used=owners)
     if isinstance(parent, ast.If):
         return Idle("it is defined in a branch that is never taken")
-    return Idle("pytest does not collect it, for its name is deleted, rebound or marked as no test", True, owners)
+    return Idle("pytest does not collect it, for its name is deleted or rebound, or `__test__` is false", True, owners)
 
 
 def _comments(tree: ast.Module, lines: list[str]) -> Iterator[Body]:

@@ -77,9 +77,6 @@ class Values:
     def may_call(self, name: str) -> bool:
         return self.loads[name] > sum(each.id == name for each in self.inspected)
 
-    def is_bound_once(self, name: str) -> bool:
-        return self._stores[name] == 1
-
     def is_rigged(self, made: ast.expr, method: str) -> bool:
         """Whether `Box(...)` makes a class of this file whose method, such as `__eq__`, only answers `True`."""
         match self._origin(made):
@@ -88,12 +85,12 @@ class Values:
                 match methods[method].body if method in methods else []:
                     case [ast.Return(answer), *_] | [ast.Expr(ast.Constant()), ast.Return(answer), *_]:
                         return isinstance(answer, ast.Constant) and answer.value is True
-            case ast.Call(ast.Name(name)) as call if self._outer and not self._stores[name]:
+            case ast.Call(ast.Name(name)) as call if self._outer and not self.stores[name]:
                 return self._outer.is_rigged(call, method)
         return False
 
     @cached_property
-    def _stores(self) -> Counter[str]:
+    def stores(self) -> Counter[str]:
         """How often each name is bound."""
         found: Counter[str] = Counter()
         for node in ast.walk(self._top):
@@ -110,7 +107,7 @@ class Values:
         """The expression that a local name was assigned."""
         if not isinstance(node, ast.Name) or node.id not in self._assigned:
             return node
-        value, stores = self._assigned[node.id], self._stores[node.id]
+        value, stores = self._assigned[node.id], self.stores[node.id]
         is_last = stores == self._assignments[node.id] and node.lineno > (value.end_lineno or 0)
         return value if stores == 1 or (is_last and self._outer) else node
 
@@ -118,7 +115,7 @@ class Values:
         """The literal behind a name. A list counts only if it is read once, for anything else might fill it."""
         if not isinstance(node, ast.Name):
             return node
-        if self._outer and not self._stores[node.id]:
+        if self._outer and not self.stores[node.id]:
             return self._outer._fixed(node)
         value = self._origin(node)
         is_container = isinstance(value, ast.List | ast.Tuple | ast.Dict | ast.Set) and self.loads[node.id] == 1
@@ -351,8 +348,9 @@ class _Lowering:
                 yield code.Closure(list(self._expression(value)), is_called=False)
             case ast.Expr(ast.Call() as call) | ast.Expr(ast.Await(ast.Call() as call)):
                 yield from self._call(call, is_statement=True)
-            case ast.stmt(handlers=_):  # type: ignore[misc]
-                yield self._try(cast(ast.Try, node))  # `try` and `try*`
+            case ast.stmt(body=body, handlers=handlers, orelse=orelse, finalbody=final):  # type: ignore[misc]
+                caught = [code.Handler(_handled(each), self._block(each.body), bool(each.name)) for each in handlers]
+                yield code.Try(self._block(body), caught, self._block(orelse), self._block(final))  # `try` and `try*`
             case ast.Assign([ast.Name(name)], value) if self._waits(value) and not self._values.may_call(name):
                 yield code.Closure(list(self._expression(value)), is_called=False)
             case ast.Assign([ast.Name(name) | ast.Attribute(attr=name)], value) if self._is_mock(value):
@@ -385,12 +383,9 @@ class _Lowering:
             case ast.FunctionDef(body=[*_, ast.Return(ast.Compare() | ast.BoolOp() as answer)]) as helper:
                 if sum(isinstance(node, ast.Return) for node in ast.walk(helper)) == 1:
                     inner = _Lowering(helper, self._scope.module, self._module)
-                    given = self._given(inner, cast(ast.Call, test))
+                    given = inner._given(cast(ast.Call, test), self._values)
                     return code.Arguments().passed_on(given).term(inner._values.term(answer))
         return None
-
-    def _given(self, helper: _Lowering, call: ast.Call) -> dict[str, Term]:
-        return {name: self._values.term(value) for name, value in helper.bound(call).items()}
 
     def _shields(self, manager: ast.expr) -> bool:
         """Whether a `@contextmanager` ends by catching a failure at its `yield`, and doing nothing about it."""
@@ -417,10 +412,6 @@ class _Lowering:
                 yield Act()
             yield from self._expression(manager)
         yield from body
-
-    def _try(self, node: ast.Try) -> code.Try:
-        handlers = [code.Handler(_handled(each), self._block(each.body), bool(each.name)) for each in node.handlers]
-        return code.Try(self._block(node.body), handlers, self._block(node.orelse), self._block(node.finalbody))
 
     def _expression(self, top: ast.AST) -> Iterator[Step]:
         pending = [top]
@@ -488,11 +479,11 @@ class _Lowering:
             if helper.decorator_list:
                 yield Act()
             lowering = _Lowering(helper, bindings[0].scope, self._module, is_callback=call is None)
-            yield code.Helper(helper, lowering.body, otherwise, self._given(lowering, call) if call else {})
+            yield code.Helper(helper, lowering.body, otherwise, lowering._given(call, self._values) if call else {})
         else:
             yield from otherwise
 
-    def bound(self, call: ast.Call) -> dict[str, ast.expr]:
+    def _given(self, call: ast.Call, caller: Values) -> dict[str, Term]:
         """The argument that a call to this function gives each parameter, unless the function assigns it anew."""
         signature, decorators = self._function.args, _decorators(self._function)
         is_spread = any(isinstance(each, ast.Starred) for each in call.args) or not all(k.arg for k in call.keywords)
@@ -504,7 +495,7 @@ class _Lowering:
         has_self = isinstance(call.func, ast.Attribute) and "staticmethod" not in decorators
         found |= zip(names[1:] if has_self else names, call.args, strict=False)
         found |= {each.arg: each.value for each in call.keywords if each.arg in arguments_of(self._function)}
-        return {name: value for name, value in found.items() if self._values.is_bound_once(name)}
+        return {name: caller.term(value) for name, value in found.items() if self._values.stores[name] == 1}
 
     def _is_overridden(self, method: str) -> bool:
         bodies = (node.body for node, _ in self._scope.module.statements if isinstance(node, ast.ClassDef))

@@ -7,7 +7,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from importlib.util import decode_source
 from itertools import accumulate
-from typing import NamedTuple
 
 from gate.languages.mutants import SWAPS, Edit, Mutator, Piece
 from gate.languages.python.syntax import Function, lines_of, parse
@@ -32,21 +31,15 @@ _INERT = ("annotation", "returns", "decorator_list", "args", "type_params", "pat
 _CODING = re.compile(r"\A((?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 
 
-class Span(NamedTuple):
-    name: str
-    node: Function
-    lines: range
-
-
-def spans(node: ast.AST, prefix: str = "") -> Iterator[Span]:
-    """Functions and methods. An inner function is part of the one around it."""
+def functions_in(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
+    """Functions and methods, with their dotted names. An inner function is part of the one around it."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, Function):
-            yield Span(prefix + child.name, child, lines_of(child))
+            yield prefix + child.name, child
         elif isinstance(child, ast.ClassDef):
-            yield from spans(child, f"{prefix}{child.name}.")
+            yield from functions_in(child, f"{prefix}{child.name}.")
         elif not isinstance(child, ast.expr):
-            yield from spans(child, prefix)
+            yield from functions_in(child, prefix)
 
 
 class PythonMutator(Mutator):
@@ -60,10 +53,10 @@ class PythonMutator(Mutator):
     def pieces(self, path: str, source: bytes, executed: Collection[int]) -> Iterator[Piece]:
         tree, text = parse(source)[0], _Text(source)
         unnamed = set(range(1, source.count(b"\n") + 2))  # Generated code may claim lines past the end.
-        for span in spans(tree):
-            unnamed.difference_update(span.lines)
-            words = (getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(span.node))
-            yield Piece(span.name, "function", text.edits(_in_function(span, executed)), span.lines, words, span.lines)
+        for name, function in functions_in(tree):
+            unnamed.difference_update(lines := lines_of(function))
+            words = (getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(function))
+            yield Piece(name, "function", text.edits(_in_function(function, executed)), lines, words, lines)
         outside = list(_outside_functions(tree, ""))
         for name, statement in outside:
             if name:  # A lambda goes by the constant that holds it.
@@ -76,14 +69,14 @@ class PythonMutator(Mutator):
         yield Piece("*", "script", text.edits(_nodes(script, range(0))), unnamed)
 
 
-def _in_function(span: Span, executed: Collection[int]) -> Iterator[tuple[ast.AST, range]]:
+def _in_function(function: Function, executed: Collection[int]) -> Iterator[tuple[ast.AST, range]]:
     """The `_nodes` of a function. If its last known line awaits, the lines after it count as part of that one.
 
     Under Python 3.11, coverage.py loses the rest of a coroutine once an exception has been thrown into it.
     """
-    last = max(line for line in span.lines if line in executed)
-    is_lost = any(isinstance(node, ast.Await) and node.lineno == last for node in ast.walk(span.node))
-    for node, lines in _nodes(span.node, span.lines):
+    last = max(line for line in lines_of(function) if line in executed)
+    is_lost = any(isinstance(node, ast.Await) and node.lineno == last for node in ast.walk(function))
+    for node, lines in _nodes(function, lines_of(function)):
         yield node, range(last, lines.stop) if is_lost and lines.start > last else lines
 
 

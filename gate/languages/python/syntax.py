@@ -164,7 +164,9 @@ class Scope:
         for statement in body:
             here = (*conditions, *onward)
             self.statements.append((statement, here))
-            if not isinstance(statement, ast.Expr | ast.Assert):
+            if isinstance(statement, ast.Expr):
+                self._grow(statement, here)
+            elif not isinstance(statement, ast.Assert):
                 for name, value in _bound(statement):
                     self._add(name, value, statement, here)
                 for block, condition in self._blocks(statement):
@@ -172,8 +174,6 @@ class Scope:
                     if condition and (returns or any(isinstance(last, ast.Return) for last in block[-1:])):
                         returns = [condition._replace(holds=not condition.holds)]
                     onward += returns
-            elif isinstance(statement, ast.Expr):
-                self._grow(statement, here)
         return onward
 
     def _blocks(self, statement: ast.stmt) -> Iterator[tuple[Sequence[ast.stmt], Premise | None]]:
@@ -187,7 +187,8 @@ class Scope:
                 called = [item.context_expr.func for item in items if isinstance(item.context_expr, ast.Call)]
                 # A skip that the test expects to be raised skips nothing.
                 if not any(self.dotted(name).lower().endswith("raises") for name in called):
-                    yield body, Premise("subtest", True, self) if _has_subtest(called) else None
+                    is_subtest = any(getattr(name, "attr", "") in ("subTest", "test") for name in called)
+                    yield body, Premise("subtest", True, self) if is_subtest else None
             case ast.For() | ast.AsyncFor() | ast.While():
                 yield [*statement.body, *statement.orelse], Premise("loop", True, self)
             case ast.Match(subject, cases):
@@ -209,10 +210,6 @@ class Scope:
     def _add(self, name: str, value: ast.AST | str | None, at: ast.stmt, conditions: tuple[Premise, ...]) -> None:
         position = (at.end_lineno or 0, at.end_col_offset or 0)
         self.bindings.setdefault(name, []).append(Binding(value, self, position, conditions))
-
-
-def _has_subtest(called: list[ast.expr]) -> bool:
-    return any(isinstance(name, ast.Attribute) and name.attr in ("subTest", "test") for name in called)
 
 
 def _bound(statement: ast.stmt) -> Iterator[tuple[str, ast.AST | str | None]]:

@@ -152,9 +152,6 @@ class TestReader:
         self.functions[names] = node, scope
 
 
-_GENERATORS = ("setattr", "globals", "locals", "vars", "exec")
-
-
 def lineage_of(body: Scope) -> tuple[list[Scope], list[str]]:
     """A class and its bases from the same file, nearest first; and the names of its other bases and metaclasses."""
     assert isinstance(body.node, ast.ClassDef) and body.outer
@@ -235,13 +232,13 @@ def _generates_tests(module: Scope, content: bytes) -> bool:
                     or any(isinstance(node, ast.Name) and node.id == "__name__" for node in arguments)
                 ):
                     return True
-    if not re.search(rb"setattr|globals|locals|vars|exec|modules|__dict__", content):
+    if not re.search(rb"setattr|globals|locals|vars|exec|modules", content):
         return False
     # The body of a test or a fixture runs after collection, so it adds none.
     pending: list[ast.AST] = [module.node]
     while pending:
         match node := pending.pop():
-            case ast.Call(ast.Name(name)) if name in _GENERATORS:
+            case ast.Call(ast.Name("setattr" | "globals" | "locals" | "vars" | "exec")):
                 return True
             case ast.Subscript(ast.Attribute(attr="modules"), ast.Name("__name__")):
                 return True

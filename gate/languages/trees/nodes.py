@@ -45,11 +45,6 @@ def parse(grammar: str, content: bytes) -> Node:
     return Parser(language).parse(source.encode("utf-8", "backslashreplace")).root_node
 
 
-def parse_inside(grammar: str, node: Node) -> Node:
-    """Parse what is between a node's brackets as a file of its own, with its lines numbered as they were."""
-    return parse(grammar, b"\n" * (line(node) - 1) + (node.text or b"")[1:-1])
-
-
 def error_line(root: Node) -> int | None:
     """The first line that does not parse."""
     if not root.has_error:
