@@ -151,9 +151,9 @@ def call(node: Node) -> tuple[str, str, list[Node]]:
         arguments = [value for each in arguments for value in parts(each)[-1:]]
     if node.type == "method_invocation":
         return text(field(node, "object")), text(field(node, "name")), arguments
-    callee = parts(node)[0]
+    callee = unwrapped(parts(node)[0])
     if callee.type in MEMBERS and len(inner := parts(callee)) > 1:
-        return text(inner[0]), text(inner[-1]), arguments
+        return text(unwrapped(inner[0])), text(inner[-1]), arguments
     return "", text(callee), arguments
 
 

@@ -72,6 +72,7 @@ ROWS = [
     (JAVA, "plain", '// @Disabled\n void a() { go("@Ignore"); }'),
     (KOTLIN, "frozen", "@Disabled fun `a b`() = runTest { go() }"),
     (GO, "frozen", 't.Skip("later")'),
+    (GO, "frozen", "((t).Skip)()"),
     (GO, "frozen", "t /* why. */ . // later\nSkip()"),
     (KOTLIN, "frozen", "fun `a b`() { Assumptions./* later */assumeTrue(false) }"),
     (GO, "frozen", "for _, c := range rows {\nt.Run(c.name, func(test *testing.T) {\ntest.Skip()\n})\n}"),
