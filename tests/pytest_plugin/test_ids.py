@@ -40,6 +40,22 @@ def test_an_old_pytest_is_told_so(project):
     assert "needs pytest 7.4 or later, and this is 7.3.2" in output and "1 failed, 1 passed" in output
 
 
+@pytest.mark.parametrize("flags", [(), ("--junitxml=report.xml",)])
+def test_reports_that_come_outside_their_tests_turn_are_heard(project, flags):
+    conftest = """
+    from _pytest.runner import runtestprotocol
+    def pytest_runtest_protocol(item):
+        if item.name == "test_first":
+            for each in item.session.items:
+                runtestprotocol(each)
+        return True
+    """
+    files = {"conftest.py": conftest, "tests/test_stable.py": "def test_stable(): pytest.skip()"}
+    output = run(suite(project, "def test_first(): pass\ndef test_flaky(): 1 / 0", files=files), *flags, code=1)
+    assert summary(output)[:2] == ["3 tests, 1 verifying, 1 quarantined, 1 skipped or xfailed", f"failed: {FLAKY}"]
+    assert "test_stable was skipped, so nothing stands in" in output
+
+
 def test_a_report_that_another_plugin_makes_is_counted(project):
     """As pytest-forked does for a crash."""
     conftest = """

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # A recheck loads this package in the gate's own Python, which has no pytest.
     import pytest
 
-_OLDEST = (7, 4)
-
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("quarantine", "quarantine-gate")
@@ -29,20 +27,15 @@ def pytest_configure(config: pytest.Config) -> None:
 
     is_worker = hasattr(config, "workerinput")
     version = tuple(map(int, re.findall(r"\d+", pytest.__version__)[:2]))
-    if version and version < _OLDEST:
+    if version and version < (7, 4):
         if not is_worker:  # Not a Python warning, which `-W error` would turn into a crash.
-            needed = (
-                f"quarantine-gate needs pytest {_OLDEST[0]}.{_OLDEST[1]} or later, and this is {pytest.__version__}"
-            )
+            needed = f"quarantine-gate needs pytest 7.4 or later, and this is {pytest.__version__}"
             print(f"warning: {needed}, so nothing is muted or recorded; upgrade pytest", file=sys.stderr)
         return
     from gate.muting.pytest_plugin.outcome import HookedOutcome, Naming, Outcome
 
-    if os.environ.get("GATE_RUN") and not is_worker:
-        config.pluginmanager.register(HookedOutcome(config), "quarantine-outcome")
-    else:
-        writes_a_report = bool(config.getoption("xmlpath", None))
-        config.pluginmanager.register(Outcome(config, hears_all=writes_a_report), "quarantine-outcome")
+    outcome = HookedOutcome if os.environ.get("GATE_RUN") and not is_worker else Outcome
+    config.pluginmanager.register(outcome(config), "quarantine-outcome")
     if "GATE_RUN" in getattr(config, "workerinput", ()):
         config.pluginmanager.register(Naming(), "quarantine-names")
     if file := config.getoption("quarantine_record"):

@@ -26,7 +26,6 @@ import pytest
 from gate.errors import GateError
 from gate.ledger import disk
 from gate.ledger.model import Entry, folder_of, protecting, relative_id, utc_today
-from gate.muting.pytest_plugin.outcome import Listener
 from gate.muting.terms import in_force, is_shard, mutes_nothing
 from gate.secrets import MARK
 from gate.testid import (
@@ -45,6 +44,7 @@ from gate.text import MUTED, some, time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
 _OWN = pytest.StashKey[list[BaseException]]()
+Note = Callable[[pytest.TestReport], None]
 # pytest-shard, pytest-split, pytest-test-groups, pytest-testmon and pytest-picked.
 _PICKS_SOME = re.compile(r"--([\w-]*shard|splits|test-group|testmon|picked)")
 Collected = tuple[pytest.Collector, Sequence[pytest.Item | pytest.Collector]]
@@ -57,17 +57,20 @@ class _Loan(NamedTuple):
 
 
 class Muting:
-    """Opens the ledger nearest to each test file, and applies its entries. `notices` are warnings for the summary."""
+    """Opens the ledger nearest to each test file, and applies its entries. `notices` are warnings for the summary.
 
-    def __init__(self, config: pytest.Config, named: Path | None, listener: Listener | None) -> None:
+    `note`, if there is one, is given the reports of the labelled tests.
+    """
+
+    def __init__(self, config: pytest.Config, named: Path | None, note: Note | None) -> None:
         self._config = config
         self._named = named  # By `gate run --ledger`, in place of the nearest.
         self._choice = Choice(config)
         self._today = utc_today()
         self.notices: dict[str, None] = {}
         self._nearest, self._open = cache(disk.nearest), cache(self._index)
-        self._listener = listener  # One that needs to hear only of the labelled tests.
-        self._watching: Listener | _Labelling | None = listener
+        self.labels: dict[tuple[str, str], dict[str, Any]] = {}  # By id and file: ids outside the rootdir may clash.
+        self._labelling, self._is_labelling = _Labelling(note or self.label), False
         # By file, and then by the id as the ledger's model has it.
         self._listed: dict[Path, dict[str, _Loan]] = defaultdict(dict)
         self._standing_in: dict[Path, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
@@ -92,6 +95,8 @@ class Muting:
                 if entries := [entry for each in ids for entry in standing_in.get(each, ())]:
                     stands_in = [[relative_id(test, entry.folder), entry.spelled] for entry in entries]
                     item.stash.setdefault(_LABELS, {})["stands_in"] = stands_in
+                if _LABELS in item.stash:
+                    self.labels[item.nodeid, item.location[0]] = item.stash[_LABELS]
         for path, listed in self._listed.items():
             for test, loan in listed.items():
                 if why := _why_unmatched(test, collected.get(path, ())):
@@ -152,15 +157,19 @@ class Muting:
             for test in entry.substitute:
                 self._standing_in[ledger_file.root / file_of(test)][test].append(entry)
 
+    def label(self, report: pytest.TestReport) -> None:
+        """For a report that was made past `_Labelling`, as pytest-forked makes that of a crash."""
+        if labels := self.labels.get((report.nodeid, report.location[0])):
+            report.__dict__["quarantine"] = labels
+
     @pytest.hookimpl(tryfirst=True)  # Being registered last, it comes before any plugin that takes a test over.
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
-        # Seeing the three reports of every other test would be most of what the plugin costs.
-        # A process that runs no test, such as xdist's controller, never comes here, and keeps its listener.
-        if self._watching:
-            self._config.pluginmanager.unregister(self._watching)
-        self._watching = _Labelling(item, self._listener) if _LABELS in item.stash else None
-        if self._watching:
-            self._config.pluginmanager.register(self._watching, "quarantine-labels")
+        if (_LABELS in item.stash) != self._is_labelling:
+            self._is_labelling = not self._is_labelling
+            if self._is_labelling:
+                self._config.pluginmanager.register(self._labelling, "quarantine-labels")
+            else:
+                self._config.pluginmanager.unregister(self._labelling)
 
 
 def _named(items: Sequence[pytest.Item], named: Sequence[str]) -> Iterator[tuple[pytest.Item, str, list[str]]]:
@@ -244,18 +253,14 @@ class Choice:
 
 
 class _Labelling:
-    """Copies one test's labels onto its reports, and unmutes an error that is a shared fixture's."""
+    """While a labelled test runs, copies its labels onto its reports, and unmutes an error of a shared fixture."""
 
-    def __init__(self, item: pytest.Item, listener: Listener | None) -> None:
-        self._item, self._listener = item, listener
+    def __init__(self, note: Note) -> None:
+        self._note = note
 
-    @pytest.hookimpl(tryfirst=True)
+    @pytest.hookimpl(tryfirst=True)  # It has to come before xdist sends the report away.
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """pytest-forked makes the report of a crash by itself, past the hook below."""
-        if report.nodeid == self._item.nodeid:
-            report.__dict__["quarantine"] = self._item.stash[_LABELS]
-        if self._listener:
-            self._listener.note(report)
+        self._note(report)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:

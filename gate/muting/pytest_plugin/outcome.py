@@ -33,7 +33,7 @@ _AS_ATTEMPT = {"xfailed": "failed", "unfinished": "skipped"}
 
 
 class Listener:
-    """Passes each report on. It is a plugin of its own, so that `Muting` can take it off for unlabelled tests."""
+    """Passes each report on. It is a plugin of its own, so that it can be taken off."""
 
     def __init__(self, note: Callable[[pytest.TestReport], None]) -> None:
         self.note = note
@@ -45,11 +45,11 @@ class Listener:
 class Outcome:
     """Has the listed tests muted, prints the `quarantine` section, and fails a run that lacks a substitute.
 
-    It judges by the tests' reports alone, since xdist's controller collects no tests. Unless it `hears_all`, it may be
-    given only those that have labels.
+    It judges by the tests' reports alone, since xdist's controller collects no tests. Hearing the three reports of
+    every test would be most of what the plugin costs, so where it can, it hears only those that `Muting` has labelled.
     """
 
-    def __init__(self, config: pytest.Config, *, hears_all: bool) -> None:
+    def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._environ = dict(os.environ)  # A test may leave it changed.
         self._is_off = config.getoption("no_quarantine")
@@ -67,8 +67,9 @@ class Outcome:
         self._rechecks: list[Recheck] = []
         self._failures = 0
         self._interrupted = self._reran = False
-        config.pluginmanager.register(listener := Listener(self._note), "quarantine-reports")
-        self._removable = None if hears_all else listener
+        self._hears_all = True
+        self._needs_all = bool(config.getoption("xmlpath", None))
+        config.pluginmanager.register(Listener(self._note), "quarantine-reports")
 
     def _muting_at(self, path: Path) -> Muting | None:
         if self._muting is None and not self._is_off:
@@ -76,7 +77,8 @@ class Outcome:
             if named or self._is_below_a_ledger(path if path.is_dir() else path.parent):
                 from gate.muting.pytest_plugin.muting import Muting
 
-                self._muting = Muting(self._config, Path(named) if named else None, self._removable)
+                note = None if self._hears_all else self._note
+                self._muting = Muting(self._config, Path(named) if named else None, note)
                 self._notices = self._muting.notices
                 self._config.pluginmanager.register(self._muting, "quarantine-muting")
         return self._muting
@@ -98,6 +100,10 @@ class Outcome:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if self._hears_all and not self._needs_all and hasattr(terminal, "stats"):  # `_catch_up` needs those.
+            self._config.pluginmanager.unregister(name="quarantine-reports")
+            self._hears_all = False
         files: dict[Path, list[pytest.Item]] = defaultdict(list)
         for path, neighbours in groupby(items, attrgetter("path")):  # Hashing each item's path would show.
             files[path] += neighbours
@@ -120,6 +126,8 @@ class Outcome:
         elif word != "unfinished":
             self._words[test] = max(word, worst, key=_WORDS.index)
             self._failures += word == "failed"
+        if self._muting:
+            self._muting.label(report)
         if labels := report.__dict__.get("quarantine"):
             self._note_labels(labels, report, word)
 
@@ -151,6 +159,8 @@ class Outcome:
             if self._notices is not None:
                 self._config.workeroutput["quarantine"] = {"notices": self._notices, "unverified": self._unverified}
             return
+        if self._muting and not self._hears_all:
+            self._catch_up(self._muting)
         if self._needed and session.exitstatus in _FINISHED and not (session.shouldfail or session.shouldstop):
             self._note_missing()
         if self._muted and session.exitstatus in _FINISHED and self._runs_tests():
@@ -163,6 +173,14 @@ class Outcome:
                 print("", *self._errors(), sep="\n", file=sys.stderr)
         if self._config.getoption("xmlpath", None):
             self._add_to_report(session)
+
+    def _catch_up(self, muting: Muting) -> None:
+        """A plugin that runs tests in its own way may report one outside its turn, when nothing here listens."""
+        if missed := {test for test, _ in muting.labels if self._words.get(test, "unfinished") == "unfinished"}:
+            terminal: Any = self._config.pluginmanager.get_plugin("terminalreporter")
+            for report in chain(*terminal.stats.values()):
+                if isinstance(report, pytest.TestReport) and report.nodeid in missed:
+                    self._note(report)
 
     def _note_missing(self) -> None:
         """A listed test that failed or was skipped needs its substitutes to have run."""
@@ -207,9 +225,13 @@ class Outcome:
         from gate.muting.terms import headcount
         from gate.text import printable
 
-        reports = [each for each in chain(*terminalreporter.stats.values()) if isinstance(each, pytest.TestReport)]
-        tests = {each.nodeid for each in reports} | self._loans.keys()
-        idle = {each.nodeid for each in reports if each.outcome == "skipped" and _word(each) in _IDLE} - {*self._loans}
+        tests, idle = set(self._loans), set()
+        # The kind with no name has the setups and teardowns that passed.
+        for report in chain(*(reports for kind, reports in terminalreporter.stats.items() if kind)):
+            if isinstance(report, pytest.TestReport):
+                tests.add(report.nodeid)
+                if report.outcome == "skipped" and _word(report) in _IDLE and report.nodeid not in self._loans:
+                    idle.add(report.nodeid)
         terminalreporter.section("quarantine")
         terminalreporter.line(headcount(len(tests), len(self._loans), len(idle), "skipped or xfailed"))
         by_loan: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
@@ -269,7 +291,8 @@ class HookedOutcome(Outcome, Naming):
     """Under `gate run`, writes down what became of each test, in the form that `gate.muting.hooks` reads."""
 
     def __init__(self, config: pytest.Config) -> None:
-        super().__init__(config, hears_all=True)
+        super().__init__(config)
+        self._needs_all = True
         self._folder = os.environ.pop("GATE_RUN")  # A test that starts a runner of its own is left alone.
         self._file = Path(self._folder, f"{uuid.uuid4().hex}.jsonl")
         self._lines: dict[str, dict[str, Any]] = {}
