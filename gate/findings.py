@@ -61,8 +61,6 @@ class Verdict:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        if len(self.ranges) == 1:
-            return self.ranges[0].findings
         return tuple(dict.fromkeys(finding for judged in self.ranges for finding in judged.findings))
 
     @property

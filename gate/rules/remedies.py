@@ -1,7 +1,5 @@
 """The next steps that several findings share. Commands take a test id as it is spelled from the repository's root."""
 
-import datetime
-
 from gate.ledger.disk import gate_command
 from gate.ledger.model import USUAL_DAYS, Entry, Policy
 from gate.testid import has_preset, is_script
@@ -20,22 +18,13 @@ def release(entry: Entry) -> str:
     return f"{fix} and {run_release(entry)}"
 
 
-def release_fixed(entry: Entry) -> str:
-    return f"remove its retry mark and {run_release(entry)}" if entry.action == "keep" else run_release(entry)
+def extend(entry: Entry, days: int) -> str:
+    replay, longer = gate_command("replay", entry.test), gate_command("extend", entry.test, "--days", str(days))
+    return f"run {replay}{_reports(entry)} and then {longer}"
 
 
-def extend(entry: Entry, days: int, *, replayed: bool = False) -> str:
-    replay = "" if replayed else f"{gate_command('replay', entry.test)}{_reports(entry)} and then "
-    return f"run {replay}{gate_command('extend', entry.test, '--days', str(days))}"
-
-
-def release_or_extend(entry: Entry, policy: Policy, today: datetime.date) -> str:
-    """The two ways on for a loan that ends. A recent replay shows which will do, and saves running another."""
-    row = entry.fresh_replay(policy, today)
-    longer = extend(entry, min(policy.max_days, USUAL_DAYS), replayed=bool(row))
-    if row and not row.failures:
-        return f"its last replay had no failure, so {release_fixed(entry)}, or {longer}"
-    return f"{release(entry)}, or {longer}"
+def release_or_extend(entry: Entry, policy: Policy) -> str:
+    return f"{release(entry)}, or {extend(entry, min(policy.max_days, USUAL_DAYS))}"
 
 
 def past_guard(entry: Entry, policy: Policy) -> tuple[str, str]:

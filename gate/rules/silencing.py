@@ -17,8 +17,6 @@ from gate.vcs.change import Change, readable
 if TYPE_CHECKING:
     from gate.testdiff.losses import Loss
 
-_UNDO = "if this is for a flaky test, undo it and take a loan with `gate add TEST`"
-
 
 @rule(
     "hollowed-test",
@@ -106,7 +104,8 @@ def suite_relaxed(context: RuleContext) -> Iterator[Finding]:
         if not ledger and ("/" not in path or path.startswith(".")):  # CI's files lie above every ledger in a folder.
             ledger = min(context.ledger.policies, default=None)
         if ledger and (level := _level(context, suite_relaxed, ledger, "error" if silences else "warning")):
-            remedy = _UNDO + ("; otherwise just undo it" if level == "error" else "; otherwise point it out in review")
+            other = "just undo it" if level == "error" else "point it out in review"
+            remedy = f"if this is for a flaky test, undo it and take a loan with `gate add TEST`; otherwise {other}"
             lower = f'if it is deliberate, first set `suite-relaxed = "warning"` under [policy.rules] in {ledger}'
             finding = Finding(suite_relaxed.id, level, None, path, line, message, remedy, ledger)
             yield finding.or_a_person_may(lower if level == "error" else "")

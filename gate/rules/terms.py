@@ -31,7 +31,7 @@ def expired(context: RuleContext) -> Iterator[Finding]:
             policy = context.policy(entry)
             is_unrelated = context.ranged and loan not in context.touches and not loan.edited
             level = "warning" if is_unrelated and policy.expired_blocks == "guards" else context.level(loan.edited)
-            remedy = remedies.release_or_extend(entry, policy, context.today)
+            remedy = remedies.release_or_extend(entry, policy)
             message = f"the loan ended on {entry.expires}"
             found = context.finding(expired.id, level, entry, message, remedy, key="expires")
             if level == "error" and is_unrelated:
@@ -52,7 +52,7 @@ def expiring(context: RuleContext) -> Iterator[Finding]:
         left = entry.days_left(context.today)
         if left is not None and 0 <= left <= NOTICE_DAYS:
             message = f"the loan holds through {entry.expires} ({time_left(left)})"
-            remedy = remedies.release_or_extend(entry, context.policy(entry), context.today)
+            remedy = remedies.release_or_extend(entry, context.policy(entry))
             yield context.finding(expiring.id, "warning", entry, message, remedy, key="expires")
 
 
@@ -159,18 +159,10 @@ def over_budget(context: RuleContext) -> Iterator[Finding]:
         limits = {path: context.ledger.policies[path].max_entries for path in ledgers}
         if full := next((path for path in ledgers if held[path] > limits[path]), None):
             message = f"this would be entry {held[full]} of {full}, and `max_entries` is {limits[full]}"
-            found = context.finding(over_budget.id, "error", entry, message, _make_room(context, full))
+            replay = command("gate", "replay", "--ledger", from_here(full))
+            remedy = f"release another entry first ({replay} shows which look fixed)"
+            found = context.finding(over_budget.id, "error", entry, message, remedy)
             yield found.or_a_person_may("else raise `max_entries` in a change of its own")
-
-
-def _make_room(context: RuleContext, ledger: str) -> str:
-    for loan in context.ledger.loans:
-        if loan.before and (entry := loan.after) and entry.ledger == ledger:
-            row = entry.fresh_replay(context.policy(entry), context.today)
-            if row and not row.failures:
-                return f"the last replay of {entry.spelled} had no failure, so {remedies.release_fixed(entry)} first"
-    replay = command("gate", "replay", "--ledger", from_here(ledger))
-    return f"release another entry first ({replay} shows which look fixed)"
 
 
 @rule(

@@ -72,7 +72,8 @@ def _stops_running(machines: list[Machine], earlier: list[Declared], test: Decla
 
     def ran(machine: Machine) -> bool:
         # A condition that cannot be read, and is gone, may be the new one in other words.
-        return all(holds_on(when, machine) in (False, None if when in now else False) for when in before)
+        held = {when: holds_on(when, machine) for when in before}
+        return all(holds is False or (holds is None and when in now) for when, holds in held.items())
 
     return all(any(holds_on(when, each) for when in now) for each in machines) and any(map(ran, machines))
 

@@ -23,7 +23,7 @@ from gate.testdiff.leniences import Relaxation
 from gate.testdiff.sources import Sources
 from gate.text import count, quoted, some
 
-_EXTENSIONS = {"pytest": PYTHON.extensions, "go": GO.extensions}
+_LANGUAGES = {"pytest": PYTHON, "go": GO, "javascript": JAVASCRIPT, "playwright": JAVASCRIPT}
 # A wrapper is known only by its name, and one such as `tox -e lint` or `npm run test:report` may run no tests.
 _NAMES_TESTS = r"test|\b(?:tox|nox|t|ci)\b"
 _NAMES_OTHER_WORK = r"^uses:|lint|typ(?:e|ing)|mypy|style|docs|format|report|upload|build|setup|clean|bench"
@@ -195,7 +195,6 @@ def _is_taken_over(flag: str, others: Sequence[Invocation]) -> bool:
 
 def _files(suite: Suite, run: Invocation) -> list[str]:
     """The test files that a run may reach."""
-    is_script = run.runner in ("javascript", "playwright")
-    extensions = JAVASCRIPT.extensions if is_script else _EXTENSIONS.get(run.runner, ("",))
-    paths = (path for path in suite.files if path.endswith(extensions) and suite.may_hold_tests(path))
-    return list(filter(run.reaches, paths))
+    language = _LANGUAGES.get(run.runner)
+    paths = filter(language.owns, suite.files) if language else suite.files
+    return [path for path in paths if suite.may_hold_tests(path) and run.reaches(path)]

@@ -94,15 +94,14 @@ def relaxed_settings(sources: Sources) -> Iterator[Relaxation]:
 def unchecked_failures(sources: Sources) -> Iterator[Relaxation]:
     """Where a change sets `GATE_RECHECK_SECONDS` to 0. Every kind of file spells a variable much alike."""
     paths = [path for path in sources.change.paths if holds_commands(path) or may_hold_settings(path)]
-    old, new = (
-        [
-            (path, text.count("\n", 0, found.start()) + 1)
-            for path in paths
-            for text in [re.sub(r"(?m)(?<!\S)#.*", "", suite.text(path))]
-            for found in re.finditer(r"GATE_RECHECK_SECONDS\W+(?:value\W+)?0+\b", text)
-        ]
-        for suite in (sources.target, sources.merged)
-    )
+
+    def places(suite: Suite) -> Iterator[tuple[str, int]]:
+        for path in paths:
+            text = re.sub(r"(?m)(?<!\S)#.*", "", suite.text(path))
+            for found in re.finditer(r"GATE_RECHECK_SECONDS\W+(?:value\W+)?0+\b", text):
+                yield path, text.count("\n", 0, found.start()) + 1
+
+    old, new = list(places(sources.target)), list(places(sources.merged))
     if len(new) > len(old):
         path, line = min(new, key=lambda place: place[0] in dict(old))
         yield Relaxation(path, line, "`GATE_RECHECK_SECONDS=0` mutes a quarantined test that a change breaks", True)

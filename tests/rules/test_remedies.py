@@ -2,7 +2,7 @@
 
 import re
 
-from tests.loans.flakes import recorded, row, suggested
+from tests.loans.flakes import recorded, suggested
 from tests.project import FEES, GUARDED, HARMLESS, TEST, TEST_FEES, TODAY, day, entry
 from tests.rules.judging import SHELF_ENTRY, judged, ledger, verdict
 
@@ -43,21 +43,21 @@ def test_another_runners_test_is_neither_woken_nor_rerun(project):
     assert remedy(project, "expired").count("with --from") == 2
 
 
-def test_a_recent_replay_need_not_be_repeated(project):
-    project.start(entry(expires=day(-1)) + row(40, 3)).write(HARMLESS)
-    _, extend = suggested(remedy(project, "expired"))
+def test_an_expired_loan_is_replayed_and_extended(project, fake_runner):
+    project.start(recorded("nondeterministic", fields={"expires": day(-1)})).write(HARMLESS)
+    _, replay, extend = suggested(remedy(project, "expired"))
+    project.gate(*replay, f"--today={TODAY}")
     project.gate(*extend, f"--today={TODAY}")
     assert judged(project) == []
 
 
-def test_a_full_ledger_names_the_entry_that_looks_fixed(project, fake_runner):
+def test_a_full_ledger_is_replayed_to_find_the_entry_that_looks_fixed(project, fake_runner):
     policy, another = "[policy]\nmax_entries = 1\n", entry(**SHELF_ENTRY)
     full = policy + recorded("nondeterministic")
     project.start(full).write(ledger(full + another))
     (replay,) = suggested(remedy(project, "over-budget"))
-    project.gate(*replay, f"--today={TODAY}")
-    (release,) = suggested(remedy(project, "over-budget"))
-    assert release == ["release", TEST]
+    release, *_ = suggested(project.gate(*replay, f"--today={TODAY}").stdout)
+    assert release[:2] == ["release", TEST]
     project.gate(*release)
     assert "over-budget" not in judged(project)
 
