@@ -41,7 +41,7 @@ def isolated_environment(monkeypatch):
 def quick_starts(monkeypatch):
     """The lab's pytest starts as a fork. A file that needs true new processes overrides this with an empty fixture."""
     forking = forked.forking_subprocess(forked.dispatcher, USUAL)
-    monkeypatch.setattr("gate.lab.runners.pytest.runner.subprocess", forking)
+    monkeypatch.setattr("gate.lab.runners.pytest.process.subprocess", forking)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from types import SimpleNamespace
 import gate.cli.lab
 from gate.cli import main
 from gate.lab.python import python_for
-from gate.lab.runners.pytest import runner
+from gate.lab.runners.pytest import process as pytest_process
 from tests import fork_server
 
 # These are read as Python or GitPython starts, so a fork could not take them on.
@@ -127,7 +127,7 @@ def _run(server, code, args, cwd, env, stdin):
 
 def gate_main(descriptor, usual):
     line = socket.socket(fileno=descriptor)
-    runner.subprocess = forking_subprocess(lambda: line, usual)
+    pytest_process.subprocess = forking_subprocess(lambda: line, usual)
     sys.argv[0] = "gate"
     main()
 

@@ -28,7 +28,7 @@ from gate.cli.options import (
 from gate.defaults import RUNS
 from gate.errors import GateError, Refusal
 from gate.evidence.observation import Tally
-from gate.lab.substitutes.prove import Ranking
+from gate.lab.substitutes.ranking import Ranking
 from gate.ledger.disk import gate_command
 from gate.ledger.model import USUAL_DAYS
 from gate.loans.add import Loan, NoSubstitute, Request, take_loan

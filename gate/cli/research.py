@@ -15,7 +15,7 @@ from gate.errors import GateError
 from gate.lab.session import Session
 from gate.lab.substitutes import services
 from gate.lab.substitutes.coverage import definitions_in, nothing_executed
-from gate.lab.substitutes.prove import MUTANTS
+from gate.lab.substitutes.mutation import MUTANTS
 from gate.ledger.editing import require_writable
 from gate.ledger.model import relative_id
 from gate.loans.diagnoses import Inquiry, with_kept_cause

@@ -18,12 +18,13 @@ from gate.errors import GateError
 from gate.evidence.observation import Observation
 from gate.lab.budget import Budget, OutOfTime, Pace
 from gate.lab.conditions.condition import Condition, Conditions
+from gate.lab.project import Project
 from gate.lab.runners.catalog import runner_for
 from gate.lab.runners.runner import CannotRun, Runner, UnknownTest, meant_by
 from gate.lab.shell import Step
 from gate.lab.trial import Collection, Result, Run, Trial, files_of
 from gate.lab.workspace.confinement import NeedsToWrite, refusals_in
-from gate.lab.workspace.pool import Edits, LabFolder, Project, Workspaces
+from gate.lab.workspace.pool import Edits, LabFolder, Workspaces
 from gate.testid import covers, file_of, function_of, is_covered
 from gate.text import some
 

@@ -20,7 +20,8 @@ from gate.lab.diagnose.record import read_record
 from gate.lab.runners.runner import UnknownTest
 from gate.lab.session import Session
 from gate.lab.substitutes.coverage import Shared
-from gate.lab.substitutes.prove import NothingToProve, Proof, Ranking
+from gate.lab.substitutes.prove import NothingToProve, Proof
+from gate.lab.substitutes.ranking import Ranking
 from gate.languages.model import Mark
 from gate.ledger.disk import gate_command
 from gate.ledger.editing import Edit, add_entry, edited, require_writable, save

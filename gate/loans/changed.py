@@ -13,10 +13,11 @@ from gate.lab.budget import Budget
 from gate.lab.causes import BROKEN, TIMING
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.screening import Screening
+from gate.lab.project import Project
 from gate.lab.runners.catalog import family_of, project_of
 from gate.lab.session import Session, Settings
 from gate.lab.trial import with_own_file
-from gate.lab.workspace.pool import Edits, Project
+from gate.lab.workspace.pool import Edits
 from gate.rules.rule import RuleContext
 from gate.testid import covers, file_of, is_pytests
 from gate.text import some

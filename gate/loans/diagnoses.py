@@ -30,12 +30,12 @@ from gate.lab.causes import BROKEN, NONDETERMINISTIC, UNCONFIRMED, UNREPRODUCED
 from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.record import Recorded, read_record
 from gate.lab.diagnose.search import diagnose, with_command
+from gate.lab.project import Project
 from gate.lab.python import python_for
 from gate.lab.recorded import matrix_table, spelled_from
 from gate.lab.runners.catalog import locate
 from gate.lab.session import Session, Settings
 from gate.lab.trial import with_own_file
-from gate.lab.workspace.pool import Project
 from gate.ledger.disk import top_of
 from gate.ledger.model import NAME
 from gate.loans.study import Study, scope_in

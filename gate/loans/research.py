@@ -29,21 +29,18 @@ from gate.lab.substitutes.coverage import (
     split,
     survey,
 )
-from gate.lab.substitutes.prove import (
+from gate.lab.substitutes.mutation import (
     MUTANTS,
     Checked,
     Fates,
     Guarded,
     Passing,
-    Proof,
-    Ranking,
     caught_by,
     mutants_for,
-    passes_in_suite,
-    prove,
-    rank,
     where_it_passes,
 )
+from gate.lab.substitutes.prove import Proof, passes_in_suite, prove
+from gate.lab.substitutes.ranking import Ranking, rank
 from gate.lab.trial import Trial, with_own_file
 from gate.lab.workspace.confinement import NeedsToWrite
 from gate.languages.mutants import can_mutate, can_trace

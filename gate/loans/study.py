@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 from gate.errors import GateError, Refusal
 from gate.lab import recorded
 from gate.lab.diagnose.diagnosis import Diagnosis
+from gate.lab.project import Project
 from gate.lab.runners.catalog import KNOWN, preset_for, project_of, resolve, tabled, typed_file
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Edits, Project
+from gate.lab.workspace.pool import Edits
 from gate.languages.mutants import can_trace
 from gate.ledger import disk, schema
 from gate.ledger.disk import LedgerFile, ledgers_around

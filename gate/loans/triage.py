@@ -15,12 +15,12 @@ from gate.evidence.observation import Observation, Tally
 from gate.evidence.stats import LEAST
 from gate.lab.budget import BUDGET_RAN_OUT, Budget, OutOfTime, by_turns
 from gate.lab.causes import reseeded
+from gate.lab.project import Project
 from gate.lab.runners.catalog import preset_for, project_of
 from gate.lab.runners.runner import meant_by
 from gate.lab.session import Session, Settings
 from gate.lab.trial import FAILURES, Collection, Result, Trial, with_own_file
 from gate.lab.workspace.confinement import NeedsToWrite
-from gate.lab.workspace.pool import Project
 from gate.languages.marks import other_platform
 from gate.ledger.disk import relative
 from gate.ledger.model import Listing, Record

@@ -15,11 +15,12 @@ from gate.lab import recorded
 from gate.lab.budget import OutOfTime, TookTooLong
 from gate.lab.causes import BRITTLE, cause_named
 from gate.lab.conditions.clock import CoarseClock
+from gate.lab.project import Project
 from gate.lab.runners.catalog import FAMILIES, KNOWN, OTHERS, family_of, project_of
 from gate.lab.runners.runner import Harness
 from gate.lab.session import Session, Settings, Unsteady
 from gate.lab.trial import Trial
-from gate.lab.workspace.pool import Edits, Project, needs_a_build
+from gate.lab.workspace.pool import Edits, needs_a_build
 from gate.languages.catalog import JAVASCRIPT, is_compiled, is_in_language_of
 from gate.ledger.model import Entry, folder_of
 from gate.rules import remedies

@@ -24,11 +24,12 @@ from gate.evidence.observation import Observation, Tally
 from gate.lab import recorded
 from gate.lab.budget import Budget, OutOfTime
 from gate.lab.causes import cause_named
+from gate.lab.project import Project
 from gate.lab.runners.catalog import project_of
 from gate.lab.session import Session, Settings
 from gate.lab.shell import spelled
 from gate.lab.trial import Trial
-from gate.lab.workspace.pool import Edits, LabFolder, Project
+from gate.lab.workspace.pool import Edits, LabFolder
 from gate.ledger.model import RunnerTable
 from gate.muting.control import Control, controls
 from gate.muting.terms import RECHECK_VARIABLE, Recheck

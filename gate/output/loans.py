@@ -9,7 +9,8 @@ import click
 
 from gate.errors import GateError
 from gate.lab.substitutes.coverage import Shared
-from gate.lab.substitutes.prove import Proof, Ranking
+from gate.lab.substitutes.prove import Proof
+from gate.lab.substitutes.ranking import Ranking
 from gate.languages.mutants import Mutant
 from gate.ledger.disk import as_typed
 from gate.ledger.model import PARTIAL, PROVEN, relative_id

@@ -8,7 +8,7 @@ import click
 
 from gate.evidence import stats
 from gate.lab.diagnose.diagnosis import Cell, Diagnosis
-from gate.lab.workspace.pool import Project
+from gate.lab.project import Project
 from gate.output.terminal import columns, labelled
 from gate.text import printable
 

@@ -14,7 +14,7 @@ from gate.lab.budget import OutOfTime
 from gate.lab.causes import LOAD, TIMING, cause_named
 from gate.lab.session import Session
 from gate.lab.substitutes.coverage import definitions_in
-from gate.lab.substitutes.prove import Checked, Fates
+from gate.lab.substitutes.mutation import Checked, Fates
 from gate.lab.trial import Trial, with_own_file
 from gate.lab.workspace.pool import Edits
 from gate.languages.checks import Body

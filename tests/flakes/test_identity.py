@@ -7,8 +7,8 @@ import pytest
 
 from gate.flakes import store
 from gate.flakes.run import Origin, Roster, SuiteRun
+from gate.lab.project import Project
 from gate.lab.runners.catalog import typed_file
-from gate.lab.workspace.pool import Project
 from gate.ledger.disk import gate_command
 from gate.loans.study import Options, open_ledger
 from gate.vcs.repo import Repo

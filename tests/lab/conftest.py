@@ -7,10 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from gate.cli import cli
+from gate.lab import project as lab
 from gate.lab.causes import cause_named
 from gate.lab.diagnose.search import diagnose
 from gate.lab.session import Session, Settings
-from gate.lab.workspace import pool as lab
 from tests.project import Project
 
 VICTIM = "test_m.py::test_victim"

@@ -7,11 +7,11 @@ from gate.lab.conditions.condition import Conditions
 from gate.lab.conditions.delay import Pause
 from gate.lab.conditions.startup import HashSeed, RandomSeed
 from gate.lab.diagnose.search import diagnose
+from gate.lab.project import Project
 from gate.lab.runners.pytest.runner import PytestRunner
 from gate.lab.session import Session, Settings
 from gate.lab.shell import Step
 from gate.lab.trial import Change, Collection, Result, Run, Seen, Visit
-from gate.lab.workspace.pool import Project
 from gate.testid import file_of
 
 VICTIM = "test_1.py::test_victim"

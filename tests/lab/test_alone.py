@@ -5,8 +5,8 @@ import pytest
 from gate.lab.diagnose.experiment import Experiment
 from gate.lab.diagnose.orders import after_others
 from gate.lab.diagnose.search import CELLS
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Project
 from tests.lab.conftest import VICTIM, bystanders, named, verdict
 
 NOTHING_TO_VARY = {"listing", "timing", "locale", "neighbour"}

@@ -23,9 +23,9 @@ from gate.lab.conditions.startup import (
     Repeats,
     Shuffle,
 )
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
 from gate.lab.shell import Step, spelled
-from gate.lab.workspace.pool import Project
 from gate.ledger.editing import add_entry
 from tests.lab.conftest import VICTIM
 

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
 from gate.lab.workspace.confinement import NeedsToWrite, has_landlock, refusals_in
-from gate.lab.workspace.pool import Project
 from tests.lab.conftest import VICTIM
 
 needs_landlock = pytest.mark.skipif(not has_landlock(), reason="only Landlock confines a subprocess")

@@ -6,7 +6,7 @@ import pytest
 
 from gate.evidence.failure import Failure, Place
 from gate.lab.diagnose.record import read_record
-from gate.lab.workspace.pool import Project
+from gate.lab.project import Project
 
 SOURCE = """\
 import queue, pytest, app

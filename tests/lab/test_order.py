@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from gate.lab.diagnose.search import CELLS, diagnose
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Project
 from tests.lab import fake_runner
 from tests.lab.conftest import VICTIM, bystanders, named, verdict
 from tests.lab.fake_runner import OTHERS, FakeSession, simulate

@@ -2,8 +2,8 @@
 
 import pytest
 
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Project
 from tests.lab.conftest import VICTIM, verdict
 from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
 

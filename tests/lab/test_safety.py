@@ -4,8 +4,8 @@ import fcntl
 
 import pytest
 
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Project
 from tests.lab.conftest import VICTIM, named
 from tests.lab.test_order import CLEAN, GUILTY, POLLUTER
 

@@ -7,9 +7,10 @@ import pytest
 
 from gate.evidence.observation import Tally
 from gate.lab.budget import Budget
+from gate.lab.project import Project
 from gate.lab.session import Settings
-from gate.lab.substitutes.prove import Fates, Passing, caught_by, prove, where_it_passes
-from gate.lab.workspace.pool import Project
+from gate.lab.substitutes.mutation import Fates, Passing, caught_by, where_it_passes
+from gate.lab.substitutes.prove import prove
 from gate.languages.mutants import mutants_of
 from tests.lab.fake_runner import OTHERS, VICTIM, FakeRunner, FakeSession
 

@@ -10,9 +10,10 @@ import sys
 
 import pytest
 
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
 from gate.lab.workspace.copy import Workspace, remove_tree, walk
-from gate.lab.workspace.pool import LabFolder, Project
+from gate.lab.workspace.pool import LabFolder
 from tests.lab.conftest import VICTIM
 from tests.project import BIN
 

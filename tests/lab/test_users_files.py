@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gate.lab.budget import Budget, OutOfTime
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Project
 from tests.lab.conftest import VICTIM, named
 from tests.project import BIN
 
@@ -129,7 +129,7 @@ def test_victim(parked):
         def is_spent(self):
             return (zoo.outside / "running").exists()
 
-    monkeypatch.setattr("gate.lab.runners.pytest.runner.SECONDS_TO_FINISH", 0)
+    monkeypatch.setattr("gate.lab.runners.pytest.process.SECONDS_TO_FINISH", 0)
     zoo.plant(PARKS + source)
     with Session(Project(zoo.root), Settings(timeout=600), [VICTIM]) as session, pytest.raises(OutOfTime):
         session.within(EndsOnceItRuns()).run(session.alone(VICTIM))
@@ -145,7 +145,7 @@ def test_victim(parked):
     ids=["killed", "died"],
 )
 def test_a_trial_that_cannot_tear_down_keeps_its_folder(zoo, rc, body, outcome, monkeypatch):
-    monkeypatch.setattr("gate.lab.runners.pytest.runner.SECONDS_TO_TEAR_DOWN", 0)
+    monkeypatch.setattr("gate.lab.runners.pytest.process.SECONDS_TO_TEAR_DOWN", 0)
     outcomes, notes = run(zoo.plant(f"{PARKS}def test_victim(parked): {body}"), timeout=2 if outcome == "hang" else 300)
     assert (outcomes, kept(notes)) == ([outcome], ["precious"])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.lab.substitutes.prove import fairly
+from gate.lab.substitutes.mutation import fairly
 from gate.lab.workspace.confinement import has_landlock
 from gate.languages.mutants import mutants_of
 from gate.ledger.reading import read_ledger

@@ -7,8 +7,8 @@ import pytest
 from gate.evidence.failure import Failure
 from gate.lab.causes import BRITTLE, ORDER, SELF_POLLUTING
 from gate.lab.diagnose.diagnosis import Diagnosis, Explanation
+from gate.lab.project import Project
 from gate.lab.session import Session, Settings
-from gate.lab.workspace.pool import Project
 from gate.repair.patches import patches
 from gate.repair.source import Source
 

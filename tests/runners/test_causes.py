@@ -8,11 +8,11 @@ import pytest
 
 from gate.lab.conditions.startup import Load, Locale, MapOrder, Processors, RaceDetector, Repeats, Shuffle
 from gate.lab.diagnose.search import diagnose
+from gate.lab.project import Project
 from gate.lab.runners.one_shot import OneShot
 from gate.lab.runners.runner import Abilities, CannotRun, meant_by, varying
 from gate.lab.session import Session, Settings
 from gate.lab.trial import Collection, Run, Trial
-from gate.lab.workspace.pool import Project
 from gate.testid import covers, function_of
 
 TESTS = tuple(f"a_test.go::Test{at}" for at in range(12))

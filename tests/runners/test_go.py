@@ -15,7 +15,7 @@ from gate.lab.runners.go.preset import lifted
 from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session, Settings
 from gate.lab.substitutes.coverage import definitions_in, executed_by
-from gate.lab.substitutes.prove import Fates
+from gate.lab.substitutes.mutation import Fates
 from gate.lab.trial import Trial
 from gate.languages.mutants import mutants_of
 from tests.project import Project

@@ -13,7 +13,7 @@ from gate.junit.matching import Matcher
 from gate.junit.reader import cases_of
 from gate.lab.conditions.condition import Condition
 from gate.lab.conditions.startup import HashSeed, RandomSeed
-from gate.lab.workspace.pool import Project
+from gate.lab.project import Project
 from gate.secrets import stands_for
 from gate.testid import covers, file_of
 from gate.text import some

@@ -21,8 +21,8 @@ from gate.lab.conditions.delay import Delay, Pause
 from gate.lab.diagnose.diagnosis import Explanation
 from gate.lab.diagnose.experiment import Experiment
 from gate.lab.diagnose.shrink import minimise
+from gate.lab.project import Project
 from gate.lab.trial import Seen, Trial, Visit
-from gate.lab.workspace.pool import Project
 from gate.selection.suite import is_test_file
 from gate.text import count
 

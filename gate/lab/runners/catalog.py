@@ -7,11 +7,12 @@ from pathlib import Path
 
 from gate.errors import GateError
 from gate.junit.go import file_of_test
+from gate.lab.project import Project
 from gate.lab.runners.go import GO
 from gate.lab.runners.javascript import JAVASCRIPT
 from gate.lab.runners.pytest.runner import PYTEST, PytestRunner
 from gate.lab.runners.runner import Family, Harness, Preset, Runner
-from gate.lab.workspace.pool import Project, Workspaces
+from gate.lab.workspace.pool import Workspaces
 from gate.languages.catalog import PYTHON, language_of, pytest_collects
 from gate.ledger import disk
 from gate.ledger.disk import file_by_any_ledger, file_nearby, path_in

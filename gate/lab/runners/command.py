@@ -12,11 +12,11 @@ from gate.errors import GateError
 from gate.junit.cases import JUnitCase
 from gate.junit.matching import Matcher
 from gate.junit.reader import cases_of, reports_below
+from gate.lab.project import Project
 from gate.lab.runners.javascript import presets
 from gate.lab.runners.runner import JOINT, Abilities, CannotRun, Ended, Preset, ProcessJob, Site, literal, varying
 from gate.lab.shell import Step, as_path
 from gate.lab.trial import Collection, Run
-from gate.lab.workspace.pool import Project
 from gate.languages.catalog import JAVASCRIPT
 from gate.ledger.model import RunnerTable
 from gate.testid import file_of

@@ -16,9 +16,9 @@ from gate.lab.budget import Limits
 from gate.lab.conditions.clock import Zone
 from gate.lab.conditions.condition import Condition, Conditions
 from gate.lab.conditions.startup import Load, Locale, Repeats
+from gate.lab.project import Project
 from gate.lab.shell import Step
 from gate.lab.trial import Collection, Result, Run, Trial
-from gate.lab.workspace.pool import Project
 from gate.languages.catalog import Language
 from gate.testid import covers, is_pytests, parse_id
 

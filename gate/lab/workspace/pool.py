@@ -18,30 +18,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from gate import visitor
 from gate.forges.catalog import TOKEN_VARIABLES
+from gate.lab.project import Project
 from gate.lab.python import Python, python_for
 from gate.lab.trial import Trial
 from gate.lab.workspace.confinement import CONFINED, WRITABLE, Outside, has_landlock
-from gate.lab.workspace.copy import (
-    Layout,
-    Workspace,
-    create,
-    entries,
-    is_file,
-    remove_tree,
-    sealed,
-    survey,
-    walk,
-    with_edits,
-    without_links,
-)
+from gate.lab.workspace.copy import Layout, Workspace, create, entries, is_file, remove_tree, walk
+from gate.lab.workspace.layout import sealed, survey, with_edits, without_links
 from gate.lab.workspace.processes import MARKER, Interrupts, kill_strays
 from gate.languages.catalog import PYTHON
-from gate.ledger.disk import as_typed
-from gate.ledger.model import RunnerTable, relative_id
 
 # For each path, a git mode and the content that it gets in every copy. None deletes it.
 Edits = Mapping[str, tuple[str, bytes] | None]
@@ -60,28 +47,6 @@ _PREFIX = "gate-lab-"
 _MOST_OUTPUT = 20_000
 _FULL = 1 << 20
 _NEARLY_FULL = 1 << 30
-
-
-class Project(NamedTuple):
-    """Where some tests live. `root` is what a trial copies, and ids are relative to it.
-
-    The runner starts in `folder`: `web/` for tests that are run from there, and "" for the root.
-    """
-
-    root: Path
-    folder: str = ""
-    table: RunnerTable | None = None
-    """The ledger's `[[runner]]` for these tests, if it has one."""
-    words: tuple[str, ...] = ()
-    """The runner's command line, in a run that the trials are to repeat."""
-
-    def shown(self, test: str) -> str:
-        """An id for a message, which the user can give to another command."""
-        return as_typed(test, self.root, self.folder)
-
-    def for_runner(self, test: str) -> str:
-        """An id as its runner spells it."""
-        return relative_id(test, self.folder)
 
 
 class LabFolder(ExitStack):

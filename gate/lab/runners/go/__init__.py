@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from gate.lab.project import Project
 from gate.lab.runners.runner import Family, Harness, Preset
 from gate.lab.shell import Step
-from gate.lab.workspace.pool import Project
 from gate.languages import catalog
 
 

@@ -21,10 +21,10 @@ from gate.evidence.failure import Failure, Place
 from gate.junit.go import flag_in, pattern_for
 from gate.lab.budget import TookTooLong
 from gate.lab.conditions.startup import MapOrder, Processors, RaceDetector, Repeats, Shuffle
+from gate.lab.project import Project
 from gate.lab.runners.runner import Abilities, CannotRun, Ended, Preset, ProcessJob, Site, silencing_marks, varying
 from gate.lab.shell import Step
 from gate.lab.trial import FAILURES, Collection, Run
-from gate.lab.workspace.pool import Project
 from gate.languages.catalog import GO, is_go_test
 from gate.languages.mutants import normalized
 from gate.languages.trees import nodes

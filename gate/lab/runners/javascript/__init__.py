@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.errors import GateError
+from gate.lab.project import Project
 from gate.lab.runners.runner import Family, Harness, Preset
 from gate.lab.shell import Step
-from gate.lab.workspace.pool import Project
 from gate.languages import catalog
 from gate.selection import javascript as config
 from gate.selection.commands import commands_in

@@ -19,11 +19,11 @@ from tree_sitter import Node
 from gate.errors import GateError
 from gate.evidence.failure import Failure, Place
 from gate.lab.conditions.startup import Shuffle
+from gate.lab.project import Project
 from gate.lab.runners.javascript import PackageScript, installed, manifest, not_installed, script
 from gate.lab.runners.runner import Abilities, Ended, Preset, ProcessJob, Site, literal, silencing_marks, varying
 from gate.lab.shell import Step, as_path
 from gate.lab.trial import FAILURES, Collection, Run, files_of
-from gate.lab.workspace.pool import Project
 from gate.languages.catalog import JAVASCRIPT
 from gate.languages.javascript import PARSER, ScriptReader
 from gate.languages.trees import nodes

@@ -34,8 +34,9 @@ from gate.lab.runners.pytest.child.channel import (
 )
 from gate.lab.runners.pytest.child.controls import Controls, id_of
 from gate.lab.runners.pytest.child.effects import Claims, Programs, Writes
-from gate.lab.runners.pytest.child.observing import Observer, Watcher
+from gate.lab.runners.pytest.child.observing import Watcher
 from gate.lab.runners.pytest.child.outcomes import Judge, Phases
+from gate.lab.runners.pytest.child.state import Observer
 from gate.lab.runners.pytest.child.unskip import inner_code
 from gate.lab.runners.pytest.messages import Began, Collect, Phase, decode
 from gate.lab.trial import Collection, Seen, Trial
