@@ -72,7 +72,7 @@ class Line(NamedTuple):
         aliases.append(JUnitCase(suite, classname, name, file.as_posix(), by_go=by_go))
         case = HookedCase(suite, classname, name, by_go=by_go, seconds=self.seconds, line=self, aliases=aliases)
         case.outcome, case.retried = self.attempts[-1], self.attempts[:-1].count("failed")
-        case.message, case.text = self.message, self.traceback or self.message
+        case.message, case.text, case.variant = self.message, self.traceback or self.message, self.variant
         case.own = self.muted or case.outcome != "failed"
         if self.xfailed:
             case.outcome, case.xfailed, case.message = "skipped", True, MUTED if self.muted else ""

@@ -193,7 +193,7 @@ class _Census:
 
     def add(self, case: JUnitCase, state: str) -> int:
         """Gives a number that only the cases of the same test share."""
-        test = hash((case.classname, case.title, case.file, case.line.variant if isinstance(case, HookedCase) else ""))
+        test = hash((case.classname, case.title, case.file, case.variant if isinstance(case, HookedCase) else ""))
         if case.has_only_a_title:
             self._namesakes[in_report := hash((test, case.suite.report))] += 1
             test = hash((test, self._namesakes[in_report]))

@@ -50,6 +50,15 @@ def test_a_named_ledger_holds_in_pytest_in_place_of_the_nearest(project):
     assert verdict(project, "--ledger=nightly.toml", "--", *PYTEST)["quarantined"]
 
 
+def test_record_keeps_each_of_playwrights_projects_apart(project):
+    line = {"runner": "playwright", "file": str(project.root / "a.spec.js"), "name": "opens"}
+    lines = [line | {"variant": "webkit", "attempts": ["failed"]}, line | {"variant": "edge", "attempts": ["passed"]}]
+    project.start("", {"a.spec.js": "", "said.txt": "\n".join(map(json.dumps, lines))})
+    verdict(project, "--record", "--", "sh", "-c", TELL, code=1)
+    (row,) = json.loads(project.gate("flakes", "--format=json").stdout)["tests"]
+    assert row["status"] != "flaky" and row["evidence"].startswith("In webkit: ")
+
+
 def test_record_keeps_a_retry(project):
     retried = "SEEN = []\ndef test_b():\n    SEEN.append(1)\n    assert len(SEEN) > 1\n"
     project.start("", {"tests/test_b.py": retried})
