@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
 from gate.errors import GateError, Refusal
+from gate.evidence.observation import Tally
 from gate.judge import findings_of
 from gate.lab.budget import OutOfTime
 from gate.lab.causes import LOAD, TIMING, cause_named
 from gate.lab.session import Session
 from gate.lab.substitutes.coverage import definitions_in
-from gate.lab.substitutes.mutation import Checked, Fates
+from gate.lab.substitutes.mutation import Checked, Fates, where_it_passes
 from gate.lab.trial import Trial, with_own_file
 from gate.lab.workspace.pool import Edits
 from gate.languages.checks import Body
@@ -151,14 +152,22 @@ class Verifier:
         return self._research.checked
 
     def _still_catches(self, after: Session, checked: Checked) -> str:
+        """Raises Refusal unless the patched test passes on the true code, and fails on each mutant that it caught."""
         if not checked.mutants or not (passing := self._research.passing):
             return f"No mutants were compared, since {checked.obstacle or 'it caught none before'}."
         after, fates, compared = after.renewed(), Fates(), 0
+        if not (now := where_it_passes(after, [passing.trial], Tally())):
+            raise Refusal(f"{self._entry.spelled} passed apart from the suite without the patch, and does not with it")
+
+        def fails_on(twin: Mutant) -> bool:
+            repeats = max(passing.repeats, now.repeats)
+            return all(fates.of(after, passing.trial, twin, 1) != "survived" for _ in range(repeats))
+
         for done, mutant in enumerate(checked.mutants):
             after.settings.progress("mutants", done, len(checked.mutants))
             twins = _twins(mutant, after.source(mutant.path))
             compared += bool(twins)
-            if twins and all(fates.of(after, passing.trial, each, 1) == "survived" for each in twins):
+            if twins and not any(map(fails_on, twins)):
                 bug = "\n".join(mutant.diff)
                 place = f"{mutant.path}:{mutant.line}"
                 raise Refusal(f"{self._entry.spelled} no longer catches this bug at {place}\n{bug}")

@@ -8,7 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from gate.cli import cli
-from tests.project import FEES, entry
+from gate.lab.session import Session
+from gate.lab.trial import Result, Run
+from tests.project import FEES, TEST_FEES, entry
 
 CLOCK = "tests/test_clock.py"
 VICTIM, CULPRIT = f"{CLOCK}::test_fee", f"{CLOCK}::test_amnesty"
@@ -141,6 +143,26 @@ RETRIED = """\
 def test_verify_refuses(leaky, edit, why):
     leaky.write(edit)
     assert why in fix("--verify", code=1).stderr
+
+
+def test_a_test_that_now_fails_with_no_mutant_catches_none(leaky):
+    hollow = "def test_shelf():\n    shelf = __import__('sys').modules['test_clock'] and (lambda _: 'E')\n"
+    leaky.write({CLOCK: FIXED, "tests/test_fees.py": TEST_FEES.replace("def test_shelf():\n", hollow)})
+    assert "test_shelf passed apart from the suite without the patch" in fix("--verify", code=1).stderr
+
+
+def test_one_chance_failure_on_a_mutant_is_no_catch(leaky, monkeypatch):
+    real, seen = Session.run, set()
+
+    def stumbling(session, trial):
+        if trial.mutant and b"1 + 1" in session.source(CLOCK) and trial.mutant not in seen:
+            seen.add(trial.mutant)
+            return Result((Run(VICTIM, "assertion"),))
+        return real(session, trial)
+
+    monkeypatch.setattr(Session, "run", stumbling)
+    leaky.write({CLOCK: FIXED.replace("== 50", "== fees.late_fee(1 + 1)")})
+    assert "no longer catches" in fix("--verify", code=1).stderr
 
 
 def test_verify_judges_a_branch_that_rewrites_the_code(leaky):

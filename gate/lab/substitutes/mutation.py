@@ -40,6 +40,11 @@ class Passing(NamedTuple):
     trial: Trial
     rate: float
 
+    @property
+    def repeats(self) -> int:
+        """How many times in a row it has to fail on a mutant, for chance to be no likely explanation."""
+        return max(math.ceil(math.log(_DOUBT, self.rate)), 2) if self.rate else 2
+
 
 class Checked(NamedTuple):
     """The `mutants` that the quarantined test catches, of so many that were `tried`."""
@@ -127,8 +132,6 @@ def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], mos
 
     Once `hurry` is spent, half as many will do. Where each run starts a process, the second lot is `left` for later.
     """
-    # A flaky test also fails by itself, so a catch has to repeat until that is no likely explanation.
-    repeats = max(math.ceil(math.log(_DOUBT, passing.rate)), 2) if passing.rate else 2
     waiting, caught, fates = list(mutants), list[Mutant](), Fates()
     hangs = Counter[tuple[str, str]]()
 
@@ -148,7 +151,7 @@ def caught_by(session: Session, passing: Passing, mutants: Sequence[Mutant], mos
             mutant = leads[0] if has_enough else min(waiting, key=lambda each: _home(each) in hanging)
             session.settings.progress("mutants", tried, max(min(most, len(mutants)), tried + 1))
             try:
-                fate = fates.of(session, passing.trial, mutant, repeats)
+                fate = fates.of(session, passing.trial, mutant, passing.repeats)
             except OutOfTime:
                 if caught:
                     return found
