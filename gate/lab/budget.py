@@ -52,9 +52,6 @@ class Budget:
     def at_most(self, seconds: float) -> Budget:
         return self if self.left <= seconds else Budget.of(seconds)
 
-    def at_least(self, seconds: float) -> Budget:
-        return self if self.left >= seconds else Budget.of(seconds)
-
 
 def by_turns(parts: Iterable[Iterable[T]]) -> list[T]:
     """The first of each part, then the second of each, and so on. As many as there is time for are a fair sample."""

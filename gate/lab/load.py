@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 # It ends with its input, and so even if its parent is killed.
 _SPIN = """
@@ -16,17 +15,11 @@ while True: pass
 """
 
 
-@contextmanager
-def busy(per_core: int) -> Iterator[None]:
+if __name__ == "__main__":
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ExitStack() as stack:
-        for _ in range(per_core * cores):
+        for _ in range(int(sys.argv[1]) * cores):
             argv = [sys.executable, "-I", "-S", "-c", _SPIN]
             process = stack.enter_context(subprocess.Popen(argv, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL))
             stack.callback(process.kill)
-        yield
-
-
-if __name__ == "__main__":
-    with busy(int(sys.argv[1])):
         sys.exit(subprocess.call(sys.argv[2:]))

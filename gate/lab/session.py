@@ -184,11 +184,7 @@ class Session:
                 raise GateError(f"{shown} cannot be collected:\n{error}", "mend that first")
         for reason in found.skipped.values():
             raise skipped_here(shown, reason)
-        from difflib import get_close_matches
-
-        likely = [self.project.shown(each) for each in get_close_matches(test, known, 3, 0.8)]
-        remedy = f"did you mean {some(likely)}?" if likely else f"{self.runner.name} finds no such test there"
-        raise UnknownTest(f"unknown test {shown}", remedy)
+        raise UnknownTest(f"unknown test {shown}", f"{self.runner.name} finds no such test there")
 
     def _try(self, test: str) -> None:
         """Run a test that the runner cannot list, to learn that it exists. Raises UnknownTest if it does not."""
@@ -246,7 +242,7 @@ class Session:
         limits, started = self._pace.limits(self.budget, trial), time.monotonic()
         try:
             with self._interrupts.held():
-                extended = limits._replace(budget=self.budget.at_least(2 * limits.test + 5))
+                extended = limits._replace(budget=Budget.of(max(self.budget.left, 2 * limits.test + 5)))
                 result = self.runner.run_command(steps, tries, trial.subjects, extended)
         except OutOfTime:
             return Result()

@@ -79,11 +79,11 @@ def test_a_culprit_that_dies_is_not_left_out(project):
     assert "replay" not in entries(project)[0]
 
 
-def test_a_misspelt_test_gets_a_question(project, fake_runner):
+def test_a_misspelt_test_is_unknown(project, fake_runner):
     ledger = entry(test=f"{TEST}[day]") + recorded("nondeterministic", fields={"test": CULPRIT})
     fake_runner.tests = (f"{TEST}[days]", CULPRIT)
     said = replay(lay(project, ledger, source()), "--runs=1", test=(), code=2).stdout
-    assert f"did you mean {TEST}[days]?\n" in said
+    assert "unknown test" in said
 
 
 def test_entries_that_cannot_run_do_not_cost_the_others_their_rows(project):

@@ -11,7 +11,7 @@ from gate.lab.causes import MAP_ORDER
 from gate.lab.conditions.startup import Processors, RaceDetector, Shuffle
 from gate.lab.diagnose.search import diagnose, with_command
 from gate.lab.runners.catalog import locate
-from gate.lab.runners.go.preset import lifted
+from gate.lab.runners.go.preset import Go
 from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session, Settings
 from gate.lab.substitutes.coverage import definitions_in, executed_by
@@ -310,5 +310,5 @@ def test_a_missing_go_gets_its_install_line(project, monkeypatch):
 )
 def test_which_skips_are_lifted(body, test, wanted):
     source = f'package a\nfunc TestA(t *testing.T) {{\n{body}\n}}\nfunc freeze(t *testing.T) {{ t.Skip("broken") }}\n'
-    found = lifted("a_test.go", source.encode(), [f"a_test.go::{test}"])
+    found = Go.lifted("a_test.go", source.encode(), [f"a_test.go::{test}"])
     assert (wanted in found and found.count("if false") == 1) if wanted else found is None

@@ -33,18 +33,13 @@ def time_machine() -> ModuleType:
     return import_module("time_machine")
 
 
-class _Travelled(Condition):
-    """A condition that time-machine applies."""
-
-    library = "time_machine"
-
-
 @dataclass(frozen=True)
-class Clock(_Travelled):
+class Clock(Condition):
     """Stops the clock at an ISO instant. With `ticking`, it runs on from there."""
 
     clock: str
     ticking: bool = False
+    library = "time_machine"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "clock", datetime.datetime.fromisoformat(self.clock).isoformat())
@@ -89,10 +84,11 @@ class Zone(Condition):
 
 
 @dataclass(frozen=True)
-class CoarseClock(_Travelled):
+class CoarseClock(Condition):
     """Two readings within `clock_step` seconds are the same, as on Windows."""
 
     clock_step: float
+    library = "time_machine"
 
     def start(self, root: Path) -> Hooks:
         frames = ProjectFrames(root)
@@ -123,12 +119,13 @@ class CoarseClock(_Travelled):
 
 
 @dataclass(frozen=True)
-class SecondEnds(_Travelled):
+class SecondEnds(Condition):
     """A second ends just after the project has read the clock so many times."""
 
     second_ends_after: int
     mid_second: bool = False
     """Makes it a control: the test meets the same short wait, but in the middle of a second."""
+    library = "time_machine"
 
     def start(self, root: Path) -> Hooks:
         frames = ProjectFrames(root)

@@ -44,6 +44,13 @@ class Condition:
     """What the tests' Python has to import to apply it."""
     is_outside: ClassVar[bool] = False
     """True if it is a setting of a runner that starts a process for each trial, and means nothing to pytest."""
+    allowed: ClassVar[range | None] = None
+    """The values that its number may have."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if self.allowed and value not in self.allowed:
+                raise ValueError(f"`{name}` is {value}, which is not from {self.allowed[0]} to {self.allowed[-1]}")
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -68,8 +75,7 @@ class Condition:
         return Hooks()
 
     def as_table(self) -> dict[str, object]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        given = {each.name: values[each.name] for each in fields(self) if values[each.name] != each.default}
+        given = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
         return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}
 
     @classmethod

@@ -75,20 +75,10 @@ class Neighbour(Condition):
         if folder := os.environ.pop(_MEETING, None):
             return Hooks(_Side(self, root, Path(folder)).before_setup)
         meeting = Path(tempfile.mkdtemp(prefix="gate-neighbour-"))
-        process = subprocess.Popen(
-            [
-                sys.executable,
-                str(SCRIPT) if IS_VISITING else "-m",
-                "pytest",
-                "-p",
-                "gate.lab.pin",
-                *self.as_flags(),
-                f"{root}{os.sep}{self.neighbour}",
-            ],
-            env={**os.environ, _MEETING: str(meeting)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-        )
+        start = [sys.executable, str(SCRIPT) if IS_VISITING else "-m", "pytest"]
+        argv = [*start, "-p", "gate.lab.pin", *self.as_flags(), f"{root}{os.sep}{self.neighbour}"]
+        env = {**os.environ, _MEETING: str(meeting)}
+        process = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         side = _Side(self, root, meeting, process)
         if not side.wait_for("neighbour-ready", _PATIENCE):
             side.part()

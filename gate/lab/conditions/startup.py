@@ -89,10 +89,7 @@ class Load(Condition):
 
     load: int
     is_outside = True
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.load <= 8:
-            raise ValueError(f"a load of {self.load}, which is not from 1 to 8")
+    allowed = range(1, 9)
 
 
 @dataclass(frozen=True)
@@ -101,10 +98,7 @@ class Processors(Condition):
 
     gomaxprocs: int
     is_outside = True
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.gomaxprocs <= 1024:
-            raise ValueError(f"GOMAXPROCS={self.gomaxprocs}")
+    allowed = range(1, 1025)
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -125,10 +119,7 @@ class MapOrder(Condition):
 
     map_order: int
     is_outside = True
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.map_order <= 7:
-            raise ValueError(f"a map order of {self.map_order}, which is not from 0 to 7")
+    allowed = range(8)
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -141,7 +132,4 @@ class Repeats(Condition):
 
     repeats: int
     is_outside = True
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.repeats <= 100_000:
-            raise ValueError(f"{self.repeats} repeats")
+    allowed = range(1, 100_001)

@@ -38,7 +38,7 @@ def random_seeds(experiment: Experiment) -> Explanation | None:
 def hash_seeds(experiment: Experiment) -> Explanation | None:
     if fixed_hash_seed():
         if not experiment.cells["seed"].is_cut_off:
-            experiment.cells["seed"].remark("no other hash seed was tried, since PYTHONHASHSEED is set")
+            experiment.cells["seed"].reason = "no other hash seed was tried, since PYTHONHASHSEED is set"
         return None
     return _among(experiment, HASH_SEED, _trials(experiment, HashSeed)[: _new_processes(experiment)])
 
@@ -111,7 +111,7 @@ def in_batches(experiment: Experiment) -> Explanation | None:
                 rate = "It fails" if failures > repeats else f"It failed {failures:,} of {repeats:,} runs"
                 summary = f"{rate} in one process, with the same inputs: a race, timing or randomness."
                 return Explanation(NONDETERMINISTIC, summary, trial)
-            cell.remark(f"it was also run {repeats:,} times in one process")
+            cell.reason = f"it was also run {repeats:,} times in one process"
             if experiment.last.seconds > _BATCH_SECONDS or repeats >= 10 * experiment.runs:
                 break
     return None

@@ -43,9 +43,6 @@ class Cell:
             return "untested"
         return "pass" if not self.failures else "fail" if self.failures == self.runs else "mixed"
 
-    def remark(self, reason: str) -> None:
-        self.reason = reason
-
     def pass_over(self, reason: str) -> None:
         """The test uses nothing that this cell varies, so there is nothing to run."""
         self.tally, self.applies, self.complete, self.reason = Tally(), False, True, reason

@@ -16,7 +16,7 @@ from gate.lab.budget import Budget, OutOfTime
 from gate.lab.diagnose.diagnosis import Cell, Explanation
 from gate.lab.diagnose.record import Recorded
 from gate.lab.runners.runner import CannotRun
-from gate.lab.session import Session, skipped_here
+from gate.lab.session import Session
 from gate.lab.trial import ResourceUse, Result, Run, Seen, Trial
 
 # The chance that we accept of calling a coincidence a cause, each time that we look.
@@ -83,11 +83,8 @@ class Experiment:
     def first_look(self, seconds: float) -> None:
         """Learn what the test does alone, and leave the searches so many seconds. Raises GateError if it cannot run."""
         session, shown = self.session, self.session.project.shown(self.test)
-        failed = self._count(self.usual, session.within(Budget()).run(self.usual), "solo")  # Whatever the budget.
-        if failed is None and self.last.runs:
-            raise skipped_here(shown, self.last.runs[0].message)
-        if failed is None:
-            raise GateError(f"{shown} could not be run", f"make {session.runner.name} run it here first")
+        _, result, first = next(session.within(Budget()).repeat([self.usual], "solo", 1))  # Whatever the budget.
+        self._count(self.usual, result, "solo")
         hangs = [self.last.failure]
 
         def always_hangs() -> bool:
@@ -102,7 +99,7 @@ class Experiment:
         if (hang := hangs[-1]) and always_hangs():
             remedy = "if it is only slow, raise --timeout"
             raise GateError(f"{shown} hangs whenever it runs alone: {hang.message}", remedy)
-        self.usually_fails = self.is_steady and failed
+        self.usually_fails = self.is_steady and first.failed
         least = 0 if session.runner.can.run_cheaply else _BRIEFEST * self.last.seconds
         self.session = session.within(session.budget.at_most(max(seconds, least)))
 
@@ -133,9 +130,6 @@ class Experiment:
     def take_put_off(self) -> Iterator[Callable[[], Explanation | None]]:
         while self._put_off:
             yield self._put_off.pop(0)
-
-    def note(self, sentence: str) -> None:
-        self.notes.append(sentence)
 
     def observed(self, *, again: bool = False) -> Seen:
         """What the test uses, from one watched run."""

@@ -20,9 +20,9 @@ from gate.lab.causes import BACKGROUND_WRITER, BRITTLE, EXTERNAL_STATE, ORDER, P
 from gate.lab.conditions.startup import Shuffle
 from gate.lab.diagnose.diagnosis import Cell, Explanation
 from gate.lab.diagnose.experiment import Experiment
-from gate.lab.diagnose.shrink import Ids, fewest, state_that_matters
+from gate.lab.diagnose.shrink import fewest, state_that_matters
 from gate.lab.runners.runner import meant_by
-from gate.lab.trial import Seen, Trial, files_of
+from gate.lab.trial import Ids, Seen, Trial, files_of
 from gate.secrets import MARK
 from gate.testid import covers, file_of, function_of
 from gate.text import count, some
@@ -73,7 +73,7 @@ class _Orders:
             experiment.session.settings.progress("collecting", 0, None)
             found = experiment.session.collection(self._scope)
             if found.errors:
-                experiment.note(f"Left out, because it cannot be collected: {some(list(found.errors))}.")
+                experiment.notes.append(f"Left out, because it cannot be collected: {some(list(found.errors))}.")
             if not self._others and not self._files:
                 self._has_no_others(cell)
                 return None
@@ -87,7 +87,7 @@ class _Orders:
             if time.monotonic() - started < QUICK_SECONDS or not experiment.is_steady:
                 return self._first_among(left)
             experiment.later(lambda: self._rest(left) or self.cut_short())
-            cell.remark("the verdict was settled before any shuffle")
+            cell.reason = "the verdict was settled before any shuffle"
         return None
 
     def _during(self, turn: Budget, orders: deque[Trial]) -> Iterator[Trial]:
@@ -204,7 +204,7 @@ class _Orders:
         for done, test in enumerate(sorted(others, key=lambda test: file_of(test) != self._file)):
             if sweep.is_spent:
                 tests = count(len(others), "test")
-                experiment.cells["order"].remark(f"{done:,} of {tests} were also tried one by one")
+                experiment.cells["order"].reason = f"{done:,} of {tests} were also tried one by one"
                 return
             yield from self._untried([[test]])
 

@@ -18,7 +18,6 @@ from gate.secrets import stands_for
 from gate.testid import covers, file_of
 from gate.text import some
 
-_MAX_BYTES = 64 << 20
 _REMEDY = "give a JUnit report, or a file that `pytest --quarantine-record FILE` wrote"
 
 
@@ -36,8 +35,6 @@ class Recorded(NamedTuple):
 
 def read_record(file: Path, test: str | None, project: Project | None = None) -> Recorded:
     """The first failure of a test, or of the only test that failed."""
-    if file.stat().st_size > _MAX_BYTES:
-        raise GateError(f"{file} is past the limit of 64 MiB", _REMEDY)
     if file.suffix.lower() == ".xml":
         return _from_report(file, test, project)
     try:

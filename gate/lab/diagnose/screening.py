@@ -52,20 +52,19 @@ class Screening:
         self._tried: set[Trial] = set()
 
     def run(self) -> None:
+        surroundings = ", ".join(cause.cell for cause in _SURROUNDINGS)
         # Each step may spend a share of the time that is left.
         for name, share, step in (
             ("solo", 0.5, partial(self._each_alone, (causes.SELF_POLLUTING,), _FEW_RUNS)),
             ("seed", 0.4, self._under_seeds),
             ("order", 0.5, self._with_the_rest),
-            (
-                ", ".join(cause.cell for cause in _SURROUNDINGS),
-                0.4,
-                partial(self._each_alone, _SURROUNDINGS, _FEW_RUNS),
-            ),
+            (surroundings, 0.4, partial(self._each_alone, _SURROUNDINGS, _FEW_RUNS)),
             ("timing", 0.6, partial(self._each_alone, _TIMING, _RUNS)),
             ("polluter", 1, self._each_before_the_rest),
         ):
-            waiting = self._unsettled()
+            # A test that has only failed so far may yet pass under another seed, or after another test.
+            settled = {test for test, found in self.found.items() if found.explanation.cause is not causes.BROKEN}
+            waiting = [test for test in self._tests if test not in settled]
             try:
                 if waiting:
                     step(waiting, self._session.budget.share(share))
@@ -75,11 +74,6 @@ class Screening:
         for test in self._tests:  # No failure that was seen goes unsaid.
             if any(covers(test, each) for each in self._failed) and not any(covers(test, each) for each in self.found):
                 self.untested[test].setdefault(_NO_CAUSE, [])
-
-    def _unsettled(self) -> list[str]:
-        """A test that has only failed so far is not settled: it may pass under another seed, or after another test."""
-        settled = {test for test, found in self.found.items() if found.explanation.cause is not causes.BROKEN}
-        return [test for test in self._tests if test not in settled]
 
     def _each_alone(self, among: Sequence[causes.Cause], runs: int, waiting: list[str], turn: Budget) -> None:
         """Like each step, it takes a test off `waiting` once that has had its turn."""

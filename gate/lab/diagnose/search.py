@@ -34,10 +34,6 @@ _TRIES_IF_LUCKY = 5
 _WATCHED, _MIXED = {"observe": True}, {"together": True}
 
 
-def _is_steady(experiment: Experiment) -> bool:
-    return experiment.is_steady
-
-
 def _has_not_turned(experiment: Experiment) -> bool:
     return not experiment.turned
 
@@ -57,15 +53,12 @@ class Search(NamedTuple):
     look: Callable[[Experiment], Explanation | None]
     needs: Condition | Mapping[str, Any] = _WATCHED
     """A condition, or fields of a `Trial`, that the runner has to support. If it does not, the cell is untested."""
-    when: Callable[[Experiment], bool] = _is_steady
+    when: Callable[[Experiment], bool] = lambda it: it.is_steady
     """Whether it is worth a turn. By default, only while the test alone has given the same outcome every time."""
     instead_of: str = ""
     """It is used only where the runner cannot run the search of this cell, which comes earlier in the list."""
     is_late: bool = False
     """It waits until every other search has had its first turn."""
-
-    def sample(self, alone: Trial) -> Trial:
-        return alone.under(self.needs) if isinstance(self.needs, Condition) else alone._replace(**self.needs)
 
 
 SEARCHES = (
@@ -164,7 +157,8 @@ def _plan(session: Session, alone: Trial) -> tuple[list[Search], dict[str, str]]
     for search in SEARCHES:
         if search.instead_of and search.instead_of not in gaps:
             continue
-        if why := session.runner.why_not(search.sample(alone)):
+        sample = alone.under(search.needs) if isinstance(search.needs, Condition) else alone._replace(**search.needs)
+        if why := session.runner.why_not(sample):
             gaps[search.cell] = why
         else:
             possible.append(search)
@@ -218,11 +212,11 @@ def _conclusion(experiment: Experiment, test: str, found: Explanation, *first_no
     session, trial = experiment.session, found.trial
     for name, cell in experiment.cells.items():
         if cell.status == "pass" and name == found.cause.name:
-            cell.remark(cell.reason or "the failure showed in another cell")
+            cell.reason = cell.reason or "the failure showed in another cell"
         elif cell.status == "untested" and cell.complete:
-            cell.remark(cell.tally.missed or cell.reason or "the test was skipped there")
+            cell.reason = cell.tally.missed or cell.reason or "the test was skipped there"
         elif cell.status == "untested" and not cell.reason:
-            cell.remark("not needed for the verdict")
+            cell.reason = "not needed for the verdict"
     seen = experiment.outcomes[trial or experiment.usual]
     if trial and trial.before:  # The search ran the same tests with the whole scope imported.
         seen = [

@@ -13,12 +13,11 @@ from gate.lab.budget import OutOfTime
 from gate.lab.diagnose.experiment import Experiment
 from gate.lab.runners.runner import CannotRun
 from gate.lab.session import Session
-from gate.lab.trial import Change, Run, Trial
+from gate.lab.trial import Change, Ids, Run, Trial
 
 _MOST_ALONE = 12
 _ROUNDS = 2
 T = TypeVar("T")
-Ids = tuple[str, ...]
 Effect = Callable[[tuple[T, ...]], bool]
 
 

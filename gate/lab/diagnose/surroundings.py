@@ -57,7 +57,7 @@ def locales(experiment: Experiment) -> Explanation | None:
             return None
         trials = experiment.session.possible(LOCALE.varied(experiment.usual))
         if len(trials) < len(LOCALE.variants):
-            cell.remark(f"{len(trials)} of the {len(LOCALE.variants)} locales are installed")
+            cell.reason = f"{len(trials)} of the {len(LOCALE.variants)} locales are installed"
         try:
             found = experiment.contrast(trials, "locale")
         except OutOfTime:
@@ -150,13 +150,14 @@ def at_moments(experiment: Experiment) -> Explanation | None:
         if "clock" not in uses and "zone" not in uses:  # Native code may still read it.
             wanted = list({moment.zone: moment for moment in wanted[::-1]}.values())[::-1]
             wanted.sort(key=lambda moment: moment.zone != "UTC")
-            cell.remark("it was not seen to read the date, so one moment was tried in each zone")
+            cell.reason = "it was not seen to read the date, so one moment was tried in each zone"
         wary = bool(others) and not experiment.usually_fails
         if found := _fine(experiment) or _at_one_of(experiment, alone, wanted, wary):
             return found._replace(places=(*uses.get("clock", ()), *uses.get("zone", ()), *found.places)[:MOST_PLACES])
+        frozen = [seen for trial, seen in experiment.outcomes.items() if trial.conditions.get(Clock)]
         if others:
             cell.leave_untested(f"it uses {some(sorted(others))}, whose clock cannot be frozen")
-        elif not experiment.usually_fails and _always_fails_frozen(experiment):
+        elif not experiment.usually_fails and any(frozen) and all(map(all, frozen)):
             cell.leave_untested("it fails under every frozen clock, so freezing tells nothing")
         elif why := Zone("UTC").why_not_here():
             cell.leave_untested(why)
@@ -166,7 +167,7 @@ def at_moments(experiment: Experiment) -> Explanation | None:
 def in_zones(experiment: Experiment) -> Explanation | None:
     """Varies only the zone, for a runner whose clock cannot be set."""
     with experiment.cell(CLOCK.cell, 0.4) as cell:
-        cell.remark("only zones were tried, at the present time")
+        cell.reason = "only zones were tried, at the present time"
         found = experiment.contrast(CLOCK.varied(experiment.usual), CLOCK.cell)
         if found and (bad := found.failing.conditions.get(Zone)) and (good := found.passing.conditions.get(Zone)):
             summary = f"It fails in the zone {bad.zone}, and passes in {good.zone}."
@@ -224,11 +225,6 @@ def _at_one_of(experiment: Experiment, alone: Trial, wanted: Sequence[Moment], w
     bad, good = named[found.failing], named[found.passing]
     summary = f"It fails at {bad.name} ({bad.instant}, {bad.zone}), and passes at {good.name}."
     return Explanation(CLOCK, summary, found.failing, passing=found.passing)
-
-
-def _always_fails_frozen(experiment: Experiment) -> bool:
-    frozen = [seen for trial, seen in experiment.outcomes.items() if trial.conditions.get(Clock)]
-    return any(frozen) and all(map(all, frozen))
 
 
 def _is_nearer(one: Moment, other: Moment) -> bool:

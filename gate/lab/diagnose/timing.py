@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from gate.evidence.failure import Failure, Place
-from gate.lab.budget import OutOfTime
+from gate.lab.budget import OutOfTime, by_turns
 from gate.lab.causes import TIMING
 from gate.lab.conditions.delay import Delay, Pause
 from gate.lab.diagnose.diagnosis import Explanation
@@ -29,6 +29,7 @@ from gate.text import count
 _FOR_AN_ASSERTION = 30
 """More trials once an error is provoked. A check that fails says more than a timeout that gives way."""
 _LEADS = 3
+_UNCONFIRMED = "It failed under a pause, but the budget ran out before that was confirmed: raise --budget."
 _SHORTEST = 0.001
 _WHAT = {"line": "{}", "call": "a call at {}", "thread": "the thread from {}", "process": "the process from {}"}
 T = TypeVar("T")
@@ -76,9 +77,7 @@ def _search(experiment: Experiment) -> Explanation | None:
         best = best or next(filter(None, (_confirmed(experiment, trial) for trial in leads)), None)
     if best is None:
         if experiment.cells[TIMING.cell].failures and experiment.is_steady and experiment.session.budget.is_spent:
-            experiment.note(
-                "It failed under a pause, but the budget ran out before that was confirmed: raise --budget."
-            )
+            experiment.notes.append(_UNCONFIRMED)
         return None
     return _explained(experiment, best)
 
@@ -239,7 +238,7 @@ def delays(seen: Seen, most: float, runs: int, chance: random.Random) -> list[De
     is_threaded = any(visit.thread for visit in seen.visits)
     short = _in_groups(_pauses(seen.visits), min(_SHORT, most), most, 2 * tries, chance) if is_threaded else []
     jitter = list(itertools.islice(_jitter(_pauses(seen.visits), most, chance), tries if is_threaded else tries // 4))
-    rest = _by_turns(long[_LONG_FIRST:], short[::2], short[1::2], jitter)
+    rest = by_turns([long[_LONG_FIRST:], short[::2], short[1::2], jitter])
     return list(dict.fromkeys((*long[:_LONG_FIRST], *_late_together(seen.visits, most), *rest)))
 
 
@@ -256,7 +255,7 @@ def _for_long(visits: Sequence[Visit]) -> list[Pause]:
     for visit in lines:
         groups.setdefault((not visit.thread, is_test_file(visit.pause.place.path)), []).append(visit)
     spread = [_pauses(_spread(groups[key])) for key in sorted(groups)]
-    return list(dict.fromkeys(_by_turns(*spread, _pauses(starts))))
+    return list(dict.fromkeys(by_turns([*spread, _pauses(starts)])))
 
 
 def _late_together(visits: Sequence[Visit], most: float) -> list[Delay]:
@@ -286,7 +285,3 @@ def _jitter(pauses: list[Pause], most: float, chance: random.Random) -> Iterator
         yield delay(min(_SHORT / 2, most / 10), *(pause for times, pause in enumerate(few, 1) for _ in range(times)))
         tiny = min(_JITTER, most)
         yield delay(tiny, *chance.sample(pauses, min(len(pauses) // 3 + 1, int(most / tiny))))
-
-
-def _by_turns(*lists: Sequence[T]) -> Iterator[T]:
-    return (item for row in itertools.zip_longest(*lists) for item in row if item is not None)

@@ -80,7 +80,8 @@ def why_it_turned(experiment: Experiment) -> Explanation | None:
     paths = list(dict.fromkeys(path for paths in (others or found).values() for path in paths))
     changes = tuple(f"{path} is written or removed" for path in paths[:5])
     where = f", in {some(paths)}" if paths else ""
-    experiment.note(f"That state is still there{where}. The gate cannot reset it: do so before you run the test again.")
+    note = f"That state is still there{where}. The gate cannot reset it: do so before you run the test again."
+    experiment.notes.append(note)
     if not after_others:
         summary = "It passed, and has failed ever since: it changes state outside the tree."
         return Explanation(SELF_POLLUTING, summary, usual, (), changes)

@@ -105,8 +105,28 @@ class Go(Preset):
         found = tuple(dict.fromkeys(map(file_of, tests)))
         return Collection(tuple(tests), errors=errors, skipped=skipped, files=found)
 
-    def lifted(self, path: str, content: bytes, tests: Sequence[str]) -> str | None:
-        return lifted(path, content, tests)
+    @staticmethod
+    def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
+        """`t.Skip("flaky")` becomes `if false { t.Skip("flaky") }`, which leaves no variable or import unused."""
+        source = normalized(content)
+        lines = {mark.line for mark in silencing_marks(GO, path, GO.parser.outline(path, source), tests)}
+        if not lines:
+            return None
+        root = nodes.parse("go", source)
+        # A mark is a skip, or the call of a function of this file that skips.
+        functions = parts(root, "function_declaration", "method_declaration")
+        skipping = {"Skip", "Skipf", "SkipNow", *(text(field(each, "name")) for each in functions)}
+        edits = []
+        for node in nodes.walk(root):
+            if node.type == "expression_statement" and nodes.line(node) in lines:
+                callee = field(parts(node)[0], "function")
+                if text(field(callee, "field") or callee) in skipping:
+                    edits.append(replaced("statement", node, "if false { @ }"))
+        # Of `run(func() { t.Skip() })` on one line, only the inner call is the mark.
+        innermost = [each for each in edits if not any(each.start < other.start < each.end for other in edits)]
+        for edit in reversed(innermost):
+            source = source[: edit.start] + edit.text + source[edit.end :]
+        return source.decode()
 
     def command(self, job: ProcessJob) -> Step:
         """Without `-count`, Go would answer from its cache."""
@@ -293,29 +313,6 @@ def _declared(path: str, content: bytes) -> list[str]:
     """The names of a file's top-level tests. The methods of a suite are subtests of whatever runs the suite."""
     tests = GO.parser.outline(path, content).tests.values()
     return [test.names[0] for test in tests if test.node.type == "function_declaration"]
-
-
-def lifted(path: str, content: bytes, tests: Sequence[str]) -> str | None:
-    """`t.Skip("flaky")` becomes `if false { t.Skip("flaky") }`, which leaves no variable or import unused."""
-    source = normalized(content)
-    lines = {mark.line for mark in silencing_marks(GO, path, GO.parser.outline(path, source), tests)}
-    if not lines:
-        return None
-    root = nodes.parse("go", source)
-    # A mark is a skip, or the call of a function of this file that skips.
-    functions = parts(root, "function_declaration", "method_declaration")
-    skipping = {"Skip", "Skipf", "SkipNow", *(text(field(each, "name")) for each in functions)}
-    edits = []
-    for node in nodes.walk(root):
-        if node.type == "expression_statement" and nodes.line(node) in lines:
-            callee = field(parts(node)[0], "function")
-            if text(field(callee, "field") or callee) in skipping:
-                edits.append(replaced("statement", node, "if false { @ }"))
-    # Of `run(func() { t.Skip() })` on one line, only the inner call is the mark.
-    innermost = [each for each in edits if not any(each.start < other.start < each.end for other in edits)]
-    for edit in reversed(innermost):
-        source = source[: edit.start] + edit.text + source[edit.end :]
-    return source.decode()
 
 
 def _pinned_maps(site: Site) -> Path:

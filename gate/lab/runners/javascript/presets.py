@@ -121,7 +121,11 @@ class NodePreset(Preset):
         return self.report(site).runs(site.tree, ended.complaint if has_failed else None)
 
     def lines(self, site: Site) -> Mapping[str, set[int]]:
-        return executed_lines(site.scratch / _COVERAGE / "coverage-final.json", site.tree)
+        """Only those inside a function, since loading a file runs the others. Both runners write Istanbul's format."""
+        report, tree = site.scratch / _COVERAGE / "coverage-final.json", site.tree
+        files = json.loads(report.read_bytes()) if report.is_file() else {}
+        inside = {_path(file, tree): counts for file, counts in files.items() if Path(file).is_relative_to(tree)}
+        return {path: _lines(counts) for path, counts in inside.items() if "node_modules" not in path.split("/")}
 
     def typed(self, path: Path) -> str:
         """A path as an argument, from the folder where the runner starts."""
@@ -231,12 +235,8 @@ class Jest(NodePreset):
         return [*patterns, "-t", _NO_TEST, *self._in_order]
 
     def watched(self, site: Site, step: Step, *, cover: bool) -> Step:
-        flags = [
-            "--json",
-            f"--outputFile={site.scratch / _REPORT}",
-            "--reporters=default",
-            f"--reporters={_JEST_REPORTER}",
-        ]
+        flags = ["--json", f"--outputFile={site.scratch / _REPORT}"]
+        flags += ["--reporters=default", f"--reporters={_JEST_REPORTER}"]
         flags += ["--bail=0", "--forceExit", "--watchman=false", f"--cacheDirectory={site.cache}"]
         if cover:
             flags += ["--coverage", "--coverageReporters=json", f"--coverageDirectory={site.scratch / _COVERAGE}"]
@@ -366,19 +366,6 @@ def _plain(text: str, tree: Path) -> str:
     return "\n".join(
         line for line in lines if not re.match(r" +at .*(node_modules|node:|<anonymous>\)$)", line)
     ).strip()
-
-
-def executed_lines(report: Path, tree: Path) -> dict[str, set[int]]:
-    """The lines that ran inside a function, for each file of the tree. Loading a file runs the others.
-
-    The report is `coverage-final.json`, in Istanbul's format, which Vitest and Jest both write.
-    """
-    files = json.loads(report.read_bytes()) if report.is_file() else {}
-    return {
-        Path(path).relative_to(tree).as_posix(): _lines(counts)
-        for path, counts in files.items()
-        if Path(path).is_relative_to(tree) and "node_modules" not in Path(path).relative_to(tree).parts
-    }
 
 
 def _lines(counts: Mapping[str, Any]) -> set[int]:

@@ -36,16 +36,11 @@ _NEUTRAL: Sequence[tuple[str, object, str]] = (
 )
 # The options of pytest-rerunfailures. Retries that are only defeated by `no_retries` would still wait out their delay.
 _RETRY_OPTIONS = ("reruns", "force_reruns")
-
-
-@cache
-def _relative(path: Path, root: Path) -> str:
-    """The ledger's package has the like, but importing it would slow the start of every pytest."""
-    return os.path.relpath(path, root).replace(os.sep, "/")
+_relpath = cache(os.path.relpath)
 
 
 def id_of(item: pytest.Item, root: Path) -> str:
-    return f"{_relative(item.path, root)}::{names_of(item)}"
+    return _relpath(item.path, root).replace(os.sep, "/") + f"::{names_of(item)}"
 
 
 def _seed_in(conditions: Conditions) -> int:

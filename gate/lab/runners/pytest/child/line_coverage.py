@@ -148,11 +148,8 @@ def _real(file: object) -> str:
 
 def follow() -> None:
     """Called as a test's subprocess starts."""
-    if (
-        "GATE_LAB_HOME" in os.environ
-        and _folder().is_dir()
-        and "gate.lab.runners.pytest.child.main" not in sys.orig_argv
-    ):
+    is_a_trial = "gate.lab.runners.pytest.child.main" in sys.orig_argv
+    if "GATE_LAB_HOME" in os.environ and _folder().is_dir() and not is_a_trial:
         _Measure(os.environ.get("GATE_LAB_TEST", _IMPORTING))
 
 

@@ -149,7 +149,8 @@ class Snapshot:
         for (name, module, getter, setter), now in _settings().items():
             if (was := self._settings[name, module, getter, setter]) != now:
                 how = local(f"goes from {was} to {now}")
-                yield Change("setting", name, how, module, getter, setter), partial(_call, module, setter, was)
+                undo = partial(getattr(sys.modules[module], setter.lstrip(".")), was)
+                yield Change("setting", name, how, module, getter, setter), undo
         yield from self._logging()
         for held in self._held:
             yield from _attributes(held) if isinstance(held.copy, dict) else _contents(held)
@@ -268,10 +269,6 @@ def _settings() -> dict[tuple[str, str, str, str], object]:
             logging.root.manager.disable
         ),
     }
-
-
-def _call(module: str, setter: str, value: object) -> None:
-    getattr(sys.modules[module], setter.lstrip("."))(value)
 
 
 def _loggers() -> dict[str, dict[str, Any]]:
