@@ -27,33 +27,29 @@ from gate.cli.options import (
 )
 from gate.defaults import RUNS
 from gate.errors import GateError, Refusal
-from gate.evidence.observation import Tally
 from gate.lab.substitutes.ranking import Ranking
-from gate.ledger.disk import gate_command
 from gate.ledger.model import USUAL_DAYS
-from gate.loans.add import Loan, NoSubstitute, Request, take_loan
+from gate.loans.add import NoSubstitute, Request, take_loan
 from gate.loans.release import release_entry
-from gate.loans.replay import REPLAY_RUNS, Replayed, ending, extend_entry, replay_entries
+from gate.loans.replay import REPLAY_RUNS, extend_entry, replay_entries
 from gate.loans.study import OpenLedger, Options, Support, open_ledger, study_of
 from gate.loans.unattended import Attempt, release_healed, take_flakiest
 from gate.output.loans import (
     attempt_data,
     attempt_text,
-    diff_text,
+    findings_text,
+    loan_data,
+    loan_text,
     mutant_data,
     mutants_text,
-    price_text,
-    proof_data,
-    proof_summary,
     ranking_text,
-    shared_data,
-    shared_text,
+    replay_data,
+    replays_text,
     written,
 )
-from gate.output.terminal import columns, warning_lines
+from gate.output.terminal import warning_lines
 from gate.repair.fix import find_fix, verify_working_tree
-from gate.repair.patches import can_patch
-from gate.text import count, printable, sentence
+from gate.text import count, printable
 
 
 @click.command()
@@ -113,7 +109,7 @@ def add(test: str | None, flakiest: int | None, options: Options, form: str, **g
         raise click.UsageError("--format markdown is for --flakiest." if test else "Name the test, or give --flakiest.")
     ledger = open_ledger(test, options, may_be_new=True)
     test, choose = ledger.id_of(test), None
-    request.expiry(ledger)  # Too long a loan is refused before any question.
+    ledger.expiry_after(request.days)  # Too long a loan is refused before any question.
     support = ledger.support_for(test)
     if sys.stdin.isatty():
         request, choose = _answered(request, support, ledger.policy.require), functools.partial(_choose, ledger)
@@ -127,11 +123,11 @@ def add(test: str | None, flakiest: int | None, options: Options, form: str, **g
         loan = take_loan(ledger, test, request, choose)
     except NoSubstitute as refusal:
         loan, uncaught, notes = refusal.loan, refusal.ranking.uncaught, refusal.loan.notes + refusal.ranking.notes
-        data = _loan_data(loan, ledger, written=False) | {"uncaught": list(map(mutant_data, uncaught)), "notes": notes}
+        data = loan_data(loan, ledger, written=False) | {"uncaught": list(map(mutant_data, uncaught)), "notes": notes}
         wanted = mutants_text("a new test must catch", uncaught)
-        show_as(form, data, *_findings(loan, ledger), *wanted, *map(printable, notes))
+        show_as(form, data, *findings_text(loan, ledger), *wanted, *map(printable, notes))
         raise
-    show_as(form, _loan_data(loan, ledger, written=not ledger.dry_run), *_loan_text(loan, test, ledger))
+    show_as(form, loan_data(loan, ledger, written=not ledger.dry_run), *loan_text(loan, test, ledger))
 
 
 def _answered(request: Request, support: Support, required: tuple[str, ...]) -> Request:
@@ -163,39 +159,6 @@ def _choose(ledger: OpenLedger, ranking: Ranking | None, refusal: str | None) ->
     return numbered.get(answer) or ledger.id_of(answer)
 
 
-def _loan_data(loan: Loan, ledger: OpenLedger, *, written: bool) -> dict[str, object]:
-    entry = {key: value for key, value in loan.fields.items() if value is not None}
-    if isinstance(proof := entry.get("proof"), dict):
-        entry["proof"] = {key: value for key, value in proof.items() if value is not None}
-    return {
-        "ledger": ledger.path,
-        "written": written,
-        "entry": entry,
-        "cost": loan.price._asdict() if loan.price else None,
-        "shared": shared_data(loan.shared, ledger.folder),
-        "proof": proof_data(loan.proof, ledger.folder) if loan.proof else None,
-        "notes": loan.notes,
-    }
-
-
-def _findings(loan: Loan, ledger: OpenLedger) -> list[str]:
-    found = loan.diagnosis
-    lines = [printable(f"{found.attribution}: {found.summary}")] if found else []
-    lines += [*shared_text(loan.shared, ledger.folder, 0), *price_text(loan.price)]
-    lines += [printable(f"Chose {loan.fields['substitute']} as the substitute.")] if loan.chosen else []
-    return lines + (proof_summary(loan.proof, diffs=2) if loan.proof else [])
-
-
-def _loan_text(loan: Loan, test: str, ledger: OpenLedger) -> list[str]:
-    found, lines = loan.diagnosis, _findings(loan, ledger)
-    added = f"Added it to {ledger.path}. Land this in a change of its own."
-    done = f"Dry run: {ledger.path} is unchanged." if ledger.dry_run else added
-    first_move = [f"First move: {found.first_move}"] if found else []
-    if found and can_patch(test, found.attribution):
-        first_move.append(f"{gate_command('fix', test)} may write that patch for you.")
-    return [*lines, "", *diff_text(loan.diff[3:]), "", *map(printable, (done, *loan.notes, *first_move))]
-
-
 _reports_option = click.option(
     "--from",
     "reports",
@@ -205,18 +168,12 @@ _reports_option = click.option(
 )
 
 
-def _test_and_reports(words: Words, reports: Words, **excluded: object) -> tuple[str | None, list[Path]]:
-    """Tell the test from the reports: `--from *.xml` gives the option one file, and leaves the rest as arguments.
-
-    `excluded` has the values of the options that make no sense beside `--from`.
-    """
+def _test_and_reports(words: Words, reports: Words) -> tuple[str | None, list[Path]]:
+    """Tell the test from the reports: `--from *.xml` gives the option one file, and leaves the rest as arguments."""
     more = [word for word in words if reports and (word.lower().endswith(".xml") or os.path.isdir(word))]
     tests = [word for word in words if word not in more]
     if len(tests) > 1:
         raise click.UsageError(f"Unexpected argument {tests[1]!r}. Name one test.")
-    for name, value in excluded.items():
-        if reports and value:
-            raise click.UsageError(f"--{name} and --from exclude each other.")
     return next(iter(tests), None), [Path(each) for each in (*reports, *more)]
 
 
@@ -236,60 +193,22 @@ def replay(words: Words, reports: Words, runs: int | None, options: Options, for
     Half of the runs are under the conditions of the cause, and half under new seeds. With no TEST, replays every
     entry that can be run here. Exits 0 whatever the tests do, and 1 if no entry could be run.
     """
-    test, files = _test_and_reports(words, reports, scope=options.scope, runs=runs)
+    test, files = _test_and_reports(words, reports)
+    if reports and (options.scope or runs):
+        raise click.UsageError("--from runs nothing, so it takes no --scope or --runs.")
     ledger = open_ledger(test, options)
     done = list(replay_entries(ledger, ledger.entries_for(test), files, runs))
     if test and done[0].error:
         raise done[0].error
     errors = [each.error for each in done if each.error]
-    data = {"written": not ledger.dry_run and len(errors) < len(done), "replays": list(map(_replay_data, done))}
+    data = {"written": not ledger.dry_run and len(errors) < len(done), "replays": list(map(replay_data, done))}
     diff = [line for each in done for line in each.diff]
-    show_as(form, data, *_replay_lines(done, ledger), *written(ledger.path, diff, ledger.dry_run))
+    show_as(form, data, *replays_text(done, ledger), *written(ledger.path, diff, ledger.dry_run))
     # An entry of another runner or platform is only passed over. A replay of nothing at all is a mistake.
     if not all(isinstance(error, Refusal) for error in errors):
         sys.exit(2)
     if errors and len(errors) == len(done):
         sys.exit(1)
-
-
-def _verdict(seen: Tally) -> str:
-    return "still flakes" if seen.is_flaky else "always fails" if seen.failures else "looks fixed"
-
-
-def _replay_data(done: Replayed) -> dict[str, object]:
-    return {
-        "test": done.entry.spelled,
-        "runs": done.seen.runs,
-        "failures": done.seen.failures,
-        "verdict": "not replayed" if done.error else _verdict(done.seen),
-        "reason": str(done.error) if done.error else None,
-        **({"source": "history"} if done.from_history else {}),
-    }
-
-
-def _replay_lines(done: list[Replayed], ledger: OpenLedger) -> list[str]:
-    least = ledger.policy.min_replay_runs
-    if not done:
-        return ["The ledger has no entries."]
-    rows = [
-        (_verdict(seen), f"{seen.failures:,} of {seen.runs:,}", entry.spelled) for entry, seen, *_ in done if seen.runs
-    ]
-    notes = []
-    for entry, seen, _, error, from_history in done:
-        if from_history:
-            notes.append(f"The count of {entry.spelled} is from CI's recorded runs.")
-        if error:
-            notes.append(sentence(f"Not replayed: {' '.join(str(error).split())}; {error.help}"))
-        elif not seen.failures:
-            unmark = "remove its retry mark and " if entry.action == "keep" else ""
-            reports = ", with --from and CI's reports" if ledger.why_not_here(entry) and not from_history else ""
-            notes.append(f"To end its loan, {unmark}run {gate_command('release', entry.test)}{reports}.")
-        elif seen.is_broken:
-            hidden = "no retry will help" if entry.action == "keep" else "its entry hides that"
-            notes.append(f"{entry.spelled} is broken, not flaky, and {hidden}. {seen.message}".rstrip())
-        if 0 < seen.runs < least:
-            notes.append(f"An extension of {entry.spelled} needs a replay of {least:,} runs.")
-    return [*(columns(("Verdict", "Failed", "Test"), rows) if rows else ()), *map(printable, notes)]
 
 
 @click.command()
@@ -310,7 +229,7 @@ def extend(test: str, days: int, form: str, **given: Any) -> None:
     """
     pass_flags_on()
     ledger = open_ledger(test, Options(**given))
-    (entry,), expires = ledger.entries_for(test), ending(ledger, days)
+    (entry,), expires = ledger.entries_for(test), ledger.expiry_after(days)
     row, diff = extend_entry(ledger, entry, expires)
     data = {"test": entry.spelled, "written": not ledger.dry_run, "expires": expires, "evidence": row._asdict()}
     lines = [
@@ -386,7 +305,9 @@ def release(
     Reruns the test under its recorded cause, until so many runs have passed that luck is unlikely. Exits 1, and writes
     nothing, while the test still fails or is still marked.
     """
-    test, files = _test_and_reports(words, reports, scope=options.scope, deleted=deleted)
+    test, files = _test_and_reports(words, reports)
+    if reports and (options.scope or deleted):
+        raise click.UsageError("--from goes by reports, so it takes no --scope or --deleted.")
     if healed:
         others = {"--from": reports, "--scope": options.scope, "--deleted": deleted, "--unproven": unproven}
         _refuse_beside("--healed", {"TEST": test, **others, "--ledger": options.ledger})

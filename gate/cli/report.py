@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import datetime
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
 
 from gate.cli.options import date, format_option, ledgers_option, show, show_as, show_json, today_option
+from gate.judge import reader_of
 from gate.text import printable
 from gate.vcs.log import RECENT, first_parents
 from gate.vcs.repo import Repo
@@ -28,7 +28,6 @@ def report(ledgers: tuple[Path, ...], today: datetime.date, form: str) -> None:
     Lists each obligation with its test, substitute, owner, cause and guards; then the exemptions, and the marks
     in the source that have no entry. Exits 0 whatever it finds.
     """
-    from gate.judge import reader_of
     from gate.output.document import written
     from gate.output.report import as_data, as_html, sections
     from gate.report import debt
@@ -58,16 +57,12 @@ def audit(last: int | None, since: datetime.date | None, what_if: bool, ledgers:
 
     Follows first parents from HEAD, and judges each commit by the ledger of its day. Exits 0 whatever it counts.
     """
+    from gate.ledger.revisions import ledgers_on_disk
+    from gate.output.audit import as_data, as_text
+    from gate.report import audit as history
+
     repo = Repo(Path.cwd())
-    with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(first_parents, repo, last or (None if since else RECENT), since)
-        # Loading the rules takes about as long as git takes over the log, so they share the time.
-        from gate.judge import reader_of
-        from gate.ledger.revisions import ledgers_on_disk
-        from gate.output.audit import as_data, as_text
-        from gate.report import audit as history
-    commits = reading.result()
-    reader = reader_of(repo, ledgers)
+    commits, reader = first_parents(repo, last or (None if since else RECENT), since), reader_of(repo, ledgers)
     if what_if:
         today = ledgers_on_disk(repo, reader)
         entries = [entry for ledger in today for entry in ledger.entries]

@@ -32,10 +32,6 @@ _KNOWN_KEYS = {
 }
 
 
-class UnknownCondition(GateError):
-    pass
-
-
 def matrix_table(found: Diagnosis, folder: str, today: datetime.date, scope: tuple[str, ...] = ()) -> dict[str, object]:
     """`scope` is relative to the root, and is written relative to `folder`, the ledger's.
 
@@ -82,14 +78,14 @@ def conditions_of(entry: Entry) -> Conditions:
     """Raises GateError if the entry records one that cannot be repeated: without it, a flake would look fixed."""
     where = f"`[quarantine.matrix]` of {entry.spelled}"
     if unknown := [f"`{key}`" for key in entry.matrix if key not in _KNOWN_KEYS]:
-        raise UnknownCondition(
+        raise GateError(
             f"{where} records {some(unknown)}, which this gate does not know",
             "upgrade the gate, or correct the key if it is misspelt",
         )
     try:
         return conditions_in(entry.matrix)
     except ValueError as error:
-        raise UnknownCondition(f"{where} cannot be repeated: {error}", "correct that value") from None
+        raise GateError(f"{where} cannot be repeated: {error}", "correct that value") from None
 
 
 def failure_of(entry: Entry) -> Failure:

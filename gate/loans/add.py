@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import math
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -25,11 +24,10 @@ from gate.lab.substitutes.ranking import Ranking
 from gate.languages.model import Mark
 from gate.ledger.disk import gate_command
 from gate.ledger.editing import Edit, add_entry, edited, require_writable, save
-from gate.ledger.model import UNPROVEN, USUAL_DAYS, Entry, Ledger, applies_on, relative_id
+from gate.ledger.model import UNPROVEN, Entry, Ledger, applies_on, relative_id
 from gate.ledger.reading import read_ledger
 from gate.ledger.revisions import LedgerReader, MergedLedger, Sides
 from gate.loans.diagnoses import Answer, Inquiry
-from gate.loans.replay import ending
 from gate.loans.research import Price, Research, headline, parse_guards, price_of, proof_table, why_unprovable
 from gate.loans.study import OpenLedger, Study
 from gate.rules.rule import RuleContext
@@ -56,9 +54,6 @@ class Request(NamedTuple):
     platform: tuple[str, ...]
     runs: int
     record: Path | None
-
-    def expiry(self, ledger: OpenLedger) -> datetime.date:
-        return ending(ledger, min(USUAL_DAYS, ledger.policy.max_days) if self.days is None else self.days)
 
 
 @dataclass
@@ -141,7 +136,7 @@ class _Draft(ExitStack):
             "attribution": request.attribution or None,
             "substitute": None,
             "guards": list(request.guard) or None,
-            "expires": request.expiry(ledger),
+            "expires": ledger.expiry_after(request.days),
             "opened": ledger.today,
             "owner": request.owner,
             "issue": request.issue,
@@ -167,7 +162,8 @@ class _Draft(ExitStack):
     def _research(self) -> Research:
         """What the test executes and catches. This begins with runs of it, and refuses a test that fails them all."""
         research = Research(self._session.renewed(), self._study)
-        if self._request.attribution and research.always_fails and applies_on(self._entry, sys.platform):
+        always_fails = self._request.attribution and not research.obstacle and not research.passing
+        if always_fails and applies_on(self._entry, sys.platform):
             # It is broken, unless it needs another test to run first, or another clock. The matrix tells which.
             found = self._diagnose()
             self._loan.notes.append(f"{found.summary} Leave out --attribution to record that.")
@@ -191,7 +187,7 @@ class _Draft(ExitStack):
         _vet(self._ledger, self._edit, pending=[key for key in steps if self._fields[key] is None])
 
     def check_coverage(self) -> None:
-        """The guards and the proof take coverage, and they come after the search for a cause."""
+        """Raises GateError now if a later step needs coverage, and the runner cannot give it."""
         will_prove = not (self._request.no_prove or self._is_by_hand or why_unprovable(self._ledger, self._entry))
         if will_prove or not self._request.guard:
             self._study.require_coverage()
@@ -244,7 +240,7 @@ class _Draft(ExitStack):
         self._loan.price = price_of(self._ledger, self._entry.guards)
 
     def ask(self, choose: Choose) -> None:
-        """A refused answer is asked again, so that the work so far is not lost."""
+        """Has the user name the substitute. After a refusal it asks again, so that the work so far is not lost."""
         ranking, refusal = None, None
         if not self._support.untraced and not self._research.obstacle:
             ranking = self._research.ranking()

@@ -38,6 +38,7 @@ def screen(
     groups: dict[tuple[Project, object], list[str]] = defaultdict(list)
     for test in tests:
         groups[project_of(root / file_of(test), Path.cwd()), family_of(file_of(test))].append(test)
+    new_files = set(map(file_of, tests)) - context.change.base.files.keys()
     findings, ran, untested = [], set[str](), defaultdict[tuple[str, str], list[str]](list)
     for (project, _), own in groups.items():
         turn, left = budget.share(len(own) / left), left - len(own)
@@ -57,7 +58,7 @@ def screen(
         for test, found in screening.found.items():
             blamed = [each for each in (test, *found.explanation.culprits) if any(covers(one, each) for one in own)]
             # An older test may also be broken by importing a file, and the change is blamed only if that file is new.
-            blamed += [each for each in found.explanation.culprits if each in _new_files(context, own)]
+            blamed += [each for each in found.explanation.culprits if each in new_files]
             rule, severity, message, help = _judged(found, project.shown(test), bool(blamed))
             rows = (("failure", found.message), ("reproduce", found.reproduce or ""))
             findings.append(finding(rule, severity, [*blamed, test][0], message, help, *(r for r in rows if r[1])))
@@ -69,10 +70,6 @@ def screen(
         message = f"{some(some_tests)} could not be vetted in full: {' '.join(reason.split())}"
         findings.append(finding("untested", "warning", some_tests[0], message, remedy))
     return sorted(findings, key=lambda each: each.severity != "error"), len(ran)
-
-
-def _new_files(context: RuleContext, tests: Sequence[str]) -> set[str]:
-    return {file_of(test) for test in tests} - context.change.base.files.keys()
 
 
 def _subjects(

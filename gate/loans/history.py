@@ -98,7 +98,7 @@ class CiCounts(NamedTuple):
 
 
 def ci_counts(ledger: OpenLedger, entries: Sequence[Entry]) -> dict[str, CiCounts]:
-    """For the entries that have recorded runs, and that cannot be run here or were never made to fail here."""
+    """By test, the counts of those entries that cannot be run here, or were never made to fail here."""
     wanted = [entry for entry in entries if ledger.why_not_here(entry) or not entry.matrix.get("failures")]
     if not (wanted and (history := history_in(ledger.root))):
         return {}
@@ -107,7 +107,7 @@ def ci_counts(ledger: OpenLedger, entries: Sequence[Entry]) -> dict[str, CiCount
 
 
 def _counted(repo: Repo, entry: Entry, sightings: Sequence[Sighting]) -> CiCounts:
-    """Other people's branches may break the test, or mend it. There, only a flake counts: a failure beside a pass."""
+    """An entry's counts. On other people's branches only a flake counts, since those may break the test or mend it."""
     head, before = repo.text("rev-parse", "HEAD"), around_last_failure(sightings)[0]
     if may_hold_a_fix(read_change(repo, Range(head, head, WORKTREE, "")), entry):
         return CiCounts(before, UNCOMMITTED, [])

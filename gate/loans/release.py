@@ -20,7 +20,7 @@ from gate.lab.diagnose.diagnosis import Diagnosis
 from gate.lab.diagnose.search import diagnose, with_command
 from gate.lab.session import Session
 from gate.lab.trial import Trial, with_own_file
-from gate.ledger.disk import gate_command, relative
+from gate.ledger.disk import from_here, gate_command
 from gate.ledger.editing import remove_entry
 from gate.ledger.model import Entry
 from gate.loans.history import UNCOMMITTED, Beginning, CiCounts, ci_counts, may_hold_a_fix
@@ -89,7 +89,7 @@ class _Claim(NamedTuple):
         return self._here(in_ci if in_ci and in_ci.before.failures and not self.unproven else None)
 
     def _require_checks(self) -> None:
-        """Passes show nothing of a test that is gone, marked or emptied."""
+        """Refuses a test that is gone, marked or emptied, since its passes show nothing."""
         entry, beginning = self.entry, self.beginning
         found = self.ledger.suite.locate(entry.test, entry.folder)
         if found.presence == "absent":
@@ -109,7 +109,7 @@ class _Claim(NamedTuple):
             raise Refusal(cause, "have it check in every run; if the condition is the fix, give --unproven")
 
     def _require_an_edit(self, doubt: str) -> None:
-        """Where the clean runs leave a doubt, some edit has to look like a fix."""
+        """Refuses unless some edit looks like a fix. It is for where the clean runs leave a `doubt`."""
         if self.beginning and not self.unproven and not may_hold_a_fix(self.beginning.change, self.entry):
             raise Refusal(
                 f"nothing shows that {self.entry.spelled} is fixed\n{doubt}. The code of its file, its conftests and"
@@ -160,7 +160,7 @@ class _Claim(NamedTuple):
         raise Refusal(f"{cause}\n{rate}", f"{first}let CI run it more, {fetch}")
 
     def _here(self, failed_in_ci: CiCounts | None) -> Release:
-        """CI's runs have the last word on a test that failed there, and that does not fail here."""
+        """Goes by trials here. If the test failed in CI and does not fail here, CI's runs have the last word."""
         if not self.unproven:
             require_the_trees_code(self.ledger, self.entry, "give --unproven")
         trials, beginning = Trials(self.ledger.study(self.entry)), self.beginning
@@ -223,7 +223,7 @@ class Trials:
         return release._replace(warnings=self._warnings)
 
     def _ask_why(self) -> str:
-        scope = (f"--scope={relative(self._study.ledger.root / path, Path.cwd())}" for path in self._scope)
+        scope = (f"--scope={from_here(path)}" for path in self._scope)
         return f"{gate_command('matrix', self._entry.test, *scope)} shows why"
 
     def _under_cause(self, session: Session, failing: Trial, needed: int) -> Release:
@@ -236,7 +236,7 @@ class Trials:
         return Release(2 * needed, " ".join([f"It passed {how}.", _confidence(entry, needed), *more]))
 
     def _under_similar(self, session: Session, failing: Trial) -> Iterator[str]:
-        """A suite that is too slow or cannot run here does not hold the release up."""
+        """Tries causes like the recorded one, such as another culprit. A suite that is too slow is passed over."""
         entry, cause = self._entry, cause_named(self._entry.attribution)
         session = session.within(session.budget.at_most(_SIMILAR_SECONDS))
         session.settings.progress(cause.similar_trials, 0, None)
@@ -253,7 +253,7 @@ class Trials:
             yield f"It also passed {cause.similar_trials}."
 
     def _searched_again(self, session: Session) -> Iterator[str]:
-        """A fix moves lines, and may only move the race with them."""
+        """Searches for the cause anew: a fix moves lines, and may only move the race with them."""
         if (cause := cause_named(self._entry.attribution)).searches_again:
             wanted = recorded.failure_of(self._entry)
             found = diagnose(session, self._entry.test, scope=self._scope, runs=RUNS, wanted=wanted, causes=[cause])

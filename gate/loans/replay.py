@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from gate.errors import GateError, Refusal
 from gate.evidence.observation import Tally
-from gate.lab import recorded
 from gate.lab.budget import OutOfTime
 from gate.lab.diagnose.search import diagnose
 from gate.lab.session import Session
@@ -47,7 +46,7 @@ class Replayed(NamedTuple):
 def replay_entries(
     ledger: OpenLedger, entries: Sequence[Entry], reports: Sequence[Path], runs: int | None
 ) -> Iterator[Replayed]:
-    """Each row is written as soon as it is known, so that a later failure loses none."""
+    """Replays each entry, and writes its row at once, so that a later failure loses none."""
     commit, runs = _head_of(ledger), runs or max(REPLAY_RUNS, ledger.policy.min_replay_runs)
     reported = from_reports(ledger, entries, reports) if reports else {}
     in_ci = {} if reports else ci_counts(ledger, entries)
@@ -92,10 +91,6 @@ def _here_or_in_ci(ledger: OpenLedger, entry: Entry, runs: int, in_ci: CiCounts 
 
 
 def _here(study: Study, runs: int) -> Tally:
-    try:
-        recorded.conditions_of(study.entry)
-    except recorded.UnknownCondition:  # A replay only gathers evidence, so it looks for the cause anew.
-        study = study.with_terms(matrix={})
     with session_for(study) as session:
         if cause := cause_here(session, study.entry):
             return _half_and_half(session, study.entry, cause, runs)
@@ -115,13 +110,6 @@ def _half_and_half(session: Session, entry: Entry, cause: Trial | None, runs: in
     if not (forced.runs if cause else clear.runs):
         raise OutOfTime
     return Tally(forced.runs + clear.runs, forced.failures + clear.failures, forced.message or clear.message)
-
-
-def ending(ledger: OpenLedger, days: int) -> datetime.date:
-    """The last day of a loan that runs so many days from today. Refuses more than the policy allows."""
-    if days > (limit := ledger.policy.max_days):
-        raise Refusal(f"a loan may run for {count(limit, 'day')} at most (`max_days`)", f"give --days {limit} or fewer")
-    return datetime.date.fromordinal(min(ledger.today.toordinal() + days, datetime.date.max.toordinal()))
 
 
 def extend_entry(ledger: OpenLedger, entry: Entry, expires: datetime.date) -> tuple[Replay, list[str]]:

@@ -106,10 +106,6 @@ class Research:
             return headline(error)
         return ""
 
-    @property
-    def always_fails(self) -> bool:
-        return not self.obstacle and not self.passing
-
     @cached_property
     def _subject(self) -> Subject:
         declared = self._ledger.suite.locate(self.entry.test).tests

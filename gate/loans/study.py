@@ -1,9 +1,6 @@
 """What a command works on: an `OpenLedger`, and the `Study` of one test in it.
 
-ledger = open_ledger(typed, options)
-(entry,) = ledger.entries_for(typed)
-with ledger.study(entry).session() as session:
-    ...
+The ledger and the list of files are read once. `OpenLedger.edit` reads the ledger again, so it loses nobody's edit.
 """
 
 from __future__ import annotations
@@ -29,6 +26,7 @@ from gate.ledger import disk, schema
 from gate.ledger.disk import LedgerFile, ledgers_around
 from gate.ledger.model import (
     NAME,
+    USUAL_DAYS,
     Entry,
     Ledger,
     Listing,
@@ -42,7 +40,7 @@ from gate.ledger.reading import table_of
 from gate.secrets import mask_id, stands_for
 from gate.selection.suite import Suite
 from gate.testid import file_of, is_pytests, parse_id
-from gate.text import some
+from gate.text import count, some
 from gate.vcs.repo import Repo
 
 
@@ -88,11 +86,7 @@ class OpenLedger:
         if self.repo:
             listed = self.repo.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
             return [path for path in dict.fromkeys(listed) if os.path.lexists(self.root / path)]
-        found: list[str] = []
-        for folder, folders, names in os.walk(self.root):
-            folders[:] = [each for each in folders if each not in ("site-packages", "node_modules")]
-            found += [disk.relative(Path(folder, name), self.root) for name in names if can_trace(name)]
-        return found
+        return list(filter(can_trace, disk.files_below(self.root)))
 
     @cached_property
     def suite(self) -> Suite:
@@ -146,6 +140,15 @@ class OpenLedger:
             return edit(text, tests.index(entry.test))
 
         return save(self.file, of_its_entry, dry_run=self.dry_run)
+
+    def expiry_after(self, days: int | None) -> datetime.date:
+        """The last day of a loan that runs so many days from today. Refuses more than the policy allows."""
+        limit = self.policy.max_days
+        days = min(USUAL_DAYS, limit) if days is None else days
+        if days > limit:
+            cause = f"a loan may run for {count(limit, 'day')} at most (`max_days`)"
+            raise Refusal(cause, f"give --days {limit} or fewer")
+        return datetime.date.fromordinal(min(self.today.toordinal() + days, datetime.date.max.toordinal()))
 
     def why_not_verifying(self, test: str) -> str | None:
         return why_not_verifying(test, self.suite.locate(test), self._listed)
@@ -261,6 +264,8 @@ def scope_in(root: Path, paths: Iterable[str]) -> tuple[str, ...]:
 
 
 class _OnDisk:
+    """The working tree, as a `Suite` reads it. It needs no git."""
+
     def __init__(self, root: Path, paths: Collection[str]) -> None:
         self._root = root
         self.files = {path: path for path in paths}

@@ -107,9 +107,7 @@ def _verify(settings: Settings, context: RuleContext, entry: Entry, touched: Seq
         wrecked = {path: ("100644", family_of(path).tripwire(judged.read(path) or b"")) for path in files}
         with Session(project, settings, [entry.test], {**edits, **wrecked}) as session:
             if _passes(session, trial._replace(fresh=True)):
-                remedy = "if it loads an installed copy, install the project with `pip install -e`"
-                if not is_pytests(entry.test):
-                    remedy = "if it loads a built copy, point the runner at the sources"
+                remedy = "if it loads a built or installed copy, point it at the sources, as `pip install -e` does"
                 raise GateError(f"the test never loads {name} from this repository", remedy)
 
 

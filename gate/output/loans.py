@@ -1,4 +1,4 @@
-"""What the commands around a loan found: guards, proofs, candidates and changes to the ledger."""
+"""What the commands around a loan found: guards, proofs, candidates, replays and changes to the ledger."""
 
 from __future__ import annotations
 
@@ -8,22 +8,26 @@ from pathlib import Path
 import click
 
 from gate.errors import GateError
+from gate.evidence.observation import Tally
 from gate.lab.substitutes.coverage import Shared
 from gate.lab.substitutes.prove import Proof
 from gate.lab.substitutes.ranking import Ranking
 from gate.languages.mutants import Mutant
-from gate.ledger.disk import as_typed
+from gate.ledger.disk import as_typed, gate_command
 from gate.ledger.model import PARTIAL, PROVEN, relative_id
 from gate.loans.add import Loan
 from gate.loans.release import Release
+from gate.loans.replay import Replayed
 from gate.loans.research import Price
+from gate.loans.study import OpenLedger
 from gate.loans.unattended import Attempt
 from gate.output.audit import share
 from gate.output.document import Item
 from gate.output.flakes import rate_of
 from gate.output.markdown import code, prose
 from gate.output.terminal import columns
-from gate.text import count, printable
+from gate.repair.patches import can_patch
+from gate.text import count, printable, sentence
 
 _SURVIVORS = 10
 _SHARED = 5
@@ -142,6 +146,79 @@ def ranking_text(ranking: Ranking, root: Path, folder: str) -> list[str]:
     return [*table, *map(printable, ranking.notes)]
 
 
+def loan_data(loan: Loan, ledger: OpenLedger, *, written: bool) -> dict[str, object]:
+    entry = {key: value for key, value in loan.fields.items() if value is not None}
+    if isinstance(proof := entry.get("proof"), dict):
+        entry["proof"] = {key: value for key, value in proof.items() if value is not None}
+    return {
+        "ledger": ledger.path,
+        "written": written,
+        "entry": entry,
+        "cost": loan.price._asdict() if loan.price else None,
+        "shared": shared_data(loan.shared, ledger.folder),
+        "proof": proof_data(loan.proof, ledger.folder) if loan.proof else None,
+        "notes": loan.notes,
+    }
+
+
+def findings_text(loan: Loan, ledger: OpenLedger) -> list[str]:
+    found = loan.diagnosis
+    lines = [printable(f"{found.attribution}: {found.summary}")] if found else []
+    lines += [*shared_text(loan.shared, ledger.folder, 0), *price_text(loan.price)]
+    lines += [printable(f"Chose {loan.fields['substitute']} as the substitute.")] if loan.chosen else []
+    return lines + (proof_summary(loan.proof, diffs=2) if loan.proof else [])
+
+
+def loan_text(loan: Loan, test: str, ledger: OpenLedger) -> list[str]:
+    found, lines = loan.diagnosis, findings_text(loan, ledger)
+    added = f"Added it to {ledger.path}. Land this in a change of its own."
+    done = f"Dry run: {ledger.path} is unchanged." if ledger.dry_run else added
+    first_move = [f"First move: {found.first_move}"] if found else []
+    if found and can_patch(test, found.attribution):
+        first_move.append(f"{gate_command('fix', test)} may write that patch for you.")
+    return [*lines, "", *diff_text(loan.diff[3:]), "", *map(printable, (done, *loan.notes, *first_move))]
+
+
+def _verdict(seen: Tally) -> str:
+    return "still flakes" if seen.is_flaky else "always fails" if seen.failures else "looks fixed"
+
+
+def replay_data(done: Replayed) -> dict[str, object]:
+    return {
+        "test": done.entry.spelled,
+        "runs": done.seen.runs,
+        "failures": done.seen.failures,
+        "verdict": "not replayed" if done.error else _verdict(done.seen),
+        "reason": str(done.error) if done.error else None,
+        **({"source": "history"} if done.from_history else {}),
+    }
+
+
+def replays_text(done: list[Replayed], ledger: OpenLedger) -> list[str]:
+    least = ledger.policy.min_replay_runs
+    if not done:
+        return ["The ledger has no entries."]
+    rows = [
+        (_verdict(seen), f"{seen.failures:,} of {seen.runs:,}", entry.spelled) for entry, seen, *_ in done if seen.runs
+    ]
+    notes = []
+    for entry, seen, _, error, from_history in done:
+        if from_history:
+            notes.append(f"The count of {entry.spelled} is from CI's recorded runs.")
+        if error:
+            notes.append(sentence(f"Not replayed: {' '.join(str(error).split())}; {error.help}"))
+        elif not seen.failures:
+            unmark = "remove its retry mark and " if entry.action == "keep" else ""
+            reports = ", with --from and CI's reports" if ledger.why_not_here(entry) and not from_history else ""
+            notes.append(f"To end its loan, {unmark}run {gate_command('release', entry.test)}{reports}.")
+        elif seen.is_broken:
+            hidden = "no retry will help" if entry.action == "keep" else "its entry hides that"
+            notes.append(f"{entry.spelled} is broken, not flaky, and {hidden}. {seen.message}".rstrip())
+        if 0 < seen.runs < least:
+            notes.append(f"An extension of {entry.spelled} needs a replay of {least:,} runs.")
+    return [*(columns(("Verdict", "Failed", "Test"), rows) if rows else ()), *map(printable, notes)]
+
+
 def attempt_data(attempt: Attempt) -> dict[str, object]:
     done = not isinstance(attempt.outcome, GateError)
     return {"test": attempt.test, "ledger": attempt.ledger, "ok": done, **dict(_facts(attempt))}
@@ -166,8 +243,7 @@ def _facts(attempt: Attempt) -> Iterator[tuple[str, str]]:
         yield "run", flake.seen.link
     match attempt.outcome:
         case Loan(fields=fields, diagnosis=found) as loan:
-            guards = fields["guards"] if isinstance(fields["guards"], list) else []
-            refused = f"Through {fields['expires']}, edits to {', '.join(guards)} are refused."
+            refused = f"Through {fields['expires']}, edits to {', '.join(fields['guards'])} are refused."
             yield "obligation", str(fields["obligation"])
             yield "cause", f"{found.attribution}: {found.summary}" if found else str(fields["attribution"])
             yield "substitute", str(fields["substitute"])

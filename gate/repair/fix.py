@@ -50,7 +50,7 @@ class Fix(NamedTuple):
 
 
 def find_fix(study: Study, command: str | None, write: bool) -> Fix:
-    """The gate's own patches are tried first, and then the answers of the model `command`."""
+    """The first patch that holds: one of the gate's own, or else an answer of the model `command`."""
     entry, repo = study.entry, Repo(study.ledger.root)
     change, tracked = _uncommitted(repo), set(repo.fields("ls-files", "-z"))
     tree = Tree(repo, {path: it for path, it in change.head.files.items() if path in tracked}, change.head.on_disk)
@@ -90,7 +90,7 @@ def find_fix(study: Study, command: str | None, write: bool) -> Fix:
 
 
 def verify_working_tree(study: Study) -> Fix:
-    """The patch is what is uncommitted, or else the branch. It may add files, and bring notes such as a changelog."""
+    """Judges what is uncommitted, or else the branch. That may add files, and bring notes such as a changelog."""
 
     def paths_of(change: Change) -> list[str]:
         def is_beside_the_point(path: str) -> bool:

@@ -38,7 +38,7 @@ _HUNK = re.compile(r"(?m)^@@(?: -(\d{1,9}))?.*\n((?:[-+ \\].*\n|\n)*)")
 
 
 def question(found: Diagnosis, code: Mapping[str, Sequence[str]], source: Source) -> str:
-    """`code` has the files to show, and for a long one the definitions that matter."""
+    """What `gate fix` asks. `code` has the files to show, and for a long one the definitions that matter."""
     why = found.explanation
     facts = [found.summary, *why.culprits, *why.changes, *map(str, why.places), found.first_move]
     shown = "\n\n".join(
@@ -59,13 +59,11 @@ def drafts_question(source: Source, test: str, obligation: str, failure: str, co
     path, names, _ = parse_id(test)
     task = _DRAFTING.format(form="pytest function" if is_pytests(test) else "test, for the flaky test's runner,")
     shown = "\n\n".join(f"# {file}\n{mask(source_of(file, source(file), found))}" for file, found in code.items())
-    if len(shown) > _DRAFTS_CODE:
-        shown = shown[:_DRAFTS_CODE] + "\n# The rest is cut."
     parts = {
         "The flaky test": f"# {test}\n{source_of(path, source(path), ['.'.join(names) or '*'])}",
         "What it promises": obligation,
         "Its failure": failure or "It did not fail in these runs.",
-        "The code under test": shown,
+        "The code under test": shown[:_DRAFTS_CODE],
     }
     return _prompt(task, parts)
 
@@ -93,7 +91,7 @@ def ask_model(command: str, question: str) -> str:
 
 
 def patch_in(answer: str, tracked: Collection[str], source: Source) -> Patch:
-    """Models wrap a diff in prose and fences, and miscount its lines. So each hunk is placed by what it quotes."""
+    """The patch in a model's answer. Models miscount a diff's lines, so each hunk is placed by what it quotes."""
     answer = _INDENTED.sub(lambda fenced: textwrap.dedent(fenced[0]), answer.replace("\r\n", "\n")) + "\n"
     if header := _OF_FILES.search(answer):
         raise Refusal(f"it does more than edit tracked files: {header[0]}")
@@ -111,7 +109,7 @@ def patch_in(answer: str, tracked: Collection[str], source: Source) -> Patch:
 
 
 def _applied(path: str, content: bytes, hunk: Sequence[str], start: int) -> bytes:
-    """The file keeps its own line ends, and its own text of each line that the hunk only quotes."""
+    """A file after one hunk. It keeps its own line ends, and its own text of each line that the hunk only quotes."""
     lines, end = io.BytesIO(content).readlines(), b"\r\n" if b"\r\n" in content else b"\n"
     seen = [mask(line.decode("utf-8-sig", "replace")).rstrip() for line in lines]
     hunk = [row for row in hunk if not row.startswith("\\")]

@@ -23,7 +23,7 @@ class Unwritable(Exception):
 
 
 class Source:
-    """Each edit parses the file again, so look a node up anew after one."""
+    """A Python file under edit. Each edit parses it again, so look a node up anew after one."""
 
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path

@@ -48,7 +48,8 @@ def test_refuses_while_the_cause_holds(project, cause):
 )
 def test_a_recorded_condition_that_cannot_be_repeated_is_an_error(project, line, said):
     ledger = CAUSES["order"][1].replace("[quarantine.matrix]\n", f"[quarantine.matrix]\n{line}\n")
-    assert said in lay(project, ledger, source()).gate("release", TEST, code=2).stderr
+    for command in ("release", "replay"):
+        assert said in lay(project, ledger, source()).gate(command, TEST, code=2).stderr
     assert project.read("quarantine.toml") == ledger
 
 

@@ -159,7 +159,7 @@ def test_reports_in_which_it_did_not_run(project):
     [
         (["--from", "missing.xml"], "cannot read"),
         (["--from", "README.md"], "not well-formed"),
-        (["--from", "a.xml", "--runs=3"], "exclude each other"),
+        (["--from", "a.xml", "--runs=3"], "takes no --scope or --runs"),
         ([SUBSTITUTE], "no entry"),
     ],
 )
