@@ -44,11 +44,6 @@ class JUnitSuite:
         return self.runner == "pytest" or self.names == ("pytest",)
 
     @property
-    def started(self) -> str:
-        """Vitest stamps each suite as it writes the report, which says nothing of when the suite ran."""
-        return "" if self.runner == "vitest" else self.timestamp
-
-    @property
     def outermost(self) -> JUnitSuite:
         return self.parent.outermost if self.parent and self.parent.names else self
 

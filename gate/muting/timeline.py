@@ -154,7 +154,8 @@ def _notes(spans: list[SuiteSpan], undated: int) -> Iterator[str]:
 
 
 def _dated(suite: JUnitSuite) -> SuiteSpan | None:
-    if not (found := _STAMP.fullmatch(suite.started.strip())):
+    # Vitest stamps each suite as it writes the report, which says nothing of when the suite ran.
+    if suite.runner == "vitest" or not (found := _STAMP.fullmatch(suite.timestamp.strip())):
         return None
     day, time, fraction, utc, hours, minutes = found.groups()
     try:

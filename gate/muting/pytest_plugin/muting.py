@@ -40,7 +40,7 @@ from gate.testid import (
     parse_id,
     with_head,
 )
-from gate.text import MUTED, some, time_left
+from gate.text import MUTED, time_left
 
 _LABELS = pytest.StashKey[dict[str, Any]]()
 _OWN = pytest.StashKey[list[BaseException]]()
@@ -320,7 +320,5 @@ def _why_unmatched(test: str, collected: Iterable[Collected]) -> str | None:
             children[parent] += [node.name for node in nodes]
     for parent, names in children.items():
         if not any(overlaps(escaped_id(f"{parent}::{name}"), test) for name in names):
-            function = test.removeprefix(f"{parent}::").partition("[")[0]
-            alike = [name for name in names if name.partition("[")[0] == function]
-            return "pytest collected no such test" + (f", only {some(alike)}" if alike else "")
+            return "pytest collected no such test"
     return None
