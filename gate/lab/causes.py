@@ -103,9 +103,17 @@ class _Pollution(Cause):
         declared, test = session.collection(scope).tests, failing.subjects[0]
         others = tuple(each for each in declared if not covers(test, each))
         earlier = tuple(itertools.takewhile(lambda each: not covers(test, each), declared))
-        # A file that a culprit leaves may be read only as the next process imports the code.
-        apart = [failing._replace(isolate=True, fresh=True)] if failing.before else []
-        return apart + [failing._replace(collect=scope, before=order) for order in dict.fromkeys((earlier, others))]
+        # A culprit may leave both state in its process, and a file that only the next process reads.
+        same = failing._replace(isolate=False, fresh=False)
+        other_way = same if failing.isolate else failing._replace(isolate=True, fresh=True)
+        suite = [same._replace(collect=scope, before=order) for order in dict.fromkeys((earlier, others))]
+        return [other_way, *suite] if failing.before else suite
+
+
+class _ExternalState(_Pollution):
+    def failing(self, alone: Trial, culprits: tuple[str, ...]) -> Trial:
+        trial = alone.after(culprits)
+        return trial._replace(isolate=True, fresh=True) if trial.before else trial
 
 
 class _Brittle(Cause):
@@ -181,11 +189,12 @@ BACKGROUND_WRITER = replace(
     name="background-writer",
     first_move="Make the culprit stop and join its thread before it ends, in a fixture's teardown.",
 )
-EXTERNAL_STATE = replace(
-    ORDER,
-    name="external-state",
-    first_move="Give the culprit a folder of its own (tmp_path), or a transaction that is rolled back.",
+EXTERNAL_STATE = _ExternalState(
+    "external-state",
+    "Give the culprit a folder of its own (tmp_path), or a transaction that is rolled back.",
     cell="isolate",
+    needs_culprits=True,
+    similar_trials=ORDER.similar_trials,
 )
 BRITTLE = _Brittle(
     "brittle",

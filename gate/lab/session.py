@@ -184,7 +184,11 @@ class Session:
                 raise GateError(f"{shown} cannot be collected:\n{error}", "mend that first")
         for reason in found.skipped.values():
             raise skipped_here(shown, reason)
-        raise UnknownTest(f"unknown test {shown}", f"{self.runner.name} finds no such test there")
+        from difflib import get_close_matches
+
+        likely = [self.project.shown(each) for each in get_close_matches(test, known, 3, 0.8)]
+        remedy = f"did you mean {some(likely)}?" if likely else f"{self.runner.name} finds no such test there"
+        raise UnknownTest(f"unknown test {shown}", remedy)
 
     def _try(self, test: str) -> None:
         """Run a test that the runner cannot list, to learn that it exists. Raises UnknownTest if it does not."""

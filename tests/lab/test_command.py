@@ -138,7 +138,7 @@ def test_cells_that_the_budget_cuts_off_are_untested(zoo):
     [
         ([], {}, "Name the test"),
         (["test_no.py::test_x"], {}, "unknown test test_no.py::test_x: there is no file"),
-        (["test_m.py::test_victm"], {}, "unknown test test_m.py::test_victm"),
+        (["test_m.py::test_victm"], {}, f"did you mean {VICTIM}?"),
         ([VICTIM], {"test_m.py": "def ("}, "cannot be collected"),
         ([VICTIM], {"conftest.py": "import no_such_module"}, "has no module named 'no_such_module'"),
         ([VICTIM, "--scope=.."], {}, "--scope is outside"),

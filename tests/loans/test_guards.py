@@ -106,7 +106,7 @@ def test_it_says_what_the_guards_would_have_cost(project):
         (flaking("assert fees.DAILY == 25"), "executed none of the project's own code"),
         (flaking("pytest.importorskip('no_such_module')"), "deliberately skipped"),
         (flaking("pass", above="1 / 0"), "cannot be collected"),
-        ({"tests/test_fees.py": "def test_late_fees(): pass"}, f"unknown test {TEST}"),
+        ({"tests/test_fees.py": "def test_late_fees(): pass"}, f"did you mean {TEST}s?"),
     ],
 )
 def test_no_coverage_is_an_error_and_never_an_empty_list(project, files, message):

@@ -146,7 +146,7 @@ def test_a_second_polluter(project):
 def test_a_file_that_the_next_process_reads_as_it_imports(project):
     files = source("assert not LOCKED", "open('lock', 'w').close()")
     files[FILE] += "LOCKED = os.path.exists('lock')\n"
-    assert "still fails after other tests" in refusal(lay(project, CAUSES["external-state"][1], files))
+    assert "still fails after other tests" in refusal(lay(project, CAUSES["order"][1], files))
 
 
 def test_a_second_bad_moment(project):

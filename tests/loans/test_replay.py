@@ -26,6 +26,17 @@ def test_half_of_the_runs_are_under_the_cause(project, cause):
     assert seen(lay(project, ledger, files), "--runs=2", "--seed=7") == [("still flakes", 1, 2)]
 
 
+def test_a_file_that_the_next_process_reads_as_it_imports(project):
+    files = source("assert not LOCKED", "open('lock', 'w').close()")
+    files[FILE] += "LOCKED = os.path.exists('lock')\n"
+    assert seen(lay(project, CAUSES["external-state"][1], files), "--runs=2") == [("still flakes", 1, 2)]
+
+
+def test_a_culprit_that_is_skipped_in_its_own_process_shows_nothing(project):
+    lay(project, CAUSES["external-state"][1], source(other="__import__('pytest').skip('no disk')"))
+    assert "has to run first, and is skipped here" in replay(project, "--runs=2", code=2).stderr
+
+
 def test_a_cause_that_also_takes_its_hash_seed(project):
     files = source(other="fees.DAILY += os.environ['PYTHONHASHSEED'] == '77'")
     lay(project, recorded("order", culprits=[CULPRIT], hash_seed=77), files)
@@ -79,11 +90,11 @@ def test_a_culprit_that_dies_is_not_left_out(project):
     assert "replay" not in entries(project)[0]
 
 
-def test_a_misspelt_test_is_unknown(project, fake_runner):
+def test_a_misspelt_test_gets_a_question(project, fake_runner):
     ledger = entry(test=f"{TEST}[day]") + recorded("nondeterministic", fields={"test": CULPRIT})
     fake_runner.tests = (f"{TEST}[days]", CULPRIT)
     said = replay(lay(project, ledger, source()), "--runs=1", test=(), code=2).stdout
-    assert "unknown test" in said
+    assert f"did you mean {TEST}[days]?\n" in said
 
 
 def test_entries_that_cannot_run_do_not_cost_the_others_their_rows(project):

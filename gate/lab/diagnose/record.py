@@ -18,6 +18,7 @@ from gate.secrets import stands_for
 from gate.testid import covers, file_of
 from gate.text import some
 
+_MAX_BYTES = 64 << 20
 _REMEDY = "give a JUnit report, or a file that `pytest --quarantine-record FILE` wrote"
 
 
@@ -37,6 +38,8 @@ def read_record(file: Path, test: str | None, project: Project | None = None) ->
     """The first failure of a test, or of the only test that failed."""
     if file.suffix.lower() == ".xml":
         return _from_report(file, test, project)
+    if file.stat().st_size > _MAX_BYTES:  # Unlike a report, a record is read whole.
+        raise GateError(f"{file} is past the limit of 64 MiB", _REMEDY)
     try:
         saved = json.loads(file.read_bytes())
         failed = list(dict.fromkeys(str(failure["test"]) for failure in saved["failures"]))

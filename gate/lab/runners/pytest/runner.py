@@ -198,7 +198,7 @@ class Worker(Lane):
         if first.lost_to:
             return self._tidied(first, trial)
         second = self._once(trial._replace(before=(), collect=files_of(trial.subjects)), limits)
-        seen = second.seen._replace(unstable=first.seen.unstable, spawned=True)
+        seen = second.seen._replace(unstable=first.seen.unstable, unpassed=first.seen.unpassed, spawned=True)
         return self._tidied(second._replace(seen=seen), trial)
 
     def ready(self, steps: Sequence[Step], subjects: Sequence[str]) -> PytestProcess:
