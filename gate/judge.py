@@ -15,7 +15,7 @@ from gate.ledger.revisions import LedgerReader, MergedLedger, Sides
 from gate.rules.catalog import RULES
 from gate.rules.rule import RuleContext
 from gate.testdiff.sources import Sources
-from gate.testid import folders_of, overlaps
+from gate.testid import file_of, folders_of, overlaps
 from gate.text import count
 from gate.vcs.change import Change, Range, read_change
 from gate.vcs.ranges import local_range
@@ -56,7 +56,7 @@ def judge(
 ) -> Verdict:
     """Runs the rules on each range."""
     cache: dict[Any, Any] = {}
-    contexts = (context_of(read_change(repo, each), reader, today, cache) for each in ranges)
+    contexts = (context_of(read_change(repo, each, reader.all_in), reader, today, cache) for each in ranges)
     return Verdict(tuple(judgement_of(context, review) for context in contexts))
 
 
@@ -77,6 +77,9 @@ def context_of(
     needs_ledger: bool = True,
 ) -> RuleContext:
     ledger = merged_ledger(change, reader.sides(change, reader.paths(change, required=needs_ledger)), cache)
+    named = {file_of(test) for entry in ledger.entries for test in (entry.test, *entry.substitute)}
+    named |= {guard.whole for entry in ledger.entries for guard in entry.guards if guard.definition}
+    change.merged.prefetch(named)  # The rules read each of these files.
     return RuleContext(change, ledger, today or utc_today(), reader.is_ledger, cache)
 
 

@@ -98,8 +98,10 @@ def path_in(typed: str) -> str:
 
 def file_nearby(typed: str, cwd: Path, *more: Path) -> Path | None:
     """The file of an id whose path is from here, from `more`, from the ledger or from the repository's top."""
+    if os.path.isfile(here := os.path.abspath(os.path.join(cwd, path_in(typed)))):
+        return Path(here)
     ledger = nearest(cwd)
-    starts = filter(None, (cwd, *more, ledger.parent if ledger else None, top_of(cwd)))
+    starts = filter(None, (*more, ledger.parent if ledger else None, top_of(cwd)))
     return next(filter(os.path.isfile, (Path(os.path.abspath(start / path_in(typed))) for start in starts)), None)
 
 

@@ -80,9 +80,12 @@ class LedgerReader:
                 self._read[key] = error
         return self._read[key]
 
+    def all_in(self, tree: Tree) -> list[Ledger]:
+        """A tree's ledgers, without those that cannot be read."""
+        return [ledger for path in self.among(tree.files) if isinstance(ledger := self.read(tree, path), Ledger)]
+
     def trunks(self, tree: Tree) -> list[str]:
-        ledgers = (self.read(tree, path) for path in self.among(tree.files))
-        return [pattern for ledger in ledgers if isinstance(ledger, Ledger) for pattern in ledger.policy.trunks]
+        return [pattern for ledger in self.all_in(tree) for pattern in ledger.policy.trunks]
 
     def paths(self, change: Change, *, required: bool = True) -> list[str]:
         """Every ledger on either side."""

@@ -12,7 +12,7 @@ from gate.languages.catalog import language_of
 from gate.languages.model import MAX_SOURCE_BYTES, Module
 from gate.ledger.guards import Guard, PathIndex, as_wide
 from gate.ledger.model import Entry
-from gate.vcs.change import Change, Tree, merged_text
+from gate.vcs.change import SUBMODULE, Change, Tree, merged_text
 
 
 class Touch(NamedTuple):
@@ -31,11 +31,12 @@ class Touches:
         self._change = change
         self._cache = cache
         paths = [path for path in change.paths if not is_ledger(path)]
-        submodules = [path for path in paths if change.base.is_submodule(path) or change.head.is_submodule(path)]
+        sides = change.base.files, change.head.files
+        submodules = {path for files in sides for path in paths if files.get(path, "").startswith(SUBMODULE)}
         # An edit to a file that the target has since moved will land under the new name.
         moved = {path: change.moved_to(path) for path in paths if path not in change.target.files}
         self._old_names = {new: old for old, new in moved.items() if new}
-        self._index = PathIndex([*paths, *self._old_names], submodules)
+        self._index = PathIndex([*paths, *self._old_names], sorted(submodules))
 
     def of(self, before: Entry | None, after: Entry | None) -> list[Touch]:
         """What the change edits under one entry's guards. The old guards hold too, so that a new `!` lifts nothing."""

@@ -137,12 +137,12 @@ class Suite:
         """Finds a test by its id. A path starts at the root; a `classname::name` is looked for under `folder`."""
         path, names, param = split_id(test_id)
         folder = folder.rstrip("/")
+        if path is not None and path in self.files:
+            return self._in_file(path, names, param)
         if re.match(r"[\w/.-]*/test_\w+::(\w+::)*test_", test_id):  # It is a pytest id without its `.py`.
             return Located("absent")
         if path is None:
             return self._in_class(names, param, folder)
-        if path in self.files:
-            return self._in_file(path, names, param)
         if any(parent[:-1] in self.files for parent in folders_of(path)):
             return Located("unsure")  # It is in a submodule, or behind a link.
         if PYTHON.owns(path):

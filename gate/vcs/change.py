@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -32,6 +32,7 @@ Edits = Mapping[str, "str | None"]
 RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
 # "dirty" reports a submodule that is at another commit, whatever the settings, but not stray files inside one.
 STATUS = ("status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
+_INDEX_DIFF = ("diff-index", "--cached", "--ita-invisible-in-index", *RAW_DIFF)
 
 
 class Tree:
@@ -163,7 +164,7 @@ def working_tree(repo: Repo, base: str, target: Tree) -> Tree:
 
 
 def _index_diff(repo: Repo, commit: str) -> list[str]:
-    return repo.fields("diff-index", "--cached", "--ita-invisible-in-index", *RAW_DIFF, commit, "--")
+    return repo.fields(*_INDEX_DIFF, commit, "--")
 
 
 def _unstaged_modes(repo: Repo) -> dict[str, str]:
@@ -254,8 +255,10 @@ class Change:
     merged: Tree
     paths: Sequence[str]
 
-    def first_lines(self, paths: Iterable[str]) -> dict[str, int]:
+    def first_lines(self, paths: Sequence[str]) -> dict[str, int]:
         """The first changed line in the head, for each of these paths that is text and whose content changed."""
+        self.base.prefetch(paths)
+        self.head.prefetch(paths)
         lines = {}
         for path in paths:
             try:
@@ -283,11 +286,17 @@ class Change:
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
 
-def read_change(repo: Repo, range: Range) -> Change:
-    """The trees of a range. One with no base has the head on every side, and no changed path."""
+def read_change(repo: Repo, range: Range, meanwhile: Callable[[Tree], object] = lambda target: None) -> Change:
+    """The trees of a range. One with no base has the head on every side, and no changed path.
+
+    `meanwhile` is given the target's tree while git is still comparing the others.
+    """
     if range.head == WORKTREE:
         repo.expect(*STATUS)  # It looks at every file, which takes as long as reading the other trees.
+    if range.head in (WORKTREE, INDEX) and range.base:
+        repo.expect(*_INDEX_DIFF, range.base, "--")
     target = tree_at(repo, range.target) if range.target else Tree(repo, {})
+    meanwhile(target)
     if range.head == WORKTREE:
         head = working_tree(repo, range.base or empty_tree(repo), target)
     elif range.head == INDEX:

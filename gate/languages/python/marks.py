@@ -86,8 +86,7 @@ def in_flags(bindings: list[Binding]) -> Iterator[Mark]:
 def conditional_definition(line: int, when: Conditions) -> Iterator[Mark]:
     """A test that is defined only in CI, or only outside it, is as good as skipped there."""
     unmet = tuple(condition._replace(holds=not condition.holds) for condition in when)
-    marks = _mark("skip", line, "a definition under `if`", unmet, "") if when else ()
-    return (mark for mark in marks if mark.silences)
+    return (mark for mark in _mark("skip", line, "a definition under `if`", unmet, "") if mark.silences)
 
 
 def _called(call: ast.Call, scope: Scope, when: Conditions, seen: tuple[ast.AST, ...]) -> Iterator[Mark]:

@@ -100,7 +100,9 @@ class TestReader:
         called = [scope.called(each) for each in decorators]
         if any(name.endswith(("fixture", "nottest")) or name == "property" for name in called):
             return
-        found = [*shared, *marks.conditional_definition(node.lineno, binding.conditions)]
+        found = list(shared)
+        if binding.conditions:
+            found += marks.conditional_definition(node.lineno, binding.conditions)
         for name, decorator in zip(called, decorators, strict=True):
             own = list(marks.in_value(decorator, scope))
             found += own
