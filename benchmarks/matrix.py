@@ -1,7 +1,9 @@
 """`gate matrix` beside detect-test-pollution, on one polluter among many tests. Exits 1 if a target is missed.
 
 Both are whole commands, with bytecode cached and the same plugins loaded. The gate's time includes naming the cause
-and confirming its command. Then the suite grows tenfold, and time and memory must not grow by more.
+and confirming its command. The gate first tries the tests that share rare words with the victim, so one row hides the
+pollution in a function, where that does not help. Then the suite grows tenfold, and time and memory must not grow by
+more.
 """
 
 from __future__ import annotations
@@ -20,18 +22,20 @@ TESTS, TESTS_IN_A_FILE = 1_000, 50
 MIN_SPEEDUP, MAX_GROWTH = 5, 10
 BIN = Path(sys.executable).parent
 VICTIM = "tests/test_victim.py::test_default_currency"
+IN_SIGHT, HIDDEN = "shop.SETTINGS['currency'] = 'USD'", "shop.emigrate()"
+SHOP = "SETTINGS = {'currency': 'EUR'}\n\n\ndef emigrate():\n    SETTINGS['currency'] = 'USD'\n"
 
 
-def build(root: Path, tests: int, place: float) -> tuple[Command, Command]:
+def build(root: Path, tests: int, place: float, pollution: str = IN_SIGHT) -> tuple[Command, Command]:
     """A suite with its polluter at some share of the way through. Gives our command, checked, and the rival's."""
     (root / "tests").mkdir(parents=True)
     (root / "pytest.ini").write_text("[pytest]\npythonpath = .\n", "utf-8")
-    (root / "shop.py").write_text("SETTINGS = {'currency': 'EUR'}\n", "utf-8")
+    (root / "shop.py").write_text(SHOP, "utf-8")
     guilty = int(tests * place)
     for first in range(0, tests, TESTS_IN_A_FILE):
         source = "import shop\n"
         for number in range(first, first + TESTS_IN_A_FILE):
-            body = "shop.SETTINGS['currency'] = 'USD'" if number == guilty else f"assert {number} not in shop.SETTINGS"
+            body = pollution if number == guilty else f"assert {number} not in shop.SETTINGS"
             source += f"\n\ndef test_{number}():\n    {body}\n"
         (root / f"tests/test_part{first // TESTS_IN_A_FILE:03}.py").write_text(source, "utf-8")
     (root / "tests/test_victim.py").write_text(
@@ -54,12 +58,13 @@ def main() -> int:
     print("|---" * 5 + "|")
     met = []
     with tempfile.TemporaryDirectory(prefix="gate-bench-") as folder:
-        for place in (0.137, 0.803):
-            gate, rival = build(Path(folder, str(place)), TESTS, place)
+        for place, pollution in ((0.137, IN_SIGHT), (0.5, HIDDEN), (0.803, IN_SIGHT)):
+            gate, rival = build(Path(folder, str(place)), TESTS, place, pollution)
             timed = compare(gate, rival, pairs)
             met.append(1 / timed.ratio >= MIN_SPEEDUP)
             print(
-                f"| test {int(TESTS * place)} of {TESTS:,} | {timed.floor_seconds:.2f} s | {timed.seconds:.2f} s"
+                f"| test {int(TESTS * place)} of {TESTS:,}{', hidden' if pollution == HIDDEN else ''}"
+                f" | {timed.floor_seconds:.2f} s | {timed.seconds:.2f} s"
                 f" | {1 / timed.ratio:.1f} ({1 / timed.quartiles[1]:.1f} to {1 / timed.quartiles[0]:.1f})"
                 f" | at least {MIN_SPEEDUP}: {'met' if met[-1] else 'MISSED'} |",
                 flush=True,

@@ -25,6 +25,7 @@ from gate.lab.runners.pytest.child.channel import (
     TREE,
     import_from_the_copy,
     is_told_to_stop,
+    leave,
     local,
     shift_addresses,
     tell,
@@ -176,12 +177,14 @@ class PlainRun:
         self._subjects = os.environ["GATE_LAB_SUBJECTS"].split("\n")
         self._writes = Writes()
         self._outcomes: set[str] = set()
+        self._is_subject = False
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test = self._writes.test = id_of(item, TREE)
         outcomes = self._outcomes = set()
-        tell(Began(test, any(covers(subject, test) for subject in self._subjects)))
+        self._is_subject = any(covers(subject, test) for subject in self._subjects)
+        tell(Began(test, self._is_subject))
         if (yield).excinfo is None:
             self._writes.end_test()
             tell(Run(test, "error" if "failed" in outcomes else "skipped" if "skipped" in outcomes else "passed"))
@@ -195,7 +198,17 @@ class PlainRun:
     def pytest_sessionfinish(self) -> None:
         """pytest ends by collecting garbage again and again. Once, as Python exits, is enough."""
         gc.freeze()
-        atexit.register(gc.unfreeze)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self) -> None:
+        atexit.register(self._exit)  # The last to be registered is the first to run.
+
+    def _exit(self) -> None:
+        """After a subject's failure no later process reads the copy, so only a write outside needs a proper end."""
+        atexit.unregister(self._exit)
+        if self._is_subject and "failed" in self._outcomes and not self._writes.any:
+            leave(properly=False)
+        gc.unfreeze()
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
