@@ -17,6 +17,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """A worker often waits for a pause or a process, so one more than there are cores keeps them busy."""
+    return (yield) + 1
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_temporary_folder(tmp_path_factory):
     """Lock files, and whatever a killed command leaves, go where pytest clears up. A short name suits sockets."""
