@@ -107,6 +107,8 @@ class _Pollution(Cause):
         same = failing._replace(isolate=False, fresh=False)
         other_way = same if failing.isolate else failing._replace(isolate=True, fresh=True)
         suite = [same._replace(collect=scope, before=order) for order in dict.fromkeys((earlier, others))]
+        if others:
+            suite.append(failing._replace(collect=scope, before=others, isolate=True, fresh=True))
         return [other_way, *suite] if failing.before else suite
 
 

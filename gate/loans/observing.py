@@ -19,8 +19,7 @@ from gate.junit.reader import distinct_reports
 from gate.junit.reruns import attempts
 from gate.lab import recorded
 from gate.lab.budget import OutOfTime
-from gate.lab.causes import CAUSES, cause_named, reseeded
-from gate.lab.conditions.clock import Clock
+from gate.lab.causes import CAUSES, RANDOM, cause_named, reseeded
 from gate.lab.conditions.delay import Delay
 from gate.lab.conditions.startup import HashSeed, RandomSeed, Shuffle
 from gate.lab.diagnose.diagnosis import Diagnosis
@@ -35,7 +34,7 @@ from gate.loans.study import OpenLedger, Study
 from gate.selection.suite import is_test_file
 from gate.testid import file_of, is_pytests, parse_id
 
-# A new process is dear, so only the first rounds get one: for a new hash seed, or for what is settled at import.
+# A new process is dear, so of the many rounds under seeds, only the first get one.
 _NEW_PROCESSES = 3
 _MOST_MISSES = 3
 _OF_ANY_LONG_PAUSE = r"(?i)time[d ]*out|connection|broken ?pipe"
@@ -65,6 +64,10 @@ def session_for(study: Study) -> Iterator[Session]:
         if entry.matrix.get("fork") is False:
             session.stop_forking()
         session.require(entry.test)
+        if entry.attribution == RANDOM.name and session.runner.can.watch:
+            watched = recorded.reliable(session, entry)._replace(fresh=True, observe=True)
+            if "random at import" in session.run(watched).seen.uses:
+                session.stop_forking()  # In a fork, a new seed would come too late.
         yield session
 
 
@@ -100,7 +103,7 @@ def is_of_any_long_pause(session: Session, entry: Entry, trial: Trial | None, fa
 
 def under_cause(session: Session, entry: Entry, cause: Trial, runs: int, *, until_failure: bool = False) -> Tally:
     """The tally of so many runs in which the cause took effect, or of as many as the budget allows."""
-    later = cause._replace(fresh=cause.fresh and bool(cause.conditions.get(Clock)))
+    later = cause._replace(fresh=False) if entry.attribution == RANDOM.name else cause
     trials = itertools.chain([cause] * _NEW_PROCESSES, itertools.repeat(later))
     return _tally(session, entry, trials, runs, until_failure)
 

@@ -149,6 +149,12 @@ def test_a_file_that_the_next_process_reads_as_it_imports(project):
     assert "still fails after other tests" in refusal(lay(project, CAUSES["order"][1], files))
 
 
+def test_a_second_culprit_that_leaves_a_file_for_the_next_import(project):
+    files = source("assert not LOCKED") | {"tests/test_z.py": "def test_z():\n    open('lock', 'w').close()\n"}
+    files[FILE] += "LOCKED = os.path.exists('lock')\n"
+    assert "still fails after other tests" in refusal(lay(project, CAUSES["external-state"][1], files))
+
+
 def test_a_second_bad_moment(project):
     ledger = recorded("clock", clock="2000-01-31T12:00:00+00:00", zone="UTC")
     files = source("assert datetime.datetime.now().hour != 2")

@@ -29,7 +29,16 @@ def test_half_of_the_runs_are_under_the_cause(project, cause):
 def test_a_file_that_the_next_process_reads_as_it_imports(project):
     files = source("assert not LOCKED", "open('lock', 'w').close()")
     files[FILE] += "LOCKED = os.path.exists('lock')\n"
-    assert seen(lay(project, CAUSES["external-state"][1], files), "--runs=2") == [("still flakes", 1, 2)]
+    assert seen(lay(project, CAUSES["external-state"][1], files), "--runs=8") == [("still flakes", 4, 8)]
+
+
+def test_new_seeds_reach_what_is_drawn_at_import(project):
+    (met := project.root.with_name("met")).mkdir()
+    files, ledger = CAUSES["random"]
+    files = files | source("open(os.path.join(MET, str(DRAWN)), 'w').close()")
+    files[FILE] += f"MET, DRAWN = {str(met)!r}, random.random()\n"
+    replay(lay(project, ledger, files), "--runs=12", "--seed=7")
+    assert len(list(met.iterdir())) >= 7  # The recorded seed, and six new ones.
 
 
 def test_a_culprit_that_is_skipped_in_its_own_process_shows_nothing(project):
